@@ -1,0 +1,3 @@
+"""Bayesian regression on Stan."""
+
+from stanreg._errors import *  # noqa: F403

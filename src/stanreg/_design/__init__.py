@@ -1,0 +1,1 @@
+"""Formula and table to design: matrix, names and scaling."""

@@ -1,0 +1,1 @@
+"""Toolchain, compile cache and CmdStan processes."""

@@ -1,0 +1,1 @@
+"""Family and prior to Stan program and data dictionary."""

@@ -1,0 +1,1 @@
+"""Post-processing: plain functions on arrays of draws."""

@@ -1,0 +1,1 @@
+"""The diabetes study and the tutorial, written with the public API."""
