@@ -1,7 +1,7 @@
 """The modes and the density of one quantity, from its draws.
 
 Everything is measured in ranks, so that no bandwidth has to suit both a narrow mode and a wide
-one, and no mass leaks over a bound. scipy.special is imported on first use, as it is slow to load.
+one, and no mass leaks over a bound. SciPy is imported on first use, as it is slow to load.
 """
 
 import math
@@ -132,7 +132,7 @@ def _blur(x: Array, y: Array, limit: Array) -> Array:
     lengths = np.minimum(np.gradient(x), width) + 1e-300
     distance = np.abs(x[:, None] - x) / (np.minimum(width[:, None], width) + 1e-300)
     weights = np.exp(-0.5 * distance.clip(max=40) ** 2) * lengths
-    return weights @ y / weights.sum(axis=1)
+    return (weights * y).sum(axis=1) / weights.sum(axis=1)
 
 
 def _cells(values: Array, counts: Array, unit: float) -> tuple[bool, Array]:
@@ -259,15 +259,25 @@ def _log_spacing(points: Array, ranks: Array, beyond: tuple[int, int], redundanc
 
 def _smooth(x: Array, y: Array, noise: Array) -> Array:
     """Whittaker's smoother, with the penalty that has the highest marginal likelihood."""
-    if x.size < 5:
+    from scipy.linalg import cho_solve_banded, cholesky_banded
+
+    if x.size < 7:
         return y
     differences = np.diag(noise)
     for order in (1, 2, 3):
         differences = np.diff(differences, axis=0) / (x[order:] - x[:-order])[:, None]
     differences *= np.sqrt(x[3:] - x[:-3])[:, None]
-    _, roughness, basis = np.linalg.svd(differences, full_matrices=False)
-    terms = basis @ (y / noise)
-    stiffness = np.geomspace(1e-6, 1e3, 28)[:, None] * roughness**2
-    removed = stiffness / (1 + stiffness)
-    best = np.argmin((removed * terms**2 - np.log(removed)).sum(axis=1))
-    return y - noise * ((removed[best] * terms) @ basis)
+    rows = x.size - 3
+    rough = (differences * (y / noise)).sum(axis=1)
+
+    # The covariance of the differences is banded, so one factorisation serves all penalties.
+    # A dense one would start BLAS threads, which on a busy machine cost 50 times the work.
+    variances = np.geomspace(1e-3, 1e6, 28)
+    bands = np.zeros((4, variances.size, rows))
+    for lag in range(4):
+        bands[lag, :, : rows - lag] = (differences[lag:] * differences[: rows - lag]).sum(axis=1)
+    bands[0] += variances[:, None] + 1e-13 * bands[0]
+    factor = cholesky_banded(bands.reshape(4, -1), lower=True)
+    solved = cho_solve_banded((factor, True), np.tile(rough, variances.size)).reshape(-1, rows)
+    deviance = (solved * rough + 2 * np.log(factor[0]).reshape(-1, rows)).sum(axis=1)
+    return y - noise * (solved[deviance.argmin(), :, None] * differences).sum(axis=0)
