@@ -1,0 +1,40 @@
+"""A script: `download.py SPEC STAGING FINAL` installs a conda-forge package under STAGING.
+
+It runs as a child process, so that an interrupt ends it at once, and so that the installer's
+threads never enter a process that may fork.
+"""
+
+import asyncio
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from rattler import Gateway, VirtualPackage, install, solve
+
+
+async def download(spec: str, staging: Path, final: Path) -> None:
+    records = await solve(
+        ["conda-forge"],
+        [spec],
+        gateway=Gateway(cache_dir=staging / "index"),
+        virtual_packages=VirtualPackage.detect(),
+    )
+    await install(
+        records,
+        staging / "prefix",
+        cache_dir=staging / "packages",
+        alternative_target_prefix=final,
+        show_progress=False,
+    )
+    for licences in (staging / "packages").glob("*/info/licenses"):
+        shutil.copytree(licences, staging / "prefix" / "licences" / licences.parents[1].name)
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(download(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))
+    except Exception as error:
+        print(error, flush=True)
+        os._exit(1)
+    os._exit(0)  # without waiting for the installer's threads
