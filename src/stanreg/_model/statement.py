@@ -51,11 +51,13 @@ class Statement:
         return f"{self.symbol}[{self.label}]" if self.label else self.symbol
 
     def uses(self, other: "Statement") -> bool:
-        """Whether the right-hand side mentions what `other` defines."""
-        words = re.findall(r"[A-Za-z_]+", " ".join(self.arguments))
-        return other is not self and any(
-            name in words for name in re.findall(r"[A-Za-z_]+", other.symbol)[-1:]
-        )
+        return self.place_of(other) >= 0
+
+    def place_of(self, other: "Statement") -> int:
+        """Where the right-hand side mentions what `other` defines, or -1."""
+        words = re.findall(r"[A-Za-z]+", " ".join(self.arguments))
+        name = re.findall(r"[A-Za-z]+", other.symbol)[-1]
+        return words.index(name) if name in words else -1
 
     def right_side(self) -> str:
         if self.distribution is None:

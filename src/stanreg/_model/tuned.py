@@ -1,0 +1,182 @@
+"""Jobs for the tuned programs: which one suits a model, and its data."""
+
+from dataclasses import astuple, replace
+from typing import Any
+
+import numpy as np
+
+from stanreg._design.design import Rows
+from stanreg._model import curve
+from stanreg._model.approximation import Approximation, approximate, marginalises, prior_arrays
+from stanreg._model.distributions import StudentT
+from stanreg._model.job import ADAPTIVE, CAREFUL, QUICK, Job, Nuts, StanOutput, check_cells
+from stanreg._model.model import Model
+from stanreg._model.quadratic import Quadratic, decompose
+from stanreg._resources import STAN
+from stanreg._types import Array, Rng
+
+TUNED = STAN / "tuned"
+# The largest Cholesky factor that is worth taking at every gradient: see docs/performance.md.
+MOST_MARGINAL = 300
+MOST_WHITENED = 100
+
+
+def tuned_job(model: Model, rows: Rows, quadratic: Quadratic) -> Job:
+    check_cells(model.width * (len(quadratic.u) if model.family.conjugate else len(rows.y)))
+    near = approximate(model, rows, quadratic)
+    if marginalises(model):
+        return _marginal_ridge(model, rows, near)
+    marginal = model.family.conjugate and len(quadratic.u) <= MOST_MARGINAL
+    affordable = marginal or model.width <= MOST_WHITENED
+    if model.prior.local_scales or (affordable and _tails_matter(model, rows, near)):
+        return (_marginal_mixture if marginal else _mixture)(model, rows, near)
+    return whitened_job(model, rows, near)
+
+
+def mode_job(model: Model, rows: Rows, quadratic: Quadratic, draws: Array) -> Job:
+    """whitened.stan with its origin amid the standardised `draws`, for the optimiser."""
+    near = approximate(model, rows, quadratic)
+    if not model.prior.global_scale:
+        low, centre, high = np.quantile(draws[:, : model.width], [0.16, 0.5, 0.84], axis=0)
+        near = replace(near, spectrum=decompose(near.quadratic, centre, 2 * (high - low)))
+    return whitened_job(model, rows, near)
+
+
+def whitened_job(model: Model, rows: Rows, near: Approximation) -> Job:
+    spectrum = near.spectrum
+    data = _priors_data(model, near.curve) | _rows_data(model, rows, near.quadratic)
+    data |= vars(spectrum) | {"I": len(spectrum.level), "R": len(spectrum.d)}
+    data["learned"] = model.prior.global_scale
+    first = (QUICK,) if model.family.nearly_normal else ()
+    return _job("whitened", model, data, *first, ADAPTIVE)
+
+
+def _tails_matter(model: Model, rows: Rows, near: Approximation) -> bool:
+    """Whether a Student-t prior may be too unlike a normal to be whitened as one."""
+    if model.prior.global_scale or not model.prior.proper:
+        return False
+    if any(isinstance(prior, StudentT) for prior in model.prior.chosen().values()):
+        return True
+    # The data lie far outside what the prior predicts, even if sigma could grow to hide it.
+    spare = rows.weights.sum() - len(near.quadratic.u)
+    exact = model.family.conjugate and spare >= 1
+    sigma = np.sqrt(near.quadratic.rss / spare) if exact else near.sigma
+    _, location, scale = prior_arrays(model)
+    spectrum = decompose(near.quadratic, location, scale)
+    return bool((np.abs(spectrum.u) > 4 * np.hypot(spectrum.d, sigma)).any())
+
+
+def _marginal_ridge(model: Model, rows: Rows, near: Approximation) -> Job:
+    spectrum = near.spectrum
+    data = _priors_data(model, near.curve) | {
+        "I": len(spectrum.level),
+        "level": spectrum.level.sum(),
+        "R": len(spectrum.d),
+        "d": spectrum.d,
+        "u": spectrum.u,
+        "rss": spectrum.rss,
+        "total": rows.weights.sum(),
+    }
+
+    def read(output: StanOutput, rng: Rng) -> Array:
+        sigma, scale = np.hsplit(output["scalars"], 2)
+        z = rng.standard_normal((len(sigma), len(spectrum.centre)))
+        return np.hstack([output["alpha"], spectrum.conditional(scale, sigma, z), sigma, scale])
+
+    return replace(_job("marginal_ridge", model, data, QUICK, ADAPTIVE), read=read)
+
+
+def _marginal_mixture(model: Model, rows: Rows, near: Approximation) -> Job:
+    R, rss = near.quadratic.R, near.quadratic.rss
+    u = near.quadratic.u - R @ prior_arrays(model)[1]
+    solved = len(R) == model.width and np.linalg.cond(R / near.quadratic.column_norms()) < 1e5
+    if solved:
+        R, u = np.linalg.inv(R), np.linalg.solve(R, u)
+    data = {"solved": solved, "R": len(R), "F": R, "u": u, "rss": rss, "total": rows.weights.sum()}
+    first = replace(ADAPTIVE, warmup=250, acceptance=0.8)
+    return _job("marginal_mixture", model, data | _mixture_data(model, near), first)
+
+
+def _mixture(model: Model, rows: Rows, near: Approximation) -> Job:
+    R, u = near.quadratic.R, near.quadratic.u
+    size = model.width if model.width <= MOST_WHITENED else 0
+    apart = 0 if size else len(near.spectrum.level)
+    data = _mixture_data(model, near) | _rows_data(model, rows, near.quadratic)
+    data |= {
+        "W": size,
+        "G": R[:, :size].T @ R[:, :size],
+        "g": R[:, :size].T @ (u - R @ prior_arrays(model)[1]),
+        "I": apart,
+        "level": near.theta[:apart],
+        "spread": near.spectrum.spread[:apart],
+    }
+    return _job("mixture", model, data, *([ADAPTIVE] if size else []))
+
+
+def _job(name: str, model: Model, data: dict[str, Any], *attempts: Nuts) -> Job:
+    def read(output: StanOutput, rng: Rng) -> Array:
+        return np.hstack([output["theta"], model.absolute_scalars(output["scalars"])])
+
+    return Job(TUNED / f"{name}.stan", data, read, (*attempts, *CAREFUL))
+
+
+def _mixture_data(model: Model, near: Approximation) -> dict[str, Any]:
+    """The priors, with each scale starting where it would let its coefficient be as estimated."""
+    _, location, scale = prior_arrays(model)
+    size = np.abs(near.theta - location) / scale
+    upper = np.array([scalar.start for scalar in model.bound.scalars])
+    if model.prior.local_scales:
+        slopes = size[int(model.design.intercept) :]
+        upper[0] = max(upper[0], np.log(np.median(slopes) / near.sigma + 1e-300) - 1)
+        slopes /= np.exp(upper[0]) * near.sigma
+    root = 0.5 * np.eye(len(model.scalars))
+    root[: len(near.own), : len(near.own)] = near.own_root
+    data = _priors_data(model, curve.straight(np.r_[near.own, upper], root))
+    mixed = np.isin(data["kind"], (1, 4))
+    return data | {"local_start": np.log(np.maximum(size, 1)) * mixed}
+
+
+def _priors_data(model: Model, path: curve.Curve) -> dict[str, Any]:
+    df, location, scale = prior_arrays(model)
+    scalars = model.scalars
+    return vars(path) | {
+        "K": model.width,
+        "kind": [prior.code for prior in model.bound.coefficients],
+        "df": df,
+        "location": location,
+        "scale": scale,
+        "H": len(scalars),
+        "noise": model.family.continuous,
+        "least": [scalar.least for scalar in scalars],
+        "scalar_kind": [scalar.prior.code for scalar in scalars],
+        "scalar_args": [(*astuple(scalar.prior), 0, 0, 0)[:3] for scalar in scalars],
+        "M": len(path.knots),
+    }
+
+
+def _rows_data(model: Model, rows: Rows, quadratic: Quadratic) -> dict[str, Any]:
+    folded = 0.0
+    if model.family.conjugate:
+        X, y = quadratic.factor[:, :-1], quadratic.factor[:, -1]
+        shift, trials, weights = np.zeros(len(y)), np.ones(len(y)), np.ones(len(y))
+        folded = rows.weights.sum() - len(y)
+    else:
+        order = np.argsort(rows.weights, kind="stable")
+        X = np.column_stack([np.ones((len(order), int(model.design.intercept))), rows.X[order]])
+        y, shift, trials, weights = (
+            v[order] for v in (rows.y, rows.offset, rows.trials, rows.weights)
+        )
+    run_weight, run_length = np.unique(weights, return_counts=True)
+    return {
+        "family": model.family.code,
+        "N": len(y),
+        "X": X,
+        "y": y,
+        "count": np.zeros(len(y)) if model.family.continuous else y,
+        "trials": trials,
+        "shift": shift,
+        "runs": len(run_weight),
+        "run_end": np.cumsum(run_length),
+        "run_weight": run_weight,
+        "folded": folded,
+    }
