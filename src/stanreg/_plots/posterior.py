@@ -8,15 +8,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from stanreg._errors import ArgumentError, check_number, check_prob
+from stanreg._errors import ArgumentError, check_choice, check_number, check_prob
 from stanreg._plots.style import BLUE, GREEN, GREY, RED, panel, panels, plain
 from stanreg._post.density import check_draws, density
 from stanreg._post.hpd import Interval, digits, hpd
+from stanreg._post.intervals import equal_tailed
 from stanreg._types import Array
 
 MOST_PANELS = 36
 _MOST_BARS = 60
 _MOST_LISTED = 4
+_KINDS = {"hpd": "HPD", "eti": "equal-tailed"}
 
 
 def plot_posterior(
@@ -25,6 +27,7 @@ def plot_posterior(
     prob: float = 0.95,
     ref: float | None = None,
     rope: Sequence[float] | None = None,
+    kind: str = "hpd",
     ax: Axes | None = None,
 ) -> Axes | Array:
     """Draw each quantity's density, with its HPD set and modes.
@@ -40,6 +43,8 @@ def plot_posterior(
         A value to mark, with the shares of draws below and above it.
     rope
         A region of practical equivalence, (lower, upper), to shade, with the share inside it.
+    kind
+        "hpd", or "eti" to mark the equal-tailed interval instead.
     ax
         Where to draw, if there is one quantity.
 
@@ -49,6 +54,7 @@ def plot_posterior(
         The one panel, or a flat array of them.
     """
     prob = check_prob(prob)
+    check_choice("kind of interval", kind, _KINDS)
     ref = None if ref is None else check_number("ref", ref)
     region = None if rope is None else _check_rope(rope)
     count = len(draws)
@@ -64,12 +70,14 @@ def plot_posterior(
     columns = max(math.ceil(math.sqrt(count)), 2 if count == 4 else 3)
     axes: Any = [panel(ax)] if count == 1 else panels(count, columns, (3.8, 3.0))
     for each, (name, values) in zip(axes, checked.items(), strict=True):
-        _draw(each, values, prob, ref, region)
+        _draw(each, values, prob, ref, region, kind)
         each.set_xlabel(plain(name, 36))
     return axes[0] if count == 1 else axes
 
 
-def mark_set(ax: Axes, pieces: Sequence[Interval], prob: float, peaks: Sequence[float]) -> None:
+def mark_set(
+    ax: Axes, pieces: Sequence[Interval], prob: float, peaks: Sequence[float], kind: str = "hpd"
+) -> None:
     """Underline the pieces and dot their modes, at heights `peaks`. The legend gets the numbers."""
     spans = [f"[{_number(piece.lower, piece)}, {_number(piece.upper, piece)}]" for piece in pieces]
     modes = [_number(piece.mode, piece) for piece in pieces[:_MOST_LISTED]]
@@ -86,7 +94,7 @@ def mark_set(ax: Axes, pieces: Sequence[Interval], prob: float, peaks: Sequence[
         linewidth=3,
         solid_capstyle="butt",
         zorder=4,
-        label=f"{100 * prob:.6g}% HPD {joint.join(spans)}",
+        label=f"{100 * prob:.6g}% {_KINDS[kind]} {joint.join(spans)}",
     )
     if len(peaks):
         label = f"mode{'s' * (len(pieces) > 1)} {', '.join(modes)}"
@@ -120,9 +128,17 @@ def _check_rope(rope: Any) -> tuple[float, float]:
 
 
 def _draw(
-    ax: Axes, draws: Array, prob: float, ref: float | None, rope: tuple[float, float] | None
+    ax: Axes,
+    draws: Array,
+    prob: float,
+    ref: float | None,
+    rope: tuple[float, float] | None,
+    kind: str,
 ) -> None:
     pieces = hpd(draws, prob)
+    if kind == "eti":
+        lower, upper = equal_tailed(draws.reshape(1, -1), prob)[:, 0].tolist()
+        pieces = [Interval(lower, upper, max(pieces, key=lambda piece: piece.mass).mode, prob)]
     cover = pieces[0].lower, pieces[-1].upper
     modes = [piece.mode for piece in pieces]
     whole = bool(np.all(draws == draws.round())) and np.abs(draws).max() < 2**53
@@ -141,7 +157,7 @@ def _draw(
         ax.spines["left"].set_visible(False)
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     peaks = np.array([y[x == mode].max(initial=np.interp(mode, x, y)) for mode in modes])
-    mark_set(ax, pieces, prob, np.minimum(peaks, top).tolist())
+    mark_set(ax, pieces, prob, np.minimum(peaks, top).tolist(), kind)
     if (cut := np.array(modes)[peaks > 1.04 * top]).size:
         ax.plot(cut, np.full(cut.size, 1.01 * top), "^", color=BLUE, markersize=9, clip_on=False)
 

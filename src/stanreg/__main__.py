@@ -1,0 +1,3 @@
+from stanreg._cli.main import main
+
+main()

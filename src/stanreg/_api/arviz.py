@@ -1,0 +1,55 @@
+"""Draws in ArviZ's layout."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from stanreg._types import Array
+
+SAMPLES = ("chain", "draw")
+
+
+def posterior_groups(
+    names: Sequence[str], values: Array, sampler: Mapping[str, Array]
+) -> dict[str, xr.Dataset]:
+    variables = {_variable(name): values[:, :, index].copy() for index, name in enumerate(names)}
+    return {"posterior": by_draw(variables), "sample_stats": by_draw(sampler)}
+
+
+def row_groups(log_likelihood: Array, y: Array, weights: Array) -> dict[str, xr.Dataset]:
+    """ArviZ knows no weights, so rows are repeated, or else their terms are multiplied."""
+    if (weights % 1).any() or weights.sum() > max(10 * len(weights), 10_000):
+        log_likelihood = log_likelihood * weights
+    elif (weights > 1).any():
+        log_likelihood, y = (
+            np.repeat(v, weights.astype(int), axis=-1) for v in (log_likelihood, y)
+        )
+    return {
+        "log_likelihood": by_draw({"y": log_likelihood}, "row", row=np.arange(len(y))),
+        "observed_data": xr.Dataset({"y": ("row", y)}, {"row": np.arange(len(y))}),
+    }
+
+
+def by_draw(variables: Mapping[str, Array], *more: str, **coords: Any) -> xr.Dataset:
+    """Arrays of chains by draws, and by the `more` dimensions where they have them."""
+    shape = next(iter(variables.values())).shape
+    return xr.Dataset(
+        {name: ((*SAMPLES, *more)[: array.ndim], array) for name, array in variables.items()},
+        {name: np.arange(size) for name, size in zip(SAMPLES, shape, strict=False)} | coords,
+    )
+
+
+def for_installed_arviz(groups: Mapping[str, xr.Dataset]) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces 1.0 on import
+        import arviz
+    tree = xr.DataTree.from_dict(dict(groups))
+    return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
+
+
+def _variable(name: str) -> str:
+    """A tree reads a slash as a path, and a variable cannot share a dimension's name."""
+    return name.replace("/", "∕") + "_" * (name in SAMPLES)

@@ -1,0 +1,265 @@
+"""The commands and their help. Nothing heavy is imported until a command runs."""
+
+import os
+import sys
+import warnings
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import stanreg as sr
+
+BROKEN, MISTAKE, UNRELIABLE = 1, 2, 3
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+class Target(StrEnum):
+    mean = "mean"
+    observation = "observation"
+
+
+File = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.")]
+Saved = Annotated[Path, Argument(metavar="FIT", help="A file written by `fit --save`.")]
+Output = Annotated[
+    Format, Option("--format", help="A table for people, or csv or json for programs.")
+]
+Prob = Annotated[float, Option(help="The probability inside each interval.")]
+Report = Annotated[Path | None, Option(help="Write a self-contained HTML report.")]
+Out = Annotated[Path, Option(help="The folder to write to.")]
+Sep = Annotated[str | None, Option(help="The separator, if the file leaves it in doubt.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark, if the file leaves it in doubt.")]
+Encoding = Annotated[str | None, Option(help="The text encoding, such as cp1251.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
+HeaderRow = Annotated[int | None, Option(help="The line that holds the names, from 1.")]
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"stanreg {sr.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def overview(
+    version: Annotated[
+        bool, Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Bayesian regression on Stan.
+
+    \b
+    Examples:
+      stanreg fit trial.csv "pain ~ dose + age" --save trial.nc --report trial.html
+      stanreg predict trial.nc new-patients.csv --format csv
+
+    Exit status: 0 success, 1 Stan could not run, 2 a mistake in the command or the data, 3 results
+    were written but the sampling is unreliable.
+    """
+
+
+@app.command()
+def fit(
+    file: File,
+    formula: Annotated[
+        str,
+        Argument(metavar="FORMULA", help='Such as "y ~ x + log(z)". A . is every other column.'),
+    ],
+    family: Annotated[
+        str,
+        Option(
+            help="gaussian, student_t, skew_normal, bernoulli, binomial, poisson or negative_binomial."
+        ),
+    ] = "gaussian",
+    prior: Annotated[str, Option(help="flat, weak, ridge, lasso or horseshoe.")] = "weak",
+    prior_for: Annotated[
+        list[str] | None,
+        Option(
+            help='One coefficient\'s prior in the data\'s units: "x=normal(5, 1)" or "x=t(3, 5, 1)".'
+        ),
+    ] = None,
+    trials: Annotated[str | None, Option(help="The column of trials, for the binomial.")] = None,
+    weights: Annotated[str | None, Option(help="A column that counts each row.")] = None,
+    offset: Annotated[str | None, Option(help="A column added to the linear predictor.")] = None,
+    missing: Annotated[str, Option(help="drop or raise, for rows with a gap.")] = "drop",
+    seed: Annotated[int | None, Option(help="Makes the draws repeatable.")] = None,
+    chains: Annotated[int, Option(help="The number of chains.")] = 4,
+    draws: Annotated[int, Option(help="Draws from each chain.")] = 1000,
+    save: Annotated[
+        Path | None, Option(help="Write the fit, for predict, summary and compare.")
+    ] = None,
+    save_data: Annotated[bool, Option(help="Whether the saved fit holds the rows it used.")] = True,
+    report: Report = None,
+    output: Output = Format.table,
+    prob: Prob = 0.95,
+    sep: Sep = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+) -> None:
+    """Fit a regression to a file.
+
+    \b
+    Examples:
+      stanreg fit diabetes.csv "Y ~ . - SEX" --prior ridge --save m.nc --report m.html
+      stanreg fit trial.xlsx "cured ~ dose * clinic" --family bernoulli --format json
+    """
+    from stanreg._cli import inputs, outputs
+
+    inputs.check_outputs(file, prob, save, report)
+    model: dict[str, Any] = {
+        "family": inputs.family(family, trials),
+        "prior": inputs.prior(prior, prior_for),
+    }
+    data = inputs.table(file, sep, decimal, encoding, sheet, header_row)
+    result = sr.fit(
+        formula,
+        data,
+        **model,
+        weights=weights,
+        offset=offset,
+        missing=missing,
+        chains=chains,
+        draws=draws,
+        seed=seed,
+    )
+    if save:
+        result.save(save, data=save_data)
+    if report:
+        result.report(report)
+    outputs.print_fit(result, output, prob)
+    raise typer.Exit(0 if result.diagnostics.ok else UNRELIABLE)
+
+
+@app.command()
+def predict(
+    saved: Saved,
+    file: File,
+    kind: Annotated[
+        Target, Option(help="What the interval is for: the mean, or a new observation.")
+    ] = Target.mean,
+    prob: Prob = 0.95,
+    output: Output = Format.table,
+    sep: Sep = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+) -> None:
+    """Predict each row of a file from a saved fit. Rows count from 1, below the header.
+
+    \b
+    Example:
+      stanreg predict m.nc new.csv --kind observation --format csv > predictions.csv
+    """
+    from stanreg._cli import inputs, outputs
+
+    result = sr.load(saved)
+    data = inputs.table(file, sep, decimal, encoding, sheet, header_row)
+    outputs.print_table(result.predict(data, kind.value, prob), output)
+    _finish(result)
+
+
+@app.command()
+def summary(
+    saved: Saved, prob: Prob = 0.95, output: Output = Format.table, report: Report = None
+) -> None:
+    """Show a saved fit.
+
+    \b
+    Example:
+      stanreg summary m.nc --prob 0.9 --format csv
+    """
+    from stanreg._cli import inputs, outputs
+
+    inputs.check_outputs(saved, prob, report)
+    result = sr.load(saved)
+    if report:
+        result.report(report)
+    outputs.print_fit(result, output, prob)
+    _finish(result)
+
+
+@app.command()
+def compare(
+    saved: Annotated[list[Path], Argument(metavar="FIT...", help="Files written by `fit --save`.")],
+    output: Output = Format.table,
+) -> None:
+    """Rank saved fits of the same rows by leave-one-out cross-validation.
+
+    \b
+    Example:
+      stanreg compare weak.nc ridge.nc
+    """
+    from stanreg._cli import outputs
+
+    fits = {str(path): sr.load(path) for path in saved}
+    outputs.print_table(sr.compare(fits), output)
+    _finish(*fits.values())
+
+
+@app.command()
+def diabetes(out: Out = Path("results/diabetes")) -> None:
+    """Compare weak priors, the Bayesian ridge and glmnet on the diabetes data."""
+    print(sr.studies.diabetes(out, progress=True), end="")
+    print(f"Figures and tables are in {out}", file=sys.stderr)
+
+
+@app.command()
+def tutorial(out: Out = Path("results/tutorial")) -> None:
+    """Draw the tutorial's figures, from a coin flip to the ridge."""
+    print(*sr.studies.tutorial(out, progress=True), sep="\n")
+
+
+@app.command()
+def setup() -> None:
+    """Install CmdStan if it is needed, and compile every program ahead of time."""
+    from stanreg._cli import maintenance
+
+    maintenance.setup()
+
+
+@app.command()
+def doctor() -> None:
+    """Show what is in use, run a tiny fit, and say how to mend what is broken."""
+    from stanreg._cli import maintenance
+
+    raise typer.Exit(0 if maintenance.doctor() else BROKEN)
+
+
+def _finish(*fits: "sr.Fit") -> None:
+    for result in fits:
+        if not result.diagnostics.ok:
+            _tell("warning", result.diagnostics)
+            raise typer.Exit(UNRELIABLE)
+
+
+def _tell(kind: str, message: object) -> None:
+    print(f"{kind}: {message}", file=sys.stderr)
+
+
+def main() -> None:
+    os.environ["MPLBACKEND"] = "agg"
+    warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="stanreg")
+    except sr.StanregError as error:
+        _tell("error", error)
+        sys.exit(BROKEN if isinstance(error, sr.EngineError) else MISTAKE)

@@ -1,0 +1,59 @@
+"""Results on standard output, for people or for programs."""
+
+import json
+import math
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from stanreg._api import display
+from stanreg._api.fit import Fit
+
+
+def print_fit(fit: Fit, layout: str, prob: float) -> None:
+    if layout == "table":
+        print(display.as_text(fit._page(prob), most_rows=None))
+    elif layout == "csv":
+        print_table(fit.summary(prob), layout)
+    else:
+        model, diagnostics = fit._model, fit.diagnostics
+        described: dict[str, Any] = {
+            "formula": fit.formula,
+            "family": model.family.name,
+            "prior": model.prior.name,
+        }
+        described |= {"event": fit.event, "n_obs": fit.n_obs, "seed": fit.seed, "prob": prob}
+        checks = _finite({"ok": diagnostics.ok, **asdict(diagnostics)})
+        _print_json(described | {"summary": _records(fit.summary(prob)), "diagnostics": checks})
+
+
+def print_table(table: pd.DataFrame, layout: str) -> None:
+    if layout == "table":
+        print(display.printable(table.reset_index().to_string(index=False)))
+    elif layout == "csv":
+        table.rename(index=_inert).to_csv(sys.stdout, lineterminator="\n")
+    else:
+        _print_json(_records(table))
+
+
+def _inert(label: Any) -> Any:
+    """A leading apostrophe stops a spreadsheet from running the text as a formula."""
+    risky = isinstance(label, str) and label.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{label}" if risky else label
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [_finite(record) for record in table.reset_index().to_dict("records")]
+
+
+def _finite(record: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN."""
+    return {
+        k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in record.items()
+    }
+
+
+def _print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))

@@ -1,0 +1,77 @@
+"""What all figures share. Each setting is made on the figure itself, never globally."""
+
+import io
+import math
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from stanreg._files import write_atomically
+from stanreg._types import Array
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+)
+GREY = "#555555"
+PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
+
+
+def plain(text: object, most: int = 48) -> str:
+    """Users' text as a label: shortened, and never read as mathematics."""
+    label = " ".join(str(text).split())
+    if len(label) > most:
+        label = label[: most // 2] + "…" + label[1 - most // 2 :]
+    return label.replace("$", r"\$")
+
+
+def panel(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
+    """The caller's axes, or new ones."""
+    return panels(1, 1, size)[0] if ax is None else ax
+
+
+def panels(count: int, columns: int, size: tuple[float, float], **shared: bool) -> Array:
+    """A flat array of `count` axes on a new figure, each of about `size` inches."""
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    _, grid = plt.subplots(
+        rows,
+        columns,
+        figsize=(size[0] * columns, size[1] * rows),
+        layout="constrained",
+        squeeze=False,
+        sharex=shared.get("sharex", False),
+        sharey=shared.get("sharey", False),
+    )
+    axes = grid.ravel()
+    for ax in axes[count:]:
+        ax.remove()
+    for ax in axes[:count]:
+        ax.spines[["top", "right"]].set_visible(False)
+    return axes[:count]
+
+
+def figure_of(axes: Axes | Array) -> Figure:
+    return np.ravel(np.asarray(axes, dtype=object))[0].figure
+
+
+def as_png(axes: Axes | Array) -> bytes:
+    """Render the figure that holds `axes`, and release it."""
+    figure, buffer = figure_of(axes), io.BytesIO()
+    try:
+        figure.savefig(buffer, format="png", dpi=160)
+    finally:
+        plt.close(figure)
+    return buffer.getvalue()
+
+
+def save(axes: Axes | Array, path: Path) -> None:
+    write_atomically(path, as_png(axes))

@@ -1,0 +1,64 @@
+"""Classical references: least squares, variance inflation and glmnet's ridge."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from stanreg._design.scaling import Scaling
+from stanreg._model.quadratic import Quadratic
+from stanreg._types import Array
+
+HIGH_VIF = 5
+
+
+def least_squares(quadratic: Quadratic, scaling: Scaling, spare: float, prob: float) -> Array:
+    """Estimates and the ends of their confidence intervals, in the user's units."""
+    estimate = scaling.to_user(np.linalg.solve(quadratic.R, quadratic.u))
+    root = np.linalg.inv(quadratic.R).T * scaling.unit
+    if scaling.intercept:
+        root[:, 0] -= root[:, 1:] @ scaling.x_centre
+    error = np.linalg.norm(root, axis=0) * np.sqrt(quadratic.rss / spare)
+    margin = special.stdtrit(spare, (1 + prob) / 2) * error
+    return np.column_stack([estimate, estimate - margin, estimate + margin])
+
+
+def variance_inflation(R: Array) -> Array:
+    """From a triangular factor of the predictors. Infinite for a column that others determine."""
+    _, d, Vt = np.linalg.svd(R / np.maximum(np.linalg.norm(R, axis=0), 1e-300))
+    rank = int(np.sum(d > 1e-11 * d[0]))
+    inflation = ((Vt[:rank] / d[:rank, None]) ** 2).sum(axis=0)
+    return np.where(np.linalg.norm(Vt[rank:], axis=0) > 1e-6, np.inf, inflation)
+
+
+@dataclass(frozen=True)
+class RidgePath:
+    """`coefficients` is penalties by the intercept and the slopes."""
+
+    penalties: Array
+    cv_error: Array
+    coefficients: Array
+
+    @property
+    def best(self) -> int:
+        return int(np.argmin(self.cv_error))
+
+
+def glmnet_ridge(X: Array, y: Array, folds: Array) -> RidgePath:
+    """What R's `cv.glmnet(alpha = 0)` computes, on its default path of 100 penalties."""
+    largest = np.abs((X - X.mean(0)).T @ (y - y.mean()) / X.std(0)).max() / (0.001 * len(y))
+    penalties = np.geomspace(largest, largest * 1e-4, 100)
+    errors = np.empty((len(y), len(penalties)))
+    for fold in np.unique(folds):
+        held = folds == fold
+        path = _ridge_path(X[~held], y[~held], penalties)
+        errors[held] = y[held, None] - path[:, 0] - X[held] @ path[:, 1:].T
+    return RidgePath(penalties, np.mean(errors**2, axis=0), _ridge_path(X, y, penalties))
+
+
+def _ridge_path(X: Array, y: Array, penalties: Array) -> Array:
+    # glmnet standardises with 1/N, and divides the penalty by the outcome's standard deviation.
+    U, d, Vt = np.linalg.svd((X - X.mean(0)) / X.std(0), full_matrices=False)
+    gain = d / (d**2 + penalties[:, None] * len(y) / y.std())
+    slopes = gain * (U.T @ (y - y.mean())) @ Vt / X.std(0)
+    return np.column_stack([y.mean() - slopes @ X.mean(0), slopes])

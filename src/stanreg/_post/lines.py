@@ -1,0 +1,34 @@
+"""Regression lines: the expected outcome along one predictor, for each draw."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanreg._errors import ArgumentError, suggestion
+from stanreg._model.model import Model
+from stanreg._post.prediction import predict_draws
+from stanreg._types import Array
+
+GRID_POINTS = 100
+
+
+def lines(model: Model, draws: Array, predictor: str, grid: Any) -> pd.DataFrame:
+    design = model.design
+    if predictor not in design.predictors:
+        hint = suggestion(predictor, design.predictors) if design.predictors else ""
+        raise ArgumentError(f"The model has no predictor {predictor!r}. {hint}")
+    column = design.columns[predictor]
+    if grid is None:
+        grid = column.span if column.discrete else np.linspace(*column.span, GRID_POINTS)
+    if np.ndim(grid) != 1 or not len(grid):
+        raise ArgumentError(f"grid must be a list of values of {predictor!r}.")
+    grid = pd.Index(grid, name=predictor)
+    frame = design.typical_rows(predictor, grid)
+    values = predict_draws(model, draws, frame, "mean", np.random.default_rng(0))
+    return pd.DataFrame(values, columns=grid)
+
+
+def spread(total: int, count: int) -> Array:
+    """Up to `count` positions, spaced evenly through all chains."""
+    return np.linspace(0, total - 1, min(count, total)).round().astype(int)

@@ -1,1 +1,0 @@
-"""The diabetes study and the tutorial, written with the public API."""

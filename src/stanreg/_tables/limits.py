@@ -1,0 +1,16 @@
+"""The largest tables that are read."""
+
+from stanreg._errors import DataError
+
+MAX_BYTES = 2_000_000_000
+MAX_WORKBOOK_BYTES = 200_000_000
+MAX_CELLS = 250_000_000
+MAX_COLUMNS = 100_000
+
+
+def check_size(count: int, most: int, unit: str) -> None:
+    if count > most:
+        raise DataError(
+            f"it has {count:,} {unit}, and the limit is {most:,}. "
+            "Save only the rows and columns that the model needs."
+        )
