@@ -60,6 +60,10 @@ def test_sheets(read):
         assert_frame_equal(read(book, "t.xlsx", sheet=sheet), TABLE)
 
 
+def test_a_sheet_of_notes_is_passed_over(read):
+    assert_frame_equal(read(workbook(notes=[["About"], ["A trial"]], data=ROWS), "t.xlsx"), TABLE)
+
+
 def test_workbook_total(read):
     with pytest.raises(DataError, match=r"line 5 \('Total'\)"):
         read(workbook(data=[*ROWS, ["Total", 3.234]]), "t.xlsx")

@@ -11,7 +11,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from stanreg._errors import DataError, listing, suggestion
 from stanreg._tables import limits
-from stanreg._tables.cells import PADDING, find_decimal
+from stanreg._tables.cells import PADDING, find_decimal, is_number
 from stanreg._tables.layout import HEAD, assemble, find_header, trim
 
 
@@ -51,6 +51,7 @@ def _choose(book: CalamineWorkbook, sheet: str | int | None) -> CalamineSheet:
         return book.get_sheet_by_name(sheet)
     shown = (each.name for each in sheets if each.visible == SheetVisibleEnum.Visible)
     pages = [page for page in map(book.get_sheet_by_name, shown) if page.height > 1]
+    pages = [page for page in pages if not _is_notes(page)] or pages
     if len(pages) > 1:
         raise DataError(
             f"several sheets hold data: {listing(page.name for page in pages)}. "
@@ -59,6 +60,10 @@ def _choose(book: CalamineWorkbook, sheet: str | int | None) -> CalamineSheet:
     if not pages:
         raise DataError("its visible sheets are empty or have only one row.")
     return pages[0]
+
+
+def _is_notes(page: CalamineSheet) -> bool:
+    return page.width == 1 and not any(is_number(_spell(row[0])) for row in page.to_python())
 
 
 def _spell(cell: object, decimal: str = ".") -> str:
