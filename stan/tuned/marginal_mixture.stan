@@ -19,6 +19,7 @@ functions {
 data {
   #include include/priors_data.stan
   vector[K] local_start;
+  int<lower=0, upper=K> guided;
   int<lower=0, upper=1> solved;
   int<lower=1> R;
   matrix[R, K] F;
@@ -43,7 +44,7 @@ transformed parameters {
 model {
   real sigma = scalars[1];
   vector[K] local = local_start + z_local;
-  vector[K] s = mixture_scales(local, scalars, sigma, scale, student, horseshoe);
+  vector[K] s = mixture_scales(local, scalars, sigma, scale, student, horseshoe, guided);
   matrix[R, R] L = marginal_factor(s / sigma, F, FFt, solved);
   target += local_log_prior(local, df, student, gauss, horseshoe);
   target += scalars_log_prior(scalars, free, least, scalar_kind, scalar_args);
@@ -56,7 +57,7 @@ generated quantities {
   vector[K] theta;
   {
     real sigma = scalars[1];
-    vector[K] s = mixture_scales(local_start + z_local, scalars, sigma, scale, student, horseshoe);
+    vector[K] s = mixture_scales(local_start + z_local, scalars, sigma, scale, student, horseshoe, guided);
     matrix[R, R] L = marginal_factor(s / sigma, F, FFt, solved);
     vector[K] guess = to_vector(normal_rng(0, s));
     vector[R] error = to_vector(normal_rng(zeros_vector(R), sigma));

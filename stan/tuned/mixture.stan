@@ -14,6 +14,7 @@ data {
   #include include/priors_data.stan
   #include include/rows_data.stan
   vector[K] local_start;
+  int<lower=0, upper=K> guided;
   int<lower=0, upper=K> W; // K or 0
   matrix[W, W] G;
   vector[W] g;
@@ -39,7 +40,7 @@ transformed parameters {
   vector[K] theta;
   {
     real sigma = noise ? scalars[noise] : 1;
-    s = mixture_scales(local_start + z_local, scalars, sigma, scale, student, horseshoe);
+    s = mixture_scales(local_start + z_local, scalars, sigma, scale, student, horseshoe, guided);
     if (W > 0) {
       matrix[K, K] L = cholesky_decompose(add_diag(G, square(sigma ./ s)));
       theta = location + mdivide_right_tri_low((mdivide_left_tri_low(L, g) + sigma * z)', L)';

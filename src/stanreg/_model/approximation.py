@@ -50,13 +50,35 @@ def approximate(model: Model, rows: Rows, quadratic: Quadratic) -> Approximation
     noise = np.sqrt(quadratic.rss / spare) if spare >= 1 else 0.0
     spectrum = _spectrum(model, quadratic, None, noise)
     if learned := _learned_scale(model):
-        path = curve.noise_and_scale_curve(spectrum, total - len(spectrum.level), sigma, learned)
+        path = _noise_and_scale_curve(spectrum, total - len(spectrum.level), sigma, learned)
     else:
-        path = curve.noise_curve(spectrum, total, sigma)
+        path = curve.scale_curve(lambda x: curve.noise_log_density(spectrum, total, sigma, x))
     middle = path.middle
     root = np.array([[(2 * max(spare, 1)) ** -0.5]])
     scale = np.exp(middle[1]) if learned else 1.0
     return Approximation(quadratic, spectrum, path, middle[:1], root, np.exp(middle[0]), scale)
+
+
+def _noise_and_scale_curve(spectrum: Spectrum, total: float, sigma: Scalar, scale: Scalar) -> curve.Curve:
+    def given(ratio: Array) -> tuple[Callable[[Array], Array], Array]:
+        half_log_det, squares = spectrum.evidence(ratio)
+        squares = np.maximum(squares, 1e-200)
+
+        def log_density(x: Array) -> Array:
+            fit = -total * x - half_log_det - 0.5 * squares * np.exp(-2 * x)
+            return fit + sigma.log_density(x) + scale.log_density(x + ratio)
+
+        return log_density, 0.5 * np.log(squares / max(total, 1))
+
+    return curve.ratio_curve(given)
+
+
+def _learned_curve(spectrum: Spectrum, sigma: float, scale: Scalar) -> curve.Curve:
+    def log_density(x: Array) -> Array:
+        half_log_det, squares = spectrum.evidence(x - np.log(sigma))
+        return scale.log_density(x) - half_log_det - 0.5 * (squares - spectrum.rss) / sigma**2
+
+    return curve.scale_curve(log_density)
 
 
 def _learned_scale(model: Model) -> Scalar | None:
@@ -137,7 +159,7 @@ def _by_scoring(model: Model, rows: Rows) -> Approximation:
         )
         spectrum = _spectrum(model, quadratic, theta, sigma)
         path = (
-            curve.scale_curve(spectrum, sigma, learned, own, root)
+            curve.beside(_learned_curve(spectrum, sigma, learned), own, root)
             if learned
             else curve.straight(own, root)
         )

@@ -43,9 +43,9 @@ def straight(centre: Array, root: Array) -> Curve:
     )
 
 
-def noise_curve(spectrum: Spectrum, total: float, sigma: Scalar) -> Curve:
-    """For sigma alone, under the Gaussian family."""
-    knots, x, slope = _quantiles(lambda x: noise_log_density(spectrum, total, sigma, x))
+def scale_curve(log_density: Callable[[Array], Array]) -> Curve:
+    """For a single scale, along the quantiles of its logarithm."""
+    knots, x, slope = _quantiles(log_density)
     return Curve(knots, x[:, None], slope[:, None], np.zeros((1, 1)), np.ones(1))
 
 
@@ -56,24 +56,17 @@ def noise_log_density(spectrum: Spectrum, total: float, sigma: Scalar, x: Array)
         return sigma.log_density(x) - total * x - half_log_det - 0.5 * squares * np.exp(-2 * x)
 
 
-def noise_and_scale_curve(spectrum: Spectrum, total: float, sigma: Scalar, scale: Scalar) -> Curve:
-    """For sigma and lambda under the Gaussian family. The curve runs along log(lambda / sigma),
-    given which log(sigma) is nearly normal."""
+def ratio_curve(given: Callable[[Array], tuple[Callable[[Array], Array], Array]]) -> Curve:
+    """For sigma and a prior's scale. The curve runs along log(scale / sigma), at each value of
+    which log(sigma) is nearly normal. `given` returns its log density there, and a rough mode."""
 
     def profile(ratio: Array) -> tuple[Array, Array, Array]:
-        half_log_det, squares = spectrum.evidence(ratio)
-        squares = np.maximum(squares, 1e-200)
-
-        def log_density(x: Array) -> Array:
-            fit = -total * x - 0.5 * squares * np.exp(-2 * x)
-            return fit + sigma.log_density(x) + scale.log_density(x + ratio)
-
-        x, h = 0.5 * np.log(squares / max(total, 1)), 0.01
+        (log_density, x), h = given(ratio), 0.01
         for _ in range(8):  # Newton's method
             below, at, above = log_density(x + np.array([[-h], [0], [h]]))
             curvature = np.maximum((2 * at - below - above) / h**2, 0.1)
             x = x + np.clip((above - below) / (2 * h) / curvature, -1, 1)
-        return log_density(x) - half_log_det - 0.5 * np.log(curvature), x, curvature**-0.5
+        return log_density(x) - 0.5 * np.log(curvature), x, curvature**-0.5
 
     knots, ratio, slope = _quantiles(lambda ratio: profile(ratio)[0])
     _, x, spread = profile(np.r_[ratio, ratio + 1e-4])
@@ -83,19 +76,13 @@ def noise_and_scale_curve(spectrum: Spectrum, total: float, sigma: Scalar, scale
     return Curve(knots, values, slopes, across, np.array([-1.0, 1]))
 
 
-def scale_curve(spectrum: Spectrum, sigma: float, scale: Scalar, own: Array, root: Array) -> Curve:
-    """For lambda, beside a family's own scalars that are about normal around `own`."""
-
-    def log_density(x: Array) -> Array:
-        half_log_det, squares = spectrum.evidence(x - np.log(sigma))
-        return scale.log_density(x) - half_log_det - 0.5 * (squares - spectrum.rss) / sigma**2
-
-    knots, x, slope = _quantiles(log_density)
-    fixed, size = np.tile(own, (len(knots), 1)), len(own) + 1
-    across = np.zeros((size, size))
-    across[:-1, 1:] = root
-    slopes = np.column_stack([0 * fixed, slope])
-    return Curve(knots, np.column_stack([fixed, x]), slopes, across, np.eye(size)[-1])
+def beside(path: Curve, centre: Array, root: Array) -> Curve:
+    """Put scalars that are about normal just before the last one of `path`."""
+    size, at = len(path.rise), [len(path.rise) - 1] * len(centre)
+    across = np.pad(np.insert(path.across, at, 0, axis=0), [(0, 0), (0, len(centre))])
+    across[size - 1 : -1, size:] = root
+    values, slopes = np.insert(path.values, at, centre, axis=1), np.insert(path.slopes, at, 0, axis=1)
+    return Curve(path.knots, values, slopes, across, np.insert(path.rise, at, 0))
 
 
 def bulk_grid(log_density: Callable[[Array], Array], points: int = 500) -> tuple[Array, Array]:
@@ -113,6 +100,10 @@ def bulk_grid(log_density: Callable[[Array], Array], points: int = 500) -> tuple
         ends = max(inside[0] - 1, 0), min(inside[-1] + 1, len(x) - 1)
         x = np.interp(np.linspace(*ends, points), np.arange(len(x)), x)
     return x, level
+
+
+def log_integral(x: Array, level: Array) -> float:
+    return float(level.max() + np.log(np.trapezoid(np.exp(level - level.max()), x)))
 
 
 def _quantiles(log_density: Callable[[Array], Array]) -> tuple[Array, Array, Array]:

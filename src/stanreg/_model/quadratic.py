@@ -74,6 +74,33 @@ class Spectrum:
         return np.r_[self.level - self.shear @ beta, beta]
 
 
+@dataclass(frozen=True)
+class Single:
+    """What the data say of one coefficient when the others, under normal priors, are integrated
+    out: u ~ Normal(x * (its distance from its prior's location), sqrt(sigma**2 + d2))."""
+
+    x: Array
+    u: Array
+    d2: Array
+    rss: float
+
+    def given(self, log_sigma: Array, total: float) -> tuple[Array, Array, Array]:
+        """The log likelihood is level - precision * (distance - best)**2 / 2, for each sigma."""
+        variance = np.exp(2 * log_sigma)[..., None] + self.d2
+        precision = (self.x**2 / variance).sum(-1)
+        best = (self.x * self.u / variance).sum(-1) / precision
+        level = -0.5 * (np.log(variance) + (self.u - best[..., None] * self.x) ** 2 / variance).sum(-1)
+        level -= (total - len(self.u)) * log_sigma + 0.5 * self.rss * np.exp(-2 * log_sigma)
+        return level, precision, best
+
+
+def single_out(quadratic: Quadratic, location: Array, scales: Array, index: int) -> Single:
+    R = quadratic.R
+    U, d, _ = np.linalg.svd(np.delete(R * scales, index, axis=1))
+    d2 = np.r_[d**2, np.zeros(len(U) - len(d))]
+    return Single(U.T @ R[:, index], U.T @ (quadratic.u - R @ location), d2, quadratic.rss)
+
+
 def summarise(rows: Rows, intercept: bool) -> Quadratic:
     return reduce_rows(rows.X, intercept, rows.y, rows.weights)
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from stanreg._design.design import Rows
-from stanreg._model import curve
+from stanreg._model import conflict, curve
 from stanreg._model.approximation import Approximation, approximate, marginalises, prior_arrays
-from stanreg._model.distributions import StudentT
+from stanreg._model.distributions import Normal, Scalar, StudentT
 from stanreg._model.job import ADAPTIVE, CAREFUL, QUICK, Job, Nuts, StanOutput, check_cells
 from stanreg._model.model import Model
 from stanreg._model.quadratic import Quadratic, decompose
@@ -62,7 +62,7 @@ def _tails_matter(model: Model, rows: Rows, near: Approximation) -> bool:
     exact = model.family.conjugate and spare >= 1
     sigma = np.sqrt(near.quadratic.rss / spare) if exact else near.sigma
     _, location, scale = prior_arrays(model)
-    spectrum = decompose(near.quadratic, location, scale)
+    spectrum = decompose(near.quadratic, location, np.maximum(scale, np.abs(location) + 2.5))
     return bool((np.abs(spectrum.u) > 4 * np.hypot(spectrum.d, sigma)).any())
 
 
@@ -94,14 +94,14 @@ def _marginal_mixture(model: Model, rows: Rows, near: Approximation) -> Job:
         R, u = np.linalg.inv(R), np.linalg.solve(R, u)
     data = {"solved": solved, "R": len(R), "F": R, "u": u, "rss": rss, "total": rows.weights.sum()}
     first = replace(ADAPTIVE, warmup=250, acceptance=0.8)
-    return _job("marginal_mixture", model, data | _mixture_data(model, near), first)
+    return _job("marginal_mixture", model, data | _mixture_data(model, rows, near), first)
 
 
 def _mixture(model: Model, rows: Rows, near: Approximation) -> Job:
     R, u = near.quadratic.R, near.quadratic.u
     size = model.width if model.width <= MOST_WHITENED else 0
     apart = 0 if size else len(near.spectrum.level)
-    data = _mixture_data(model, near) | _rows_data(model, rows, near.quadratic)
+    data = _mixture_data(model, rows, near) | _rows_data(model, rows, near.quadratic)
     data |= {
         "W": size,
         "G": R[:, :size].T @ R[:, :size],
@@ -115,30 +115,38 @@ def _mixture(model: Model, rows: Rows, near: Approximation) -> Job:
 
 def _job(name: str, model: Model, data: dict[str, Any], *attempts: Nuts) -> Job:
     def read(output: StanOutput, rng: Rng) -> Array:
-        return np.hstack([output["theta"], model.absolute_scalars(output["scalars"])])
+        scalars = output["scalars"][:, : len(model.scalars)]
+        return np.hstack([output["theta"], model.absolute_scalars(scalars)])
 
     return Job(TUNED / f"{name}.stan", data, read, (*attempts, *CAREFUL))
 
 
-def _mixture_data(model: Model, near: Approximation) -> dict[str, Any]:
+def _mixture_data(model: Model, rows: Rows, near: Approximation) -> dict[str, Any]:
     """The priors, with each scale starting where it would let its coefficient be as estimated."""
-    _, location, scale = prior_arrays(model)
-    size = np.abs(near.theta - location) / scale
-    upper = np.array([scalar.start for scalar in model.bound.scalars])
+    own, upper = near.own.copy(), np.array([scalar.start for scalar in model.bound.scalars])
     if model.prior.local_scales:
+        size = np.abs(near.theta) / prior_arrays(model)[2]
         slopes = size[int(model.design.intercept) :]
         upper[0] = max(upper[0], np.log(np.median(slopes) / near.sigma + 1e-300) - 1)
         slopes /= np.exp(upper[0]) * near.sigma
+        local = np.log(np.maximum(size, 1))
+    else:
+        total = rows.weights.sum()
+        local, own[: model.family.continuous], doubt = conflict.heaviest_mode(model, near, total)
+        if doubt is not None:
+            hidden, path = conflict.guide(model, near, total, local, doubt)
+            data = _priors_data(model, path, hidden)
+            data["kind"][doubt], local[doubt] = Normal.code, 0
+            return data | {"local_start": local, "guided": doubt + 1}
     root = 0.5 * np.eye(len(model.scalars))
-    root[: len(near.own), : len(near.own)] = near.own_root
-    data = _priors_data(model, curve.straight(np.r_[near.own, upper], root))
-    mixed = np.isin(data["kind"], (1, 4))
-    return data | {"local_start": np.log(np.maximum(size, 1)) * mixed}
+    root[: len(own), : len(own)] = near.own_root
+    path = curve.straight(np.r_[own, upper], root)
+    return _priors_data(model, path) | {"local_start": local, "guided": 0}
 
 
-def _priors_data(model: Model, path: curve.Curve) -> dict[str, Any]:
+def _priors_data(model: Model, path: curve.Curve, *hidden: Scalar) -> dict[str, Any]:
     df, location, scale = prior_arrays(model)
-    scalars = model.scalars
+    scalars = model.scalars + hidden
     return vars(path) | {
         "K": model.width,
         "kind": [prior.code for prior in model.bound.coefficients],

@@ -12,10 +12,10 @@ from scipy import special
 from stanreg._design.design import Rows
 from stanreg._errors import ArgumentError, ModelError, suggestion
 from stanreg._model.approximation import prior_arrays
-from stanreg._model.curve import bulk_grid
+from stanreg._model.curve import bulk_grid, log_integral
 from stanreg._model.distributions import Gamma, StudentT
 from stanreg._model.model import Model
-from stanreg._model.quadratic import summarise
+from stanreg._model.quadratic import single_out, summarise
 from stanreg._types import Array, Rng
 
 MOST_COEFFICIENTS = 500
@@ -72,7 +72,6 @@ def _gaussian(
     quadratic, total = summarise(rows, model.design.intercept), rows.weights.sum()
     df, location, scale = prior_arrays(model)
     heavy = np.array([isinstance(prior, StudentT) for prior in model.bound.coefficients])
-    others, target = np.arange(model.width) != index, quadratic.u - quadratic.R @ location
     variances, log_shares = np.array([scale[index] ** 2]), np.zeros(1)
     if heavy[index]:
         reach = max(np.abs(draws[:, index] - location[index]).max() / scale[index], 10)
@@ -85,24 +84,18 @@ def _gaussian(
     def log_ratio(draw: int) -> float:
         t = (draws[draw, : model.width] - location) / scale
         scales = scale * np.where(heavy, np.sqrt((df + t**2) / rng.chisquare(df + 1)), 1)
-        U, d, _ = np.linalg.svd((quadratic.R * scales)[:, others])
-        d2 = np.r_[d**2, np.zeros(len(U) - len(d))]
-        x, u = U.T @ quadratic.R[:, index], U.T @ target
+        single = single_out(quadratic, location, scales, index)
 
         def evidence(log_sigma: Array, at_null: bool) -> Array:
-            variance = np.exp(2 * log_sigma)[:, None] + d2
-            precision = (x**2 / variance).sum(axis=1, keepdims=True)
-            best = (x * u / variance).sum(axis=1, keepdims=True) / precision
-            level = -0.5 * (np.log(variance) + (u - best * x) ** 2 / variance).sum(axis=1)
-            level -= (total - len(u)) * log_sigma + 0.5 * quadratic.rss * np.exp(-2 * log_sigma)
+            level, precision, best = single.given(log_sigma, total)
             level += model.own[0].log_density(log_sigma)
             if at_null:
-                return level - 0.5 * (precision * (null - location[index] - best) ** 2)[:, 0]
-            spread = 1 + precision * variances
-            mixed = log_shares - 0.5 * (np.log(spread) + precision * best**2 / spread)
-            return level + np.logaddexp.reduce(mixed, axis=1)
+                return level - 0.5 * precision * (null - location[index] - best) ** 2
+            spread = 1 + precision[:, None] * variances
+            mixed = log_shares - 0.5 * (np.log(spread) + (precision * best**2)[:, None] / spread)
+            return level + special.logsumexp(mixed, axis=1)
 
-        return _log_integral(*bulk_grid(lambda s: evidence(s, True), 60)) - _log_integral(
+        return log_integral(*bulk_grid(lambda s: evidence(s, True), 60)) - log_integral(
             *bulk_grid(lambda s: evidence(s, False), 60)
         )
 
@@ -141,11 +134,7 @@ def _along_a_line(
                 density = model.family.log_density(rows.y, eta + step * slope, rows.trials, *values)
                 level[i] += rows.weights @ density  # type: ignore[index]
         level = np.nan_to_num(level, nan=-np.inf)
-        at_null = level[-1] - _log_integral(even, level[:-1] + log_stretch)  # type: ignore[index]
+        at_null = level[-1] - log_integral(even, level[:-1] + log_stretch)  # type: ignore[index]
         return float(at_null - priors[index].log_density(null))
 
     return log_ratio
-
-
-def _log_integral(x: Array, level: Array) -> float:
-    return float(level.max() + np.log(np.trapezoid(np.exp(level - level.max()), x)))

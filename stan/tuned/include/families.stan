@@ -18,7 +18,11 @@ real family_lpdf(data vector y, data array[] int count, data array[] int trials,
   } else if (family == 6) {
     return poisson_log_glm_lupmf(count[a : b] | X, shift, theta);
   } else if (family == 7) {
-    return neg_binomial_2_log_glm_lupmf(count[a : b] | X, shift, theta, own[1]);
+    // The fast form subtracts two log gammas of phi, which leaves only noise when phi is huge.
+    if (own[1] > 1e5) {
+      return neg_binomial_2_log_lpmf(count[a : b] | shift + X * theta, own[1]);
+    }
+    return neg_binomial_2_log_glm_lpmf(count[a : b] | X, shift, theta, own[1]);
   }
   fatal_error("no density for family ", family);
 }

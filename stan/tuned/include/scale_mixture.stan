@@ -1,8 +1,12 @@
 // A Student-t and the horseshoe are normals whose scales are unknown. `local` is the logarithm of
 // each coefficient's own factor, and the last two scalars of a horseshoe are tau / sigma and the slab.
+// The scale of the `guided` coefficient, if any, is instead the last scalar.
 vector mixture_scales(vector local, vector scalars, real sigma, data vector scale,
-                      data array[] int student, data array[] int horseshoe) {
+                      data array[] int student, data array[] int horseshoe, int guided) {
   vector[rows(local)] s = scale;
+  if (guided) {
+    s[guided] = scalars[rows(scalars)];
+  }
   s[student] = scale[student] .* exp(local[student]);
   if (size(horseshoe) > 0) {
     real tau = sigma * scalars[rows(scalars) - 1];
