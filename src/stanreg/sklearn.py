@@ -10,6 +10,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from stanreg._api.sampling import fit
 from stanreg._errors import ArgumentError
 from stanreg._model.families import as_family
+from stanreg._post.prediction import observation_sd
 from stanreg._types import Array
 
 
@@ -98,13 +99,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         mean = X @ self.coef_ + self.intercept_
         if not return_std:
             return mean
-        model, draws = self.fit_._model, self.fit_._flat
-        root = np.linalg.qr(
-            draws[:, : model.width] - draws[:, : model.width].mean(axis=0), mode="r"
-        )
         design = np.column_stack([np.ones((len(X), int(self.fit_intercept))), X[:, self._used]])
-        noise = model.family.stratified_noise(0, *draws[:, model.width :].T[: len(model.own)])  # type: ignore[attr-defined]
-        return mean, np.sqrt(np.sum((design @ root.T) ** 2, axis=1) / len(draws) + noise.var())
+        return mean, observation_sd(self.fit_._model, self.fit_._flat, design)
 
 
 def _unused(name: str, taken: list[str]) -> str:

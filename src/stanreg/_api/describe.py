@@ -59,7 +59,8 @@ def as_code(
     options = "".join(f"{key}={value!r}, " for key, value in chosen.items() if value != usual[key])
     return (
         f'import stanreg as sr\n\ndata = sr.read_table("your-file")\nfit = sr.fit(\n'
-        f"    {model.design.formula!r}, data,\n    family={family}, prior={model.prior.as_code()},\n"
+        f"    {model.design.formula!r}, data,\n"
+        f"    family={family}, prior={model.prior.as_code()},\n"
         f"    {options}chains={shape[0]}, draws={shape[1]}, seed={seed},\n)"
     )
 

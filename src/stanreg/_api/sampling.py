@@ -80,7 +80,7 @@ def fit(
         `Horseshoe` with settings; or a dict from coefficients to a `Normal` or `StudentT` in the
         data's units, with the rest weak.
     weights, offset
-        Column names. A weight of 2 means the row twice. The offset is added to the linear predictor.
+        Column names. A weight of 2 means the row twice. An offset adds to the linear predictor.
     standardize
         Whether named priors apply to standardised data. Results are in the data's units either way.
     missing
@@ -144,7 +144,7 @@ def run(
     Parameters
     ----------
     program
-        The name of a program that ships, such as `"ridge_regression"`, or the path of a `.stan` file.
+        A program that ships, such as `"ridge_regression"`, or the path of a `.stan` file.
     data
         A number or an array for each entry of the program's data block.
     adapt_delta
@@ -187,9 +187,8 @@ def _source(program: PathLike) -> Path:
         return path.resolve()
     if (name := str(program).removesuffix(".stan")) in shipped:
         return shipped[name]
-    raise ArgumentError(
-        f"{str(program)!r} is neither a .stan file nor a program that ships. {suggestion(name, shipped)}"
-    )
+    hint = suggestion(name, shipped)
+    raise ArgumentError(f"'{program}' is neither a .stan file nor a program that ships. {hint}")
 
 
 def _in_user_units(model: Model, job: Job, output: StanOutput, seed: int) -> Array:

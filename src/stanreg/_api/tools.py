@@ -61,7 +61,7 @@ def vif(formula: str, data: Any) -> pd.Series:
 
 def variance_inflation(design: Design, quadratic: Quadratic) -> pd.Series:
     first = int(design.intercept)
-    values = classical.variance_inflation(quadratic.R[first:, first:]) if design.names else []
+    values = classical.variance_inflation(quadratic.R[first:, first:]) if design.names else ()
     return pd.Series(values, pd.Index(design.names, name="term"), dtype=float, name="vif")
 
 

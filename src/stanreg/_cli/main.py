@@ -83,15 +83,14 @@ def fit(
     family: Annotated[
         str,
         Option(
-            help="gaussian, student_t, skew_normal, bernoulli, binomial, poisson or negative_binomial."
+            help="gaussian, student_t, skew_normal, bernoulli, binomial, poisson or "
+            "negative_binomial."
         ),
     ] = "gaussian",
     prior: Annotated[str, Option(help="flat, weak, ridge, lasso or horseshoe.")] = "weak",
     prior_for: Annotated[
         list[str] | None,
-        Option(
-            help='One coefficient\'s prior in the data\'s units: "x=normal(5, 1)" or "x=t(3, 5, 1)".'
-        ),
+        Option(help='A prior in the units of the data: "x=normal(5, 1)" or "x=t(3, 5, 1)".'),
     ] = None,
     trials: Annotated[str | None, Option(help="The column of trials, for the binomial.")] = None,
     weights: Annotated[str | None, Option(help="A column that counts each row.")] = None,

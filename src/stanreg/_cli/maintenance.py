@@ -28,15 +28,16 @@ def doctor() -> bool:
     found = {name: find_executable(source) for name, source in programs().items()}
     shipped = sum(path is not None and path.is_relative_to(PRECOMPILED) for path in found.values())
     waiting = [name for name, path in found.items() if path is None]
-    version = ".".join(map(str, toolchain.version)) if toolchain else ""
+    cmdstan = "none; only compiling needs one"
+    if toolchain:
+        cmdstan = f"{'.'.join(map(str, toolchain.version))} in {toolchain.home}"
+    system = f"Python {platform.python_version()} ({sys.platform}, {platform.machine()})"
     facts = {
-        "stanreg": f"{sr.__version__}, on Python {platform.python_version()} ({sys.platform}, {platform.machine()})",
-        "CmdStan": f"{version} in {toolchain.home}"
-        if toolchain
-        else "none; only compiling needs one",
+        "stanreg": f"{sr.__version__}, on {system}",
+        "CmdStan": cmdstan,
         "Downloads": "allowed" if downloads_allowed() else "forbidden by STANREG_NO_DOWNLOAD",
         "Cache": f"{cache_folder()}, {cache_size() / 1e6:,.0f} MB; STANREG_CACHE moves it",
-        "Programs": f"{len(found) - len(waiting)} of {len(found)} ready, {shipped} of them from the wheel"
+        "Programs": f"{len(found) - len(waiting)} of {len(found)} ready, {shipped} from the wheel"
         + ("; `stanreg setup` compiles the rest" if waiting else ""),
     }
     if (named := os.environ.get("CMDSTAN")) and not inspect(Path(named).expanduser()):

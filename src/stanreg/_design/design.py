@@ -129,7 +129,7 @@ class Design:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Design":
-        rebuilt = {
+        rebuilt: dict[str, Any] = {
             "outcome": Factor(**saved["outcome"]),
             "factors": [Factor(**factor) for factor in saved["factors"]],
             "products": [[tuple(part) for part in product] for product in saved["products"]],

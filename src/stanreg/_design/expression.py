@@ -211,7 +211,7 @@ def _transform(called: str, call: ast.Call, x: Any, state: dict[str, Any]) -> An
                 "bs(..., extrapolation='extend'), or with cr(), which continues in a straight line."
             )
     try:
-        value = TRANSFORMS[called](x, *positional, **named, _state=memory)  # type: ignore[operator]
+        value = TRANSFORMS[called](x, *positional, **named, _state=memory)
     except (TypeError, ValueError, IndexError) as error:
         raise FormulaError(f"Cannot evaluate {called}(): {error}") from None
     state.setdefault(key, json.dumps(memory, default=lambda array: array.tolist()))

@@ -115,7 +115,7 @@ def _settings(call: ast.Call) -> tuple[ast.expr | None, list[Any] | None]:
     contrasts = [*call.args[1:], *filter(None, [named.pop("contrasts", None)])]
     if named or len(contrasts) > 1 or not isinstance(order, ast.List | None):
         raise FormulaError("C() takes a column, then contrasts and levels=[...].")
-    levels = order and expression.literal_arguments(ast.Call(call.func, order.elts, []))[0]
+    levels = expression.literal_arguments(ast.Call(call.func, order.elts, []))[0] if order else None
     return (contrasts[0] if contrasts else None), levels
 
 

@@ -47,7 +47,7 @@ def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str]) 
 
     try:
         tokens = list(tokenize(text))
-        if any("|" in token.token and token.kind.value == "operator" for token in tokens):  # type: ignore[union-attr]
+        if any("|" in token.token and token.kind.value == "operator" for token in tokens):
             raise FormulaError(
                 "Group-level terms such as (1|g) are not supported. C(g) gives each group its own "
                 "intercept, and prior='ridge' shrinks them."

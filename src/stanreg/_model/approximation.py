@@ -59,7 +59,9 @@ def approximate(model: Model, rows: Rows, quadratic: Quadratic) -> Approximation
     return Approximation(quadratic, spectrum, path, middle[:1], root, np.exp(middle[0]), scale)
 
 
-def _noise_and_scale_curve(spectrum: Spectrum, total: float, sigma: Scalar, scale: Scalar) -> curve.Curve:
+def _noise_and_scale_curve(
+    spectrum: Spectrum, total: float, sigma: Scalar, scale: Scalar
+) -> curve.Curve:
     def given(ratio: Array) -> tuple[Callable[[Array], Array], Array]:
         half_log_det, squares = spectrum.evidence(ratio)
         squares = np.maximum(squares, 1e-200)

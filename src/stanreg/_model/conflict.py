@@ -17,7 +17,9 @@ from stanreg._types import Array
 _MOST_TRIED = 20
 
 
-def heaviest_mode(model: Model, near: Approximation, total: float) -> tuple[Array, float, int | None]:
+def heaviest_mode(
+    model: Model, near: Approximation, total: float
+) -> tuple[Array, float, int | None]:
     """The log of each prior's hidden scale, log(sigma), and the coefficient most in doubt."""
     df, location, scale = prior_arrays(model)
     heavy = np.array([isinstance(prior, StudentT) for prior in model.bound.coefficients])
@@ -28,13 +30,17 @@ def heaviest_mode(model: Model, near: Approximation, total: float) -> tuple[Arra
         if not model.family.continuous:
             half_log_det, squares = spectrum.evidence(np.array(0.0))
             return float(prior - half_log_det - 0.5 * squares), 0.0
-        x, level = curve.bulk_grid(lambda x: curve.noise_log_density(spectrum, total, model.own[0], x), 60)
+        x, level = curve.bulk_grid(
+            lambda x: curve.noise_log_density(spectrum, total, model.own[0], x), 60
+        )
         return prior + curve.log_integral(x, level), float(x[np.argmax(level)])
 
     # Let every heavy-tailed prior give way by far, and see where the coefficients go.
     size = np.linalg.norm(near.quadratic.u) / near.quadratic.column_norms()
     loose = np.where(heavy, scale + 3 * (size + np.abs(location)), scale)
-    free = decompose(near.quadratic, location, loose).mean(1, np.exp(weigh(np.log(loose / scale))[1]))
+    free = decompose(near.quadratic, location, loose).mean(
+        1, np.exp(weigh(np.log(loose / scale))[1])
+    )
     yielded = np.log(np.maximum(np.abs(free - location) / scale, 1)) * heavy
 
     best = max((yielded, 0 * yielded), key=lambda local: weigh(local)[0])
@@ -58,7 +64,11 @@ def guide(
     def log_density(log_scale: Array, log_sigma: Array) -> Array:
         level, precision, best = single.given(log_sigma, total)
         spread = 1 + precision * np.exp(2 * log_scale)
-        return level - 0.5 * (np.log(spread) + precision * best**2 / spread) + hidden.log_density(log_scale)
+        return (
+            level
+            - 0.5 * (np.log(spread) + precision * best**2 / spread)
+            + hidden.log_density(log_scale)
+        )
 
     if not model.family.continuous:
         path = curve.scale_curve(lambda x: log_density(x, np.zeros(1)))
@@ -72,6 +82,9 @@ def guide(
         return 0.5 * np.log((near.quadratic.rss + misfit) / total + (near.sigma / 100) ** 2)
 
     path = curve.ratio_curve(
-        lambda ratio: (lambda x: log_density(x + ratio, x) + model.own[0].log_density(x), rough(ratio))
+        lambda ratio: (
+            lambda x: log_density(x + ratio, x) + model.own[0].log_density(x),
+            rough(ratio),
+        )
     )
     return hidden, curve.beside(path, near.own[1:], near.own_root[1:, 1:])

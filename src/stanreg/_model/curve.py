@@ -81,7 +81,10 @@ def beside(path: Curve, centre: Array, root: Array) -> Curve:
     size, at = len(path.rise), [len(path.rise) - 1] * len(centre)
     across = np.pad(np.insert(path.across, at, 0, axis=0), [(0, 0), (0, len(centre))])
     across[size - 1 : -1, size:] = root
-    values, slopes = np.insert(path.values, at, centre, axis=1), np.insert(path.slopes, at, 0, axis=1)
+    values, slopes = (
+        np.insert(path.values, at, centre, axis=1),
+        np.insert(path.slopes, at, 0, axis=1),
+    )
     return Curve(path.knots, values, slopes, across, np.insert(path.rise, at, 0))
 
 

@@ -185,7 +185,7 @@ class InverseSquaredExponential(Distribution):
         return rng.exponential(1 / self.rate, size) ** -2.0
 
     def statement(self, symbol: str, least: float = 0, **details: Any) -> Statement:
-        stated = {"distribution": self.name, "arguments": (number(self.rate),)}
+        stated: dict[str, Any] = {"distribution": self.name, "arguments": (number(self.rate),)}
         return Gamma(1, self.rate).statement(f"1/sqrt({symbol})", **stated, **details)
 
 

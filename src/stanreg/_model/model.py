@@ -131,10 +131,10 @@ class Model:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Model":
-        scaling = {
+        scaling: dict[str, Any] = {
             k: np.array(v, float) if isinstance(v, list) else v for k, v in saved["scaling"].items()
         }
-        rebuilt = {
+        rebuilt: dict[str, Any] = {
             "design": Design.from_json(saved["design"]),
             "family": FAMILIES[saved["family"][0]](**saved["family"][1]),
             "prior": restore_prior(*saved["prior"]),
@@ -171,9 +171,8 @@ def build_model(
         scaling = replace(scaling, x_centre=np.zeros(len(design.names)))
     if not design.names and (prior.global_scale or prior.local_scales):
         prior = Weak()  # there is nothing to shrink
-    unit_error = family.pseudo_sigma(mean_outcome(rows)) / np.sqrt(
-        max(rows.weights @ rows.trials, 1)
-    )
+    observations = max(float(rows.weights @ rows.trials), 1)
+    unit_error = family.pseudo_sigma(mean_outcome(rows)) / observations**0.5
     model = Model(design, family, prior, bool(standardize), scaling, len(frame), float(unit_error))
     return model, frame, model.standardised(rows)
 

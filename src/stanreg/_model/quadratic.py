@@ -29,7 +29,7 @@ class Quadratic:
 
     def with_rows(self, rows: Array) -> "Quadratic":
         """Merge more rows of [X y], or another quadratic's factor."""
-        return Quadratic.from_factor(np.linalg.qr(np.vstack([self.factor, rows]), mode="r"))
+        return Quadratic.from_factor(triangular(np.vstack([self.factor, rows])))
 
     def column_norms(self) -> Array:
         norms = np.linalg.norm(self.R, axis=0)
@@ -89,7 +89,9 @@ class Single:
         variance = np.exp(2 * log_sigma)[..., None] + self.d2
         precision = (self.x**2 / variance).sum(-1)
         best = (self.x * self.u / variance).sum(-1) / precision
-        level = -0.5 * (np.log(variance) + (self.u - best[..., None] * self.x) ** 2 / variance).sum(-1)
+        level = -0.5 * (np.log(variance) + (self.u - best[..., None] * self.x) ** 2 / variance).sum(
+            -1
+        )
         level -= (total - len(self.u)) * log_sigma + 0.5 * self.rss * np.exp(-2 * log_sigma)
         return level, precision, best
 
@@ -99,6 +101,11 @@ def single_out(quadratic: Quadratic, location: Array, scales: Array, index: int)
     U, d, _ = np.linalg.svd(np.delete(R * scales, index, axis=1))
     d2 = np.r_[d**2, np.zeros(len(U) - len(d))]
     return Single(U.T @ R[:, index], U.T @ (quadratic.u - R @ location), d2, quadratic.rss)
+
+
+def triangular(matrix: Array) -> Array:
+    """The R of a QR decomposition."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def summarise(rows: Rows, intercept: bool) -> Quadratic:
@@ -116,7 +123,7 @@ def reduce_rows(X: Array, intercept: bool, y: Array, weights: Array) -> Quadrati
         stack[: len(factor)], block = factor, stack[len(factor) :]
         block[:, 0], block[:, int(intercept) : -1], block[:, -1] = 1, X[rows], y[rows]
         block *= np.sqrt(weights[rows])[:, None]
-        factor = np.linalg.qr(stack, mode="r")
+        factor = triangular(stack)
     return Quadratic.from_factor(factor)
 
 

@@ -12,7 +12,7 @@ _MARKERS = "osD^vP"
 
 
 def plot_intervals(tables: Mapping[str, pd.DataFrame], label: str, ax: Axes | None = None) -> Axes:
-    """Each table has `estimate`, `lower` and `upper` by term, and gets its own colour and marker."""
+    """Each table has `estimate`, `lower` and `upper` by term, and its own colour and marker."""
     terms = list(dict.fromkeys(term for table in tables.values() for term in table.index))
     ax = panel(ax, (6.4, 1.2 + len(terms) * (0.16 + 0.1 * len(tables))))
     ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")

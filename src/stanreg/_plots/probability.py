@@ -39,12 +39,11 @@ def plot_overlap(first: float, second: float, both: float, ax: Axes | None = Non
     )
     for centre, radius, colour, hatch, label in circles:
         look = {"facecolor": (colour, 0.25), "edgecolor": colour, "hatch": hatch}
-        ax.add_patch(Circle((centre, 0), radius, label=f"$P({label}$", **look))  # type: ignore[arg-type]
+        ax.add_patch(Circle((centre, 0), radius, label=f"$P({label}$", **look))
     ax.autoscale_view()
     ax.set_aspect("equal")
     ax.set_axis_off()
     ax.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)
-    ax.set_title(
-        rf"$P(\theta \mid X) = P(\theta \cap X)\,/\,P(X) = {both:.3g}\,/\,{second:.3g} = {both / second:.3g}$"
-    )
+    figures = rf"{both:.3g}\,/\,{second:.3g} = {both / second:.3g}"
+    ax.set_title(rf"$P(\theta \mid X) = P(\theta \cap X)\,/\,P(X) = {figures}$")
     return ax

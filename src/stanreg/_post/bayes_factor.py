@@ -36,7 +36,7 @@ def log_bayes_factor(model: Model, rows: Rows, draws: Array, name: str, rng: Rng
         if error < MOST_ERROR and shares @ shares < 0.02:
             return float(np.log(len(terms)) - special.logsumexp(terms))
     raise ModelError(
-        f"The Bayes factor for {name!r} cannot be estimated reliably: a handful of draws decide the "
+        f"The Bayes factor for {name!r} cannot be estimated reliably: a few draws decide the "
         "posterior density at zero. That happens when zero is far in the tail, or the draws are "
         "few. Report the credible interval, or compare fits with and without the term by LOO."
     )
@@ -118,6 +118,7 @@ def _along_a_line(
     grid = np.r_[middle + (high - low) * np.sinh(even), null]
     log_stretch = np.log((high - low) * np.cosh(even))
     priors = model.bound.coefficients
+    densities = [prior.log_density for prior in priors] + [scalar.log_density for scalar in own]
 
     def linear(point: Array) -> Array:
         return point[:first].sum() + rows.X @ point[first:width]
@@ -128,13 +129,13 @@ def _along_a_line(
         steps, eta = grid - free[draw, index], rows.offset + linear(free[draw])
         points = free[draw] + steps[:, None] * direction
         with np.errstate(all="ignore"):
-            level = sum(prior.log_density(points[:, k]) for k, prior in enumerate([*priors, *own]))
+            level = np.sum([density(points[:, k]) for k, density in enumerate(densities)], axis=0)
             for i, step in enumerate(steps):
                 values = [scalar.value(points[i, width + k]) for k, scalar in enumerate(own)]
                 density = model.family.log_density(rows.y, eta + step * slope, rows.trials, *values)
-                level[i] += rows.weights @ density  # type: ignore[index]
+                level[i] += rows.weights @ density
         level = np.nan_to_num(level, nan=-np.inf)
-        at_null = level[-1] - log_integral(even, level[:-1] + log_stretch)  # type: ignore[index]
+        at_null = level[-1] - log_integral(even, level[:-1] + log_stretch)
         return float(at_null - priors[index].log_density(null))
 
     return log_ratio

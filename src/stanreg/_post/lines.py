@@ -20,7 +20,8 @@ def lines(model: Model, draws: Array, predictor: str, grid: Any) -> pd.DataFrame
         raise ArgumentError(f"The model has no predictor {predictor!r}. {hint}")
     column = design.columns[predictor]
     if grid is None:
-        grid = column.span if column.discrete else np.linspace(*column.span, GRID_POINTS)
+        span = column.span
+        grid = span if column.discrete else np.linspace(span[0], span[1], GRID_POINTS)
     if np.ndim(grid) != 1 or not len(grid):
         raise ArgumentError(f"grid must be a list of values of {predictor!r}.")
     grid = pd.Index(grid, name=predictor)

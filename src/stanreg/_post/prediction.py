@@ -10,6 +10,7 @@ from stanreg._design.design import Rows
 from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer
 from stanreg._model.family import Continuous
 from stanreg._model.model import Model
+from stanreg._model.quadratic import triangular
 from stanreg._post.intervals import equal_tailed
 from stanreg._types import Array, Rng
 
@@ -88,6 +89,15 @@ def predict_draws(model: Model, draws: Array, frame: pd.DataFrame, kind: str, rn
             values = model.family.sample(rng, block.eta, block.trials, *own_draws(model, draws))
         result[:, block.positions] = values.T
     return result
+
+
+def observation_sd(model: Model, draws: Array, design: Array) -> Array:
+    """For a continuous family, and rows by coefficients: the SD of a new observation."""
+    assert isinstance(model.family, Continuous)
+    theta = draws[:, : model.width]
+    root = triangular(theta - theta.mean(axis=0)) / np.sqrt(len(draws))
+    noise = model.family.stratified_noise(0, *own_draws(model, draws))
+    return np.sqrt(np.sum((design @ root.T) ** 2, axis=1) + noise.var())
 
 
 def prior_predictive(model: Model, frame: pd.DataFrame, size: int, rng: Rng) -> Array:

@@ -35,12 +35,12 @@ def account(
     terms = ours.loc["ridge"].index
     sections = [
         "# The Bayesian ridge on the diabetes data",
-        f"{fits['ridge'].n_obs} patients and {len(narrowing)} predictors, all standardised. Estimates "
-        "are posterior means, with 95% equal-tailed intervals. The published values are read from "
-        "the article's figure, and are good to about 0.004.",
+        f"{fits['ridge'].n_obs} patients and {len(narrowing)} predictors, all standardised. "
+        "Estimates are posterior means, with 95% equal-tailed intervals. The published values are "
+        "read from the article's figure, and are good to about 0.004.",
         "## One predictor",
-        f"Under flat priors the slope of Y on BMI is {column(simple, 'flat')['BMI']}. Least squares "
-        f"gives {column(simple, 'least_squares')['BMI']}.",
+        f"Under flat priors the slope of Y on BMI is {column(simple, 'flat')['BMI']}. Least "
+        f"squares gives {column(simple, 'least_squares')['BMI']}.",
         "## Ours and the published values",
         *(
             _markdown(pd.DataFrame(columns).reindex(terms).dropna(how="all").fillna(""))
@@ -54,10 +54,10 @@ def account(
                 },
             )
         ),
-        f"The weak fit is within {gap.loc['weak'].max(axis=None):.3f} of the published one. For the "
-        f"ridge the centres are within {gap.loc['ridge', 'estimate'].max():.3f}, and the published "
-        f"interval is the narrower for {narrower['ridge'].sum()} of {len(terms)} parameters. Its "
-        "ends differ most for "
+        f"The weak fit is within {gap.loc['weak'].max(axis=None):.3f} of the published one. For "
+        f"the ridge the centres are within {gap.loc['ridge', 'estimate'].max():.3f}, and the "
+        f"published interval is the narrower for {narrower['ridge'].sum()} of {len(terms)} "
+        "parameters. Its ends differ most for "
         + " and ".join(f"{term} ({size:.3f})" for term, size in ends["ridge"].nlargest(2).items())
         + ". Ours are those of the model as the article states it, with tau = 1/(2P).",
         f"Ten-fold cross-validation gives glmnet the penalty {path.penalties[path.best]:.4g}"
@@ -78,8 +78,8 @@ def account(
                 }
             )
         ),
-        f"Intervals narrow by {share(high)} where the VIF is above {HIGH_VIF}, and by {share(~high)} "
-        "elsewhere.",
+        f"Intervals narrow by {share(high)} where the VIF is above {HIGH_VIF}, and by "
+        f"{share(~high)} elsewhere.",
         "## Sampling",
         f"Over the three fits: {sum(check.divergences for check in checks)} divergences, largest "
         f"R-hat {max(check.max_r_hat for check in checks):.3f}, smallest effective sample size "

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUN := .venv/run.stamp
+DEV := .venv/dev.stamp
+
+.PHONY: help diabetes tutorial test lint validate calibrate bench wheel
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+
+diabetes: $(RUN) ## The ridge comparison, into results/diabetes
+	@$(BIN)/stanreg diabetes
+
+tutorial: $(RUN) ## Every figure of both texts, into results/tutorial
+	@$(BIN)/stanreg tutorial
+
+test: $(DEV) ## The tests, on real Stan; ARGS goes to pytest
+	$(BIN)/stanreg setup
+	$(BIN)/pytest -q -n auto $(ARGS)
+
+lint: $(DEV) ## Style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+validate: $(RUN) ## Against NIST and posteriordb; REFERENCE is the folder that holds them
+	@$(BIN)/python benchmarks/validate.py "$(REFERENCE)"
+
+calibrate: $(RUN) ## Simulation-based calibration; ARGS=--help lists the options
+	@$(BIN)/python benchmarks/calibrate.py $(ARGS)
+
+bench: $(RUN) ## Speed beside the peers; ARGS=--help lists the options
+	@$(BIN)/python benchmarks/speed.py $(ARGS)
+
+wheel: $(RUN) ## A Linux wheel with every program compiled, into results/wheel
+	$(BIN)/python -m pip install -q build patchelf wheel
+	$(BIN)/python tools/build_wheel.py results/wheel
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+$(RUN): pyproject.toml | $(BIN)/python
+	@echo "Installing stanreg and its dependencies into .venv" >&2
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -e . >&2
+	@touch $@
+
+$(DEV): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[test,lint]'
+	@touch $@ $(RUN)

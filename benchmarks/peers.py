@@ -1,0 +1,42 @@
+"""The peers' own environments, made on first use under `results/`."""
+
+import asyncio
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+HOME = Path(__file__).parents[1] / "results" / "peers"
+
+
+def _conda(prefix: Path, *specs: str) -> None:
+    from rattler import VirtualPackage, install, solve
+
+    async def create() -> None:
+        records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+        await install(records, prefix, show_progress=False, execute_link_scripts=False)
+
+    print(f"Installing {' '.join(specs)} into {prefix}", file=sys.stderr)
+    asyncio.run(create())
+
+
+@cache
+def rscript() -> Path:
+    prefix = HOME / "r"
+    if not (prefix / "ready").exists():
+        _conda(prefix, "r-rstanarm", "r-reformulas")  # rstanarm does not load without it
+        (prefix / "ready").touch()
+    return prefix / "bin" / "Rscript"
+
+
+@cache
+def python() -> Path:
+    prefix = HOME / "python"
+    if not (prefix / "ready").exists():
+        _conda(prefix, "python=3.12", "pip")
+        packages = ["bambi", "nutpie", "stanli", "numba>=0.63.1"]  # else a numba beta is chosen
+        subprocess.run(
+            [prefix / "bin" / "python", "-m", "pip", "install", "-q", *packages], check=True
+        )
+        (prefix / "ready").touch()
+    return prefix / "bin" / "python"

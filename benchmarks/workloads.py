@@ -1,0 +1,66 @@
+"""The benchmark's data sets.
+
+The outcome is always the column `y`. Every continuous column is standardised, so that
+each tool's default priors mean about the same thing.
+"""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+DIABETES = Path(__file__).parents[1] / "data" / "diabetes.csv"
+
+
+def standardised(frame: pd.DataFrame) -> pd.DataFrame:
+    return (frame - frame.mean()) / frame.std()
+
+
+def diabetes() -> pd.DataFrame:
+    """442 rows, the article's nine predictors."""
+    return standardised(pd.read_csv(DIABETES).drop(columns="SEX").rename(columns={"Y": "y"}))
+
+
+def diabetes64() -> pd.DataFrame:
+    """442 rows, 64 predictors: ten main effects, their squares and their products."""
+    raw = pd.read_csv(DIABETES)
+    main = standardised(raw.drop(columns="Y"))
+    terms = {f"{a}_2": main[a] ** 2 for a in main if a != "SEX"}
+    terms |= {f"{a}_{b}": main[a] * main[b] for a, b in itertools.combinations(main, 2)}
+    return standardised(pd.concat([main, pd.DataFrame(terms), raw["Y"].rename("y")], axis=1))
+
+
+def correlated(
+    rows: int, columns: int, rho: float, rng: np.random.Generator
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Predictors with AR(1) correlation `rho`, and a dense signal of variance 1."""
+    x = rng.normal(size=(rows, columns))
+    for j in range(1, columns):
+        x[:, j] = rho * x[:, j - 1] + np.sqrt(1 - rho**2) * x[:, j]
+    signal = x @ rng.normal(size=columns)
+    return pd.DataFrame(x, columns=[f"x{j}" for j in range(columns)]), signal / signal.std()
+
+
+def tall(rows: int = 100_000) -> pd.DataFrame:
+    rng = np.random.default_rng(1)
+    x, signal = correlated(rows, 20, 0.9, rng)
+    return standardised(x.assign(y=signal + rng.normal(size=rows)))
+
+
+def wide() -> pd.DataFrame:
+    rng = np.random.default_rng(2)
+    x, signal = correlated(200, 1000, 0.5, rng)
+    return standardised(x.assign(y=signal + rng.normal(size=200)))
+
+
+def outliers(rows: int = 10_000) -> pd.DataFrame:
+    rng = np.random.default_rng(3)
+    x, signal = correlated(rows, 20, 0.9, rng)
+    return standardised(x.assign(y=signal + rng.standard_t(3, size=rows)))
+
+
+def binary(rows: int = 10_000) -> pd.DataFrame:
+    rng = np.random.default_rng(4)
+    x, signal = correlated(rows, 20, 0.9, rng)
+    return standardised(x).assign(y=(rng.random(rows) < 1 / (1 + np.exp(-signal))).astype(int))

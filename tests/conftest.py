@@ -1,0 +1,38 @@
+import matplotlib
+import pytest
+from hypothesis import settings
+
+import stanreg as sr
+
+matplotlib.use("agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    import matplotlib.pyplot as plt
+
+    plt.close("all")
+
+
+@pytest.fixture(scope="session")
+def diabetes():
+    return sr.datasets.diabetes()
+
+
+@pytest.fixture(scope="session")
+def standard_diabetes(diabetes):
+    nine = diabetes.drop(columns="SEX")
+    return (nine - nine.mean()) / nine.std()
+
+
+@pytest.fixture(scope="session")
+def weak_fit(diabetes):
+    return sr.fit("Y ~ . - SEX", diabetes, seed=1)
+
+
+@pytest.fixture(scope="session")
+def ridge_fit(diabetes):
+    return sr.fit("Y ~ . - SEX", diabetes, prior="ridge", seed=1)

@@ -1,0 +1,125 @@
+"""Simulated data, and comparisons whose tolerance is the Monte Carlo error."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy import special, stats
+
+import stanreg as sr
+
+ROOT = Path(__file__).parents[1]
+REFERENCE = ROOT / "tests" / "reference"
+Z = 4.5  # standard errors
+FAMILIES = {
+    name: sr.Binomial(trials="n") if name == "binomial" else name
+    for name in (
+        *("gaussian", "student_t", "skew_normal"),
+        *("bernoulli", "binomial", "poisson", "negative_binomial"),
+    )
+}
+PRIORS = {name: name for name in ("flat", "weak", "ridge", "lasso", "horseshoe")} | {
+    "informative": {"a": sr.Normal(0.4, 0.2), "b": sr.StudentT(3, 0, 0.5)}
+}
+
+
+def simulate(family="gaussian", rows=150, seed=0):
+    """y on correlated a, b and c, with trials n, an offset o and weights w."""
+    rng = np.random.default_rng(seed)
+    a, b, c, o = rng.normal(size=(4, rows))
+    a, b, c, o = 1 + a, 0.6 * a + b, 3 * c, 0.2 * o
+    eta, n = 0.3 + 0.5 * a - 0.4 * b + o, rng.integers(1, 9, rows)
+    y = {
+        "gaussian": lambda: rng.normal(eta, 0.8),
+        "student_t": lambda: eta + 0.8 * rng.standard_t(4, rows),
+        "skew_normal": lambda: eta + stats.skewnorm.rvs(4, size=rows, random_state=rng),
+        "bernoulli": lambda: rng.binomial(1, special.expit(eta)),
+        "binomial": lambda: rng.binomial(n, special.expit(eta)),
+        "poisson": lambda: rng.poisson(np.exp(eta)),
+        "negative_binomial": lambda: rng.negative_binomial(3, 3 / (3 + np.exp(eta))),
+    }[family]()
+    columns = {"y": y, "a": a, "b": b, "c": c, "n": n, "o": o, "w": rng.integers(1, 4, rows)}
+    return pd.DataFrame(columns)
+
+
+def scipy_family(family, eta, trials, own):
+    """SciPy's distribution of the outcome. `own` maps the family's parameters to values."""
+    if family == "skew_normal":
+        mean, variance = stats.skewnorm.stats(own["skew"])
+        scale = own["sigma"] / np.sqrt(variance)
+        return stats.skewnorm(own["skew"], eta - scale * mean, scale)
+    return {
+        "gaussian": lambda: stats.norm(eta, own["sigma"]),
+        "student_t": lambda: stats.t(own["nu"], eta, own["sigma"]),
+        "bernoulli": lambda: stats.bernoulli(special.expit(eta)),
+        "binomial": lambda: stats.binom(trials, special.expit(eta)),
+        "poisson": lambda: stats.poisson(np.exp(eta)),
+        "negative_binomial": lambda: stats.nbinom(own["phi"], 1 / (1 + np.exp(eta) / own["phi"])),
+    }[family]()
+
+
+def scipy_log_density(distribution, y):
+    return (distribution.logpmf if hasattr(distribution.dist, "pmf") else distribution.logpdf)(y)
+
+
+def estimates(draws):
+    """Each statistic of a column of `Posterior.draws`, with its Monte Carlo standard error."""
+    chains = draws.unstack().to_numpy()
+    ends = {"lower": 0.025, "median": 0.5, "upper": 0.975}
+    return {
+        "mean": (chains.mean(), array_stats.mcse(chains)),
+        "sd": (chains.std(ddof=1), array_stats.mcse(chains, method="sd")),
+    } | {
+        name: (np.quantile(chains, p), array_stats.mcse(chains, method="quantile", prob=p))
+        for name, p in ends.items()
+    }
+
+
+def assert_matches(draws, slack=0.0, **expected):
+    """`slack` is the expected values' own error."""
+    found = estimates(draws)
+    for statistic, value in expected.items():
+        estimate, error = found[statistic]
+        assert abs(estimate - value) <= Z * error + slack, (draws.name, statistic, estimate, value)
+
+
+def assert_follows(draws, distribution):
+    lower, upper = distribution.interval(0.95)
+    assert_matches(draws, mean=distribution.mean(), lower=lower, upper=upper)
+
+
+def assert_matches_table(draws, table, slack=0.001):
+    for term, row in table.iterrows():
+        assert_matches(draws[term], slack, **row[["mean", "sd", "lower", "upper"]])
+
+
+def assert_same_posterior(first, second):
+    assert list(first.columns) == list(second.columns)
+    for name in first.columns:
+        a, b = estimates(first[name]), estimates(second[name])
+        for statistic in ("lower", "median", "upper"):
+            gap, error = a[statistic][0] - b[statistic][0], np.hypot(a[statistic][1], b[statistic][1])
+            assert abs(gap) <= Z * error, (name, statistic, a[statistic], b[statistic])
+
+
+def exact_diabetes(model):
+    return pd.read_csv(REFERENCE / "diabetes_exact.csv", index_col=["model", "term"]).loc[model]
+
+
+def flat_posterior(X, y):
+    """The closed form under flat priors: a distribution for each column of X, and sigma's ends."""
+    estimate, spare = np.linalg.lstsq(X, y)[0], len(y) - X.shape[1] - 1
+    rss = np.sum((y - X @ estimate) ** 2)
+    scales = np.sqrt(np.diag(np.linalg.inv(X.T @ X)) * rss / spare)
+    upper, lower = np.sqrt(rss / np.array(stats.chi2(spare).interval(0.95)))
+    marginals = [stats.t(spare, *pair) for pair in zip(estimate, scales, strict=True)]
+    return marginals, {"lower": lower, "upper": upper}
+
+
+def command(*words, **options):
+    """Run the command line in a new process."""
+    arguments = [sys.executable, "-m", "stanreg", *map(str, words)]
+    return subprocess.run(arguments, capture_output=True, encoding="utf-8", **options)
