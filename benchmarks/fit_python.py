@@ -39,7 +39,7 @@ def stanli(data: pd.DataFrame, family: str, prior: str, seed: int, draws: int) -
 
     def read() -> tuple[pd.DataFrame, int]:
         table = pd.DataFrame({name: fit[name] for name in fit.names})
-        return _renamed(table, data), int(np.sum(fit.n_divergent))
+        return _renamed(table, data), int(np.sum(fit["divergent__"]))
 
     return read
 

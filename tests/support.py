@@ -101,7 +101,10 @@ def assert_same_posterior(first, second):
     for name in first.columns:
         a, b = estimates(first[name]), estimates(second[name])
         for statistic in ("lower", "median", "upper"):
-            gap, error = a[statistic][0] - b[statistic][0], np.hypot(a[statistic][1], b[statistic][1])
+            gap, error = (
+                a[statistic][0] - b[statistic][0],
+                np.hypot(a[statistic][1], b[statistic][1]),
+            )
             assert abs(gap) <= Z * error, (name, statistic, a[statistic], b[statistic])
 
 

@@ -56,7 +56,7 @@ model {
   theta ~ normal(location, s);
   target += local_log_prior(local_start + z_local, df, student, gauss, horseshoe);
   target += scalars_log_prior(scalars, free, least, scalar_kind, scalar_args);
-  y ~ weighted(count, trials, family, X, shift, theta, scalars, run_end, run_weight);
+  y ~ weighted(count, trials, family, noise, X, shift, theta, scalars, run_end, run_weight);
   if (noise) {
     target += -folded * free[noise];
   }

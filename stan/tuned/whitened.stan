@@ -33,6 +33,9 @@ transformed data {
   array[size(indices_of(kind, 3))] int laplace = indices_of(kind, 3);
   vector[R] d2 = square(d);
   vector[R] du = d .* u;
+  matrix[P, R] reach_V = diag_pre_multiply(reach, V);
+  vector[K] t_slope = inv(scale);
+  vector[K] t_start = -location ./ scale;
 }
 parameters {
   vector[H] v;
@@ -46,16 +49,16 @@ transformed parameters {
   {
     real sigma = noise ? scalars[noise] : 1;
     real lambda = learned ? scalars[H] : 1;
-    vector[R] shrink = inv_sqrt(1 + d2 * square(lambda / sigma));
-    vector[R] pull = du .* shrink * (lambda / square(sigma));
-    vector[P] unit;
+    vector[R] shrink = inv_sqrt(fma(d2, square(lambda / sigma), 1));
+    vector[R] pull = du * (lambda / square(sigma));
+    vector[P] deviation; // reach .* unit
     if (R == P) {
-      unit = V * (shrink .* (pull + z));
+      deviation = reach_V * (shrink .* fma(shrink, pull, z));
     } else {
       // The data say nothing outside the span of V, where z passes through unchanged.
-      unit = z + V * (shrink .* pull + (shrink - 1) .* (V' * z));
+      deviation = reach .* z + reach_V * (square(shrink) .* pull + (shrink - 1) .* (V' * z));
     }
-    vector[P] beta = centre + lambda * reach .* unit;
+    vector[P] beta = fma(deviation, lambda, centre);
     if (I) {
       theta = append_row(level - shear * beta + sigma * spread .* z_alpha, beta);
     } else {
@@ -65,14 +68,14 @@ transformed parameters {
   }
 }
 model {
-  vector[K] t = (theta - location) ./ scale;
+  vector[K] t = fma(theta, t_slope, t_start); // (theta - location) ./ scale
   if (learned) {
     t[(I + 1) : K] = t[(I + 1) : K] / scalars[H];
     target += -P * log(scalars[H]);
   }
   target += coefficients_log_prior(t, df, student, gauss, laplace);
   target += scalars_log_prior(scalars, free, least, scalar_kind, scalar_args);
-  y ~ weighted(count, trials, family, X, shift, theta, scalars, run_end, run_weight);
+  y ~ weighted(count, trials, family, noise, X, shift, theta, scalars, run_end, run_weight);
   if (noise) {
     target += -folded * free[noise];
   }

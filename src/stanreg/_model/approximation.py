@@ -1,7 +1,7 @@
 """A normal approximation to the posterior, from which the tuned programs get their coordinates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from stanreg._model.distributions import Distribution, Gamma, Laplace, Scalar, S
 from stanreg._model.model import Model, mean_outcome
 from stanreg._model.quadratic import Quadratic, Spectrum, decompose, reduce_rows
 from stanreg._types import Array
+
+_REFINEMENTS = 4
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,30 @@ def prior_arrays(model: Model) -> tuple[Array, Array, Array]:
 def approximate(model: Model, rows: Rows, quadratic: Quadratic) -> Approximation:
     if not model.family.conjugate:
         with np.errstate(all="ignore"):
-            return _by_scoring(model, rows)
-    total, sigma = float(rows.weights.sum()), model.own[0]
-    spare = total - len(quadratic.u)
+            found = _by_scoring(model, rows)
+    else:
+        found = _from_quadratic(model, quadratic, rows.weights.sum(), None)
+        for _ in range(_REFINEMENTS if has_kinks(model) else 0):
+            found = _from_quadratic(model, quadratic, rows.weights.sum(), found)
+    if not has_kinks(model):
+        return found
+    # A Laplace has twice the variance of its normal bound, and half the information on lambda.
+    wider = replace(
+        found.spectrum, reach=found.spectrum.reach * 2**0.5, d=found.spectrum.d * 2**0.5
+    )
+    return replace(found, spectrum=wider, curve=found.curve.stretched(2**0.5))
+
+
+def has_kinks(model: Model) -> bool:
+    return isinstance(model.bound.coefficients[-1], Laplace)
+
+
+def _from_quadratic(
+    model: Model, quadratic: Quadratic, total: float, before: Approximation | None
+) -> Approximation:
+    sigma, spare = model.own[0], total - len(quadratic.u)
     noise = np.sqrt(quadratic.rss / spare) if spare >= 1 else 0.0
-    spectrum = _spectrum(model, quadratic, None, noise)
+    spectrum = _spectrum(model, quadratic, None, noise, before)
     if learned := _learned_scale(model):
         path = _noise_and_scale_curve(spectrum, total - len(spectrum.level), sigma, learned)
     else:
@@ -94,10 +115,16 @@ def _reach(prior: Distribution, theta: float | None) -> float:
     if isinstance(prior, StudentT):
         distance = 0 if theta is None else theta - prior.loc
         return np.sqrt(((prior.df + 3) * prior.scale**2 + distance**2) / (prior.df + 1))
-    return getattr(prior, "scale", 1.0) * (np.sqrt(2) if isinstance(prior, Laplace) else 1)
+    return getattr(prior, "scale", 1.0)
 
 
-def _spectrum(model: Model, quadratic: Quadratic, theta: Array | None, sigma: float) -> Spectrum:
+def _spectrum(
+    model: Model,
+    quadratic: Quadratic,
+    theta: Array | None,
+    sigma: float,
+    before: Approximation | None,
+) -> Spectrum:
     priors, centre = model.bound.coefficients, prior_arrays(model)[1]
     reach = np.array([_reach(p, None if theta is None else theta[k]) for k, p in enumerate(priors)])
     if not model.prior.proper:  # a normal so wide that the data cannot tell
@@ -105,6 +132,10 @@ def _spectrum(model: Model, quadratic: Quadratic, theta: Array | None, sigma: fl
         weakest = max(np.linalg.svd(quadratic.R / norms, compute_uv=False)[-1], 1e-15)
         reach = 1e7 * (np.linalg.norm(quadratic.factor[:, -1]) + sigma) / weakest / norms
     apart = int(model.design.intercept and _learned_scale(model) is not None)
+    if before and has_kinks(model):
+        # The tightest normal bound on a Laplace has variance lambda * sqrt(E beta**2).
+        size = before.spectrum.root_mean_square(before.scale, before.sigma)
+        reach[apart:] = np.sqrt(np.maximum(size / before.scale, 1e-6))
     if apart and not marginalises(model):
         # The intercept's prior, as one more row. It matters where the rows say little of it.
         quadratic = quadratic.with_rows(np.eye(1, model.width + 1) * sigma / reach[0])
@@ -159,7 +190,7 @@ def _by_scoring(model: Model, rows: Rows) -> Approximation:
         quadratic = reduce_rows(
             rows.X, bool(intercept), working, rows.weights * information * sigma**2
         )
-        spectrum = _spectrum(model, quadratic, theta, sigma)
+        spectrum = _spectrum(model, quadratic, theta, sigma, found)
         path = (
             curve.beside(_learned_curve(spectrum, sigma, learned), own, root)
             if learned

@@ -5,7 +5,7 @@ costs speed only: Stan evaluates the true density and the exact Jacobian.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -28,6 +28,10 @@ class Curve:
     @property
     def middle(self) -> Array:
         return np.array([np.interp(0, self.knots, column) for column in self.values.T])
+
+    def stretched(self, factor: float) -> "Curve":
+        """The same path, travelled `factor` times as fast."""
+        return replace(self, knots=self.knots / factor, slopes=self.slopes * factor)
 
 
 def straight(centre: Array, root: Array) -> Curve:

@@ -68,6 +68,12 @@ class Spectrum:
         unit = z + (mean + (shrink - 1) * (z @ self.V)) @ self.V.T
         return self.centre + scale * self.reach * unit
 
+    def root_mean_square(self, scale: float, sigma: float) -> Array:
+        """Of each element of beta, given the scales."""
+        lost = self.V**2 @ (1 - 1 / (1 + (self.d * scale / sigma) ** 2))
+        sd = scale * self.reach * np.sqrt(np.maximum(1 - lost, 0))
+        return np.hypot(self.conditional(scale, sigma, np.zeros(len(sd))), sd)
+
     def mean(self, scale: float, sigma: float) -> Array:
         """The conditional mean of all the coefficients."""
         beta = self.conditional(scale, sigma, np.zeros(len(self.centre)))

@@ -7,7 +7,13 @@ import numpy as np
 
 from stanreg._design.design import Rows
 from stanreg._model import conflict, curve
-from stanreg._model.approximation import Approximation, approximate, marginalises, prior_arrays
+from stanreg._model.approximation import (
+    Approximation,
+    approximate,
+    has_kinks,
+    marginalises,
+    prior_arrays,
+)
 from stanreg._model.distributions import Normal, Scalar, StudentT
 from stanreg._model.job import ADAPTIVE, CAREFUL, QUICK, Job, Nuts, StanOutput, check_cells
 from stanreg._model.model import Model
@@ -44,10 +50,15 @@ def mode_job(model: Model, rows: Rows, quadratic: Quadratic, draws: Array) -> Jo
 
 def whitened_job(model: Model, rows: Rows, near: Approximation) -> Job:
     spectrum = near.spectrum
-    data = _priors_data(model, near.curve) | _rows_data(model, rows, near.quadratic)
+    data = _priors_data(model, near.curve) | _rows_data(model, rows, near)
     data |= vars(spectrum) | {"I": len(spectrum.level), "R": len(spectrum.d)}
     data["learned"] = model.prior.global_scale
-    first = (QUICK,) if model.family.nearly_normal else ()
+    quick = QUICK
+    if has_kinks(model):  # crossing one costs acceptance but cannot diverge, so longer steps pay
+        quick = replace(QUICK, acceptance=0.75)
+    elif len(rows.y) > 100 * model.width:  # the posterior is all but normal
+        quick = replace(QUICK, warmup=60, acceptance=0.77)
+    first = (quick,) if model.family.nearly_normal else ()
     return _job("whitened", model, data, *first, ADAPTIVE)
 
 
@@ -101,7 +112,7 @@ def _mixture(model: Model, rows: Rows, near: Approximation) -> Job:
     R, u = near.quadratic.R, near.quadratic.u
     size = model.width if model.width <= MOST_WHITENED else 0
     apart = 0 if size else len(near.spectrum.level)
-    data = _mixture_data(model, rows, near) | _rows_data(model, rows, near.quadratic)
+    data = _mixture_data(model, rows, near) | _rows_data(model, rows, near)
     data |= {
         "W": size,
         "G": R[:, :size].T @ R[:, :size],
@@ -162,19 +173,23 @@ def _priors_data(model: Model, path: curve.Curve, *hidden: Scalar) -> dict[str, 
     }
 
 
-def _rows_data(model: Model, rows: Rows, quadratic: Quadratic) -> dict[str, Any]:
+def _rows_data(model: Model, rows: Rows, near: Approximation) -> dict[str, Any]:
     folded = 0.0
     if model.family.conjugate:
-        X, y = quadratic.factor[:, :-1], quadratic.factor[:, -1]
+        X, y = near.quadratic.factor[:, :-1], near.quadratic.factor[:, -1]
         shift, trials, weights = np.zeros(len(y)), np.ones(len(y)), np.ones(len(y))
         folded = rows.weights.sum() - len(y)
     else:
-        order = np.argsort(rows.weights, kind="stable")
-        X = np.column_stack([np.ones((len(order), int(model.design.intercept))), rows.X[order]])
-        y, shift, trials, weights = (
-            v[order] for v in (rows.y, rows.offset, rows.trials, rows.weights)
+        X = np.column_stack([np.ones((len(rows.y), int(model.design.intercept))), rows.X])
+        # Within a run, rows go by how well they fit, so the processor foresees log1p's branches.
+        own = [scalar.value(free) for scalar, free in zip(model.own, near.own, strict=True)]
+        fit = model.family.log_density(rows.y, rows.offset + X @ near.theta, rows.trials, *own)
+        order = np.lexsort([fit, rows.y * model.family.takes_labels, rows.weights])
+        X, y, shift, trials, weights = (
+            v[order] for v in (X, rows.y, rows.offset, rows.trials, rows.weights)
         )
-    run_weight, run_length = np.unique(weights, return_counts=True)
+    changes = (np.diff(weights) != 0) | (np.diff(y) != 0) & model.family.takes_labels
+    run_end = np.r_[np.flatnonzero(changes) + 1, len(y)]
     return {
         "family": model.family.code,
         "N": len(y),
@@ -183,8 +198,8 @@ def _rows_data(model: Model, rows: Rows, quadratic: Quadratic) -> dict[str, Any]
         "count": np.zeros(len(y)) if model.family.continuous else y,
         "trials": trials,
         "shift": shift,
-        "runs": len(run_weight),
-        "run_end": np.cumsum(run_length),
-        "run_weight": run_weight,
+        "runs": len(run_end),
+        "run_end": run_end,
+        "run_weight": weights[run_end - 1],
         "folded": folded,
     }

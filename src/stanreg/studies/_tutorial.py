@@ -41,7 +41,7 @@ def _chapter(rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
         sr.plot_binomial(trials, theta, ax=ax).label_outer()
     yield "binomial_grid", axes
 
-    axes = panels(16, 4, (2.9, 2.2), sharex=True)
+    axes = panels(16, 4, (3.4, 2.4))
     for ax, (a, b) in zip(axes, itertools.product((0.5, 1, 2, 3), repeat=2), strict=True):
         sr.Beta(a, b).plot(ax=ax)
     yield "beta_grid", axes

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from scipy import optimize, stats
+from support import FAMILIES, scipy_family, scipy_log_density, simulate
+
+import stanreg as sr
+
+
+def test_under_flat_priors_the_mode_is_least_squares(diabetes):
+    mode = sr.fit("Y ~ .", diabetes, prior="flat", seed=1).map_estimate()
+    estimate, (rss,), *_ = np.linalg.lstsq(
+        np.c_[np.ones(442), diabetes.iloc[:, :-1]], diabetes["Y"]
+    )
+    np.testing.assert_allclose(mode, [*estimate, np.sqrt(rss / 442)], rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_mode_is_the_peak_of_the_stated_density(family, seed):
+    data, prior = simulate(family, rows=50, seed=seed), {"a": sr.Normal(1, 0.2)}
+    fit = sr.fit("y ~ a", data, family=FAMILIES[family], prior=prior, standardize=False, seed=1)
+    mode = fit.map_estimate()
+    priors = {
+        "Intercept": stats.t(3, 0, 10 if "sigma" in mode else 2.5).logpdf,
+        "a": stats.norm(1, 0.2).logpdf,
+        "sigma": stats.t(3, 0, 10).logpdf,
+        "nu": stats.gamma(2, scale=10).logpdf,
+        "skew": stats.norm(0, 4).logpdf,
+        "phi": lambda phi: -(phi**-0.5) - 1.5 * np.log(phi),
+    }
+
+    def loss(x):
+        at = dict(zip(mode.index, x, strict=True))
+        outcome = scipy_family(family, x[0] + x[1] * data["a"], data["n"], at)
+        return -scipy_log_density(outcome, data["y"]).sum() - sum(priors[k](at[k]) for k in at)
+
+    best = optimize.minimize(loss, mode, method="Nelder-Mead", options={"maxfev": 150})
+    assert loss(mode.to_numpy()) - best.fun < 1e-6
+
+
+@pytest.mark.parametrize("prior", ["ridge", "lasso", "horseshoe"])
+def test_a_degenerate_mode_gives_no_number(prior):
+    with pytest.raises(sr.ModelError, match="degenerate"):
+        sr.fit("y ~ a + b", simulate(), prior=prior, seed=1).map_estimate()
+
+
+def test_a_wide_design_has_no_mode():
+    with pytest.raises(sr.ModelError, match="sigma goes to zero"):
+        sr.fit("y ~ a + b + c", simulate(rows=3), seed=1).map_estimate()

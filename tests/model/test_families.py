@@ -1,0 +1,154 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import optimize, stats
+from statsmodels.tools.numdiff import approx_hess
+from support import (
+    FAMILIES,
+    PRIORS,
+    assert_matches,
+    assert_same_posterior,
+    scipy_family,
+    scipy_log_density,
+    simulate,
+)
+
+import stanreg as sr
+from stanreg._model import families
+
+
+def test_these_tests_cover_every_family():
+    assert set(FAMILIES) == set(families.FAMILIES)
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family_fits_with_every_prior(family, prior):
+    data = simulate(family)
+    options = {"family": FAMILIES[family], "prior": PRIORS[prior], "offset": "o", "seed": 1}
+    fit = sr.fit("y ~ a + b + c", data, **options)
+    assert fit.diagnostics.ok
+    slopes = fit.intervals(0.999).loc[["a", "b", "c"]]
+    assert ((slopes["lower"] < [0.5, -0.4, 0]) & (slopes["upper"] > [0.5, -0.4, 0])).all()
+    draw = fit.draws.iloc[7]
+    eta = data["o"] + draw["Intercept"] + data[["a", "b", "c"]] @ draw[["a", "b", "c"]]
+    expected = scipy_family(family, eta, data["n"], draw)
+    np.testing.assert_allclose(
+        fit.log_likelihood()[7], scipy_log_density(expected, data["y"]), 1e-7
+    )
+    np.testing.assert_allclose(fit.predict_draws()[7], expected.mean(), atol=1e-9)
+    assert len(fit.plot_diagram().texts) > len(fit.model.statements)
+
+
+def maximum_likelihood(family, data):
+    """Estimates and standard errors: statsmodels where it has the family, and otherwise SciPy."""
+    X, y, offset = sm.add_constant(data[["a", "b"]]).to_numpy(), data["y"], data["o"]
+    model = {
+        "gaussian": lambda: sm.OLS(y - offset, X),
+        "bernoulli": lambda: sm.GLM(y, X, sm.families.Binomial(), offset),
+        "binomial": lambda: sm.GLM(np.c_[y, data["n"] - y], X, sm.families.Binomial(), offset),
+        "poisson": lambda: sm.GLM(y, X, sm.families.Poisson(), offset),
+        "negative_binomial": lambda: sm.NegativeBinomial(y, X, offset=offset),
+    }.get(family)
+    if model:
+        result = model().fit()
+        return np.asarray(result.params)[:3], np.asarray(result.bse)[:3]
+
+    def loss(x):
+        own = {"sigma": abs(x[3]), "nu": abs(x[4]), "skew": x[4]}
+        return -scipy_family(family, offset + X @ x[:3], 1, own).logpdf(y).sum()
+
+    best = optimize.minimize(loss, [0.5, 0.5, -0.5, 0.7, 3]).x
+    return best[:4], np.sqrt(np.diag(np.linalg.inv(approx_hess(best, loss))))[:4]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_large_samples_match_maximum_likelihood(family):
+    data = simulate(family, rows=3000)
+    fit = sr.fit("y ~ a + b", data, family=FAMILIES[family], offset="o", seed=1)
+    estimates, errors = maximum_likelihood(family, data)
+    for name, estimate, error in zip(fit.parameters, estimates, errors, strict=False):
+        # The posterior mean and the maximum differ by about an SE over the root of N.
+        assert_matches(fit.draws[name], 0.08 * error, mean=estimate)
+        assert_matches(fit.draws[name], 0.02 * error, sd=error)
+    np.testing.assert_allclose(fit.map_estimate()[:3], estimates[:3], atol=0.05 * errors[:3].min())
+
+
+@pytest.mark.parametrize(
+    ("family", "prior", "program"),
+    [(family, "ridge", "tuned") for family in FAMILIES]
+    + [("gaussian", "weak", "literal"), ("poisson", "horseshoe", "tuned")],
+)
+def test_weight_two_is_the_row_twice(family, prior, program):
+    data = simulate(family, rows=40).eval("w = w - 1")
+    options = {"family": FAMILIES[family], "prior": prior, "program": program, "offset": "o"}
+    weighted = sr.fit("y ~ a + b", data, weights="w", seed=1, **options)
+    repeated = sr.fit("y ~ a + b", data.loc[data.index.repeat(data["w"])], seed=2, **options)
+    assert_same_posterior(weighted.draws, repeated.draws)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_simulated_outcomes_follow_the_family(family):
+    record, size = families.as_family(FAMILIES[family]), 20_000
+    own = {s.name: {"sigma": 1.5}.get(s.name, 3.0) for s in record.scalars}
+    trials = 6 if family == "binomial" else 1
+    y = record.sample(np.random.default_rng(1), np.full(size, 0.7), trials, *own.values())
+    expected = scipy_family(family, 0.7, trials, own)
+    points = np.quantile(y, np.linspace(0.02, 0.98, 25), method="lower")
+    gaps = (y[:, None] <= points).mean(axis=0) - expected.cdf(points)
+    assert np.abs(gaps).max() < stats.kstwo(size).isf(1e-4)
+
+
+@pytest.mark.parametrize(
+    ("values", "event"),
+    [
+        ([0, 1], "1"),
+        ([False, True], "True"),
+        (["no", "yes"], "yes"),
+        (["0", "1"], "1"),
+        (pd.Categorical([0, 1], categories=[1, 0]), "1"),
+        (pd.Categorical(["well", "ill"], categories=["well", "ill"]), "ill"),
+    ],
+)
+def test_a_binary_outcome_says_which_value_is_the_event(values, event):
+    data = simulate("bernoulli")
+    coded = data.assign(y=pd.Series(values).iloc[data["y"]].array)
+    fit = sr.fit("y ~ a", coded, family="bernoulli", seed=1)
+    assert f"The event is y = {event}." in str(fit)
+    pd.testing.assert_frame_equal(
+        fit.draws, sr.fit("y ~ a", data, family="bernoulli", seed=1).draws
+    )
+
+
+@pytest.mark.parametrize(
+    ("family", "value"),
+    [("bernoulli", 2), ("binomial", 9), ("poisson", -1), ("negative_binomial", 0.5)],
+)
+def test_an_impossible_outcome_names_its_row(family, value):
+    data = simulate(family).astype(float)
+    data.loc[11, "y"] = value
+    with pytest.raises(sr.DataError, match=f"outcome 'y' must hold .* row 11 has {value}"):
+        sr.fit("y ~ a", data, family=FAMILIES[family])
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_separation_fits_under_proper_priors_only(prior):
+    data = simulate(rows=40).eval("y = a > 1")
+    if prior == "flat":
+        with pytest.raises(sr.ModelError, match="perfect separation.*'a'"):
+            sr.fit("y ~ a + b", data, family="bernoulli", prior=prior)
+    else:
+        fit = sr.fit("y ~ a + b", data, family="bernoulli", prior=PRIORS[prior], seed=1)
+        assert fit.intervals().loc["a", "lower"] > 0
+
+
+@pytest.mark.parametrize("prior", ["weak", "ridge"])
+@pytest.mark.parametrize("absurd", [1e4, -1e12])
+def test_one_absurd_outlier_does_not_move_a_student_t_fit(absurd, prior):
+    data = simulate("student_t", rows=400)
+    clean = sr.fit("y ~ a + b", data, family="student_t", prior=prior, seed=1).summary()[:3]
+    data.loc[0, "y"] = absurd
+    spoilt = sr.fit("y ~ a + b", data, family="student_t", prior=prior, seed=1).summary()[:3]
+    assert ((spoilt["mean"] - clean["mean"]).abs() < 0.75 * clean["sd"]).all()
+    np.testing.assert_allclose(spoilt["sd"], clean["sd"], rtol=0.2)

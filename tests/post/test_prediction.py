@@ -1,0 +1,108 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+from support import FAMILIES, scipy_family, simulate
+
+import stanreg as sr
+
+DATA = simulate(rows=60).assign(g=["low", "mid", "top"] * 20, k=[1, 2] * 30)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return sr.fit("y ~ poly(a, 2) + scale(b) + g + C(k)", DATA, offset="o", seed=1)
+
+
+@pytest.mark.parametrize("kind", ["mean", "observation"])
+def test_flat_predictions_match_the_closed_form(kind):
+    fit = sr.fit("y ~ a", DATA, prior="flat", draws=10_000, seed=1)
+    X, new = np.c_[np.ones(60), DATA["a"]], np.array([[1, -3], [1, 1.0]])
+    estimate, (rss,), *_ = np.linalg.lstsq(X, DATA["y"])
+    leverage = np.diag(new @ np.linalg.inv(X.T @ X) @ new.T) + (kind == "observation")
+    exact = stats.t(57, new @ estimate, np.sqrt(leverage * rss / 57))
+    found = fit.predict({"a": new[:, 1]}, kind, prob=0.9).to_numpy().T
+    # The 5% quantile of 20,000 effective draws has a standard error of 0.015 SD.
+    assert (np.abs(found - [exact.mean(), *exact.interval(0.9)]) < 0.07 * exact.std()).all()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_intervals_for_observations_hold_their_mass(family):
+    data = simulate(family)
+    fit = sr.fit("y ~ a + b", data, family=FAMILIES[family], offset="o", seed=1)
+    table, draws = fit.predict(data[:8], "observation", 0.8), fit.draws
+    for row, (_, lower, upper) in zip(data[:8].itertuples(), table.to_numpy(), strict=True):
+        eta = row.o + draws["Intercept"] + draws["a"] * row.a + draws["b"] * row.b
+        outcome = scipy_family(family, eta, row.n, draws)
+        for end, mass in ((lower, 0.1), (upper, 0.9)):
+            assert outcome.cdf(end - 1e-9).mean() - 0.02 < mass < outcome.cdf(end).mean() + 0.02
+    pd.testing.assert_frame_equal(fit.predict(data[5:6], "observation", 0.8), table[5:6])
+
+
+@pytest.mark.parametrize("kind", ["mean", "observation"])
+def test_a_row_predicts_the_same_alone_or_in_any_batch(fit, kind):
+    whole = fit.predict(kind=kind)
+    for rows in ([41], [59, 3, 3, 20]):
+        pd.testing.assert_frame_equal(fit.predict(DATA.iloc[rows], kind), whole.iloc[rows])
+
+
+def test_levels_match_by_value(fit):
+    order = pd.CategoricalDtype(["top", "low", "other", "mid"])
+    for new in (DATA.astype({"g": order, "k": float}), DATA.astype({"g": "string", "k": str})):
+        pd.testing.assert_frame_equal(fit.predict(new), fit.predict())
+
+
+def test_an_unseen_level_names_column_and_level(fit):
+    with pytest.raises(sr.DataError, match="'g' has the level 'mdi' in row 0.*'mid'"):
+        fit.predict(DATA.assign(g="mdi"))
+    with pytest.raises(sr.DataError, match="'g' has the level '2'"):
+        fit.predict(DATA.assign(g=2))
+
+
+def test_the_offset_comes_from_the_new_data(fit):
+    np.testing.assert_allclose(fit.predict(DATA.eval("o = o + 5")), fit.predict() + 5)
+    with pytest.raises(sr.FormulaError, match="no column 'o'"):
+        fit.predict(DATA.drop(columns="o"))
+
+
+def test_a_gap_gives_nan_in_its_place(fit):
+    new = DATA[:4].assign(b=[DATA["b"][0], None, *DATA["b"][2:4]]).set_axis(list("wwyz"))
+    table = fit.predict(new)
+    assert list(table.index) == list("wwyz")
+    assert table["mean"].isna().tolist() == [False, True, False, False]
+    np.testing.assert_allclose(table.dropna(), fit.predict().iloc[[0, 2, 3]])
+    assert np.isnan(fit.log_likelihood(new)).all(axis=0).tolist() == [False, True, False, False]
+    assert fit.predict(DATA[:0]).shape == (0, 3)
+
+
+def test_lines_hold_the_other_predictors_at_typical_values():
+    data = simulate("bernoulli").assign(g=["u", "v", "v"] * 50)
+    fit = sr.fit("y ~ a + I(a**2) + b + g", data, family="bernoulli", seed=1)
+    draws, lines = fit.draws, fit.lines("a", grid=[0, 2])
+    rest = draws["Intercept"] + draws["b"] * data["b"].mean() + draws["g[T.v]"]
+    np.testing.assert_allclose(
+        lines[2], special.expit(rest + 2 * draws["a"] + 4 * draws["I(a ** 2)"])
+    )
+    assert fit.lines("a", n=7).shape == (7, 100)
+    assert list(fit.lines("g").columns) == ["u", "v"]
+
+
+def test_bayes_r2_matches_its_definition(weak_fit, diabetes):
+    fitted = weak_fit.predict_draws()
+    explained, rest = fitted.var(axis=1), (diabetes["Y"].to_numpy() - fitted).var(axis=1)
+    np.testing.assert_allclose(weak_fit.bayes_r2(), explained / (explained + rest))
+
+
+def test_results_by_row_never_hold_draws_by_rows():
+    fit = sr.fit("y ~ a + b", simulate(rows=10_000), draws=500, seed=1)
+    weak = sr.fit("y ~ a", simulate(rows=100), seed=1)
+    weak.loo()  # so that imports are not counted
+    tracemalloc.start()
+    try:
+        fit.predict(kind="observation"), fit.loo(), fit.bayes_r2(), fit.lines("a")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 2000 * 10_000 / 4
