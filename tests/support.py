@@ -61,6 +61,17 @@ def scipy_family(family, eta, trials, own):
     }[family]()
 
 
+def scipy_prior(name, value):
+    """The log prior of a parameter other than a coefficient, up to a constant."""
+    return {
+        "sigma": stats.t(3, 0, 10).logpdf,
+        "nu": stats.gamma(2, scale=10).logpdf,
+        "skew": stats.norm(0, 4).logpdf,
+        "phi": lambda phi: stats.expon.logpdf(phi**-0.5) - 1.5 * np.log(phi),
+        "lambda": stats.expon.logpdf,
+    }[name](value)
+
+
 def scipy_log_density(distribution, y):
     return (distribution.logpmf if hasattr(distribution.dist, "pmf") else distribution.logpdf)(y)
 

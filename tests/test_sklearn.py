@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.datasets import make_regression
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -10,7 +11,10 @@ from support import simulate
 
 from stanreg.sklearn import BayesianRegressor
 
-EXPECTED_FAILURES = {}
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": "It wants seven digits, and two fits agree "
+    "only within Monte Carlo error. test_families.py checks the equivalence to that error."
+}
 
 
 @pytest.mark.filterwarnings("ignore::stanreg.ConvergenceWarning")
@@ -34,6 +38,11 @@ def test_flat_priors_give_the_closed_form():
     mean, sd = model.predict(X, return_std=True)
     np.testing.assert_allclose(mean, exact.mean(), atol=0.02)
     np.testing.assert_allclose(sd, exact.std(), rtol=0.01)
+
+
+def test_noiseless_data_give_their_coefficients():
+    X, y, truth = make_regression(n_features=5, n_informative=3, coef=True, random_state=1)
+    np.testing.assert_allclose(BayesianRegressor(random_state=1).fit(X, y).coef_, truth, atol=1e-5)
 
 
 def test_a_pipeline_cross_validates_in_parallel(diabetes):

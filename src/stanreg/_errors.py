@@ -29,6 +29,10 @@ class ModelError(StanregError, ValueError):
     """The model has no answer to the question: an improper posterior, a degenerate mode."""
 
 
+class ExactFitError(ModelError):
+    """The outcome has no noise, so the posterior of sigma piles up at zero without bound."""
+
+
 class EngineError(StanregError, RuntimeError):
     """Stan could not be installed, compiled or run."""
 

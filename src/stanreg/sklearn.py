@@ -8,14 +8,19 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from stanreg._api.sampling import fit
-from stanreg._errors import ArgumentError
+from stanreg._errors import ArgumentError, ExactFitError
 from stanreg._model.families import as_family
 from stanreg._post.prediction import observation_sd
 from stanreg._types import Array
 
+_ROUNDING = 1e-8
+
 
 class BayesianRegressor(RegressorMixin, BaseEstimator):
     """Bayesian linear regression with scikit-learn's interface.
+
+    An outcome that the features fit exactly has no posterior. It is given noise of 1e-8 times its
+    size, which leaves the least-squares coefficients.
 
     Parameters
     ----------
@@ -75,17 +80,17 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
-        self.fit_ = fit(
-            f"{outcome} ~ {' + '.join(terms)}",
-            table,
-            family=self.family,
-            prior=self.prior,
-            weights=weight,
-            standardize=self.standardize,
-            chains=self.chains,
-            draws=self.draws,
-            seed=seed,
-        )
+        options: dict[str, Any] = {"weights": weight, "seed": seed} | {
+            name: getattr(self, name)
+            for name in ("family", "prior", "standardize", "chains", "draws")
+        }
+        formula = f"{outcome} ~ {' + '.join(terms)}"
+        try:
+            self.fit_ = fit(formula, table, **options)
+        except ExactFitError:  # as with make_regression's default data
+            size = _ROUNDING * (np.abs(y).max() or 1)
+            table[outcome] = y + np.random.default_rng(seed).normal(0, size, len(y))
+            self.fit_ = fit(formula, table, **options)
         means = self.fit_.draws.mean()
         self.intercept_ = float(means["Intercept"]) if self.fit_intercept else 0.0
         self.coef_ = np.zeros(X.shape[1])

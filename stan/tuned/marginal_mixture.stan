@@ -13,7 +13,9 @@ functions {
     if (solved) {
       return cholesky_decompose(add_diag(FFt, square(ratio)));
     }
-    return cholesky_decompose(add_diag(tcrossprod(diag_post_multiply(F, ratio)), 1));
+    // Stan's check of symmetry is absolute, so rounding alone would reject every small sigma.
+    matrix[rows(F), rows(F)] product = tcrossprod(diag_post_multiply(F, ratio));
+    return cholesky_decompose(add_diag(symmetrize_from_lower_tri(product), 1));
   }
 }
 data {
@@ -31,7 +33,7 @@ transformed data {
   array[size(indices_of(kind, 1))] int student = indices_of(kind, 1);
   array[size(indices_of(kind, 2))] int gauss = indices_of(kind, 2);
   array[size(indices_of(kind, 4))] int horseshoe = indices_of(kind, 4);
-  matrix[R, R] FFt = tcrossprod(F);
+  matrix[R, R] FFt = symmetrize_from_lower_tri(tcrossprod(F));
 }
 parameters {
   vector[H] v;

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import optimize, stats
-from support import FAMILIES, scipy_family, scipy_log_density, simulate
+from support import FAMILIES, scipy_family, scipy_log_density, scipy_prior, simulate
 
 import stanreg as sr
 
@@ -20,19 +20,13 @@ def test_the_mode_is_the_peak_of_the_stated_density(family, seed):
     data, prior = simulate(family, rows=50, seed=seed), {"a": sr.Normal(1, 0.2)}
     fit = sr.fit("y ~ a", data, family=FAMILIES[family], prior=prior, standardize=False, seed=1)
     mode = fit.map_estimate()
-    priors = {
-        "Intercept": stats.t(3, 0, 10 if "sigma" in mode else 2.5).logpdf,
-        "a": stats.norm(1, 0.2).logpdf,
-        "sigma": stats.t(3, 0, 10).logpdf,
-        "nu": stats.gamma(2, scale=10).logpdf,
-        "skew": stats.norm(0, 4).logpdf,
-        "phi": lambda phi: -(phi**-0.5) - 1.5 * np.log(phi),
-    }
 
     def loss(x):
         at = dict(zip(mode.index, x, strict=True))
         outcome = scipy_family(family, x[0] + x[1] * data["a"], data["n"], at)
-        return -scipy_log_density(outcome, data["y"]).sum() - sum(priors[k](at[k]) for k in at)
+        level = stats.t(3, 0, 10 if "sigma" in at else 2.5).logpdf(x[0])
+        level += stats.norm(1, 0.2).logpdf(x[1]) + sum(map(scipy_prior, mode.index[2:], x[2:]))
+        return -level - scipy_log_density(outcome, data["y"]).sum()
 
     best = optimize.minimize(loss, mode, method="Nelder-Mead", options={"maxfev": 150})
     assert loss(mode.to_numpy()) - best.fun < 1e-6

@@ -42,7 +42,7 @@ def test_the_report_is_whole_and_its_code_repeats_the_fit(family, prior, tmp_pat
 
 def test_names_and_labels_stay_text(tmp_path):
     outcome, name, level = "$y_{$", "<script>$\\frac{$</script>", '"><iframe src=x>$^$'
-    data = simulate("bernoulli").rename(columns={"a": name}).assign(g=["plain", level] * 75)
+    data = simulate("bernoulli").rename(columns={"a": name}).assign(g=["!", level] * 75)
     data[outcome] = data["y"].map({0: "$\\a$", 1: "<b>"})
     prior = {name: sr.Normal(0, 1)}
     fit = sr.fit(f"`{outcome}` ~ `{name}` + g", data, family="bernoulli", prior=prior, seed=1)

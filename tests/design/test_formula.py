@@ -30,6 +30,7 @@ FORMULAS = [
     "y ~ I(x**2) + log(x + 1) + `my z`",
     "y ~ poly(x, 3) + scale(k)",
     "y ~ bs(x, df=5) + center(`my z`)",
+    "y ~ cr(x, df=3, constraints='center')",
     "y ~ C(g, contr.treatment('c')) + C(k, contr.sum)",
 ]
 
@@ -81,7 +82,7 @@ def test_a_formula_runs_no_code(term, tmp_path):
         ("y ~ xx", "no column 'xx'. Did you mean 'x'"),
         ("y ~ x + (1|g)", "Group-level terms such as .* are not supported"),
         ("y ~ x + 1|g", "Group-level terms"),
-        ("y ~ I(x - x.mean())", "cannot call"),
+        ("y ~ I(x - x.mean())", "cannot contain"),
         ("y ~ x^2", r"write I\(x\*\*2\)"),
         ("y ~ rng", "no column 'rng'"),
         ("x + k", "one outcome"),

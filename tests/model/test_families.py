@@ -60,7 +60,7 @@ def maximum_likelihood(family, data):
         return -scipy_family(family, offset + X @ x[:3], 1, own).logpdf(y).sum()
 
     best = optimize.minimize(loss, [0.5, 0.5, -0.5, 0.7, 3]).x
-    return best[:4], np.sqrt(np.diag(np.linalg.inv(approx_hess(best, loss))))[:4]
+    return best[:3], np.sqrt(np.diag(np.linalg.inv(approx_hess(best, loss))))[:3]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -72,7 +72,7 @@ def test_large_samples_match_maximum_likelihood(family):
         # The posterior mean and the maximum differ by about an SE over the root of N.
         assert_matches(fit.draws[name], 0.08 * error, mean=estimate)
         assert_matches(fit.draws[name], 0.02 * error, sd=error)
-    np.testing.assert_allclose(fit.map_estimate()[:3], estimates[:3], atol=0.05 * errors[:3].min())
+    np.testing.assert_allclose(fit.map_estimate()[:3], estimates, atol=0.05 * errors.min())
 
 
 @pytest.mark.parametrize(

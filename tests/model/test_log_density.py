@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from cmdstanpy import write_stan_json
 from scipy import special, stats
-from support import FAMILIES, scipy_family, scipy_log_density, simulate
+from support import FAMILIES, scipy_family, scipy_log_density, scipy_prior, simulate
 
 import stanreg as sr
 from stanreg._engine.compiler import executables
@@ -156,13 +156,6 @@ def test_mixture_equals_the_horseshoe(whitened, tmp_path, monkeypatch):
 def test_each_family_in_stan_equals_python_and_scipy(family, tmp_path):
     model, rows, quadratic = prepare("lasso", family, weights="w", offset="o")
     ours, gaps = Program(tuned.tuned_job(model, rows, quadratic), tmp_path), []
-    priors = {
-        "sigma": WEAK.logpdf,
-        "nu": stats.gamma(2, scale=10).logpdf,
-        "skew": stats.norm(0, 4).logpdf,
-        "phi": lambda phi: stats.expon.logpdf(phi**-0.5) - 1.5 * np.log(phi),
-        "lambda": stats.expon.logpdf,
-    }
     intercept = stats.t(3, 0, 10 if "sigma" in model.parameters else 2.5)
     for x, level in ours.densities(["theta", "scalars"]):
         own, eta = dict(zip(model.parameters[3:], x[3:], strict=True)), x[0] + rows.X @ x[1:3]
@@ -170,5 +163,5 @@ def test_each_family_in_stan_equals_python_and_scipy(family, tmp_path):
         pointwise = model.family.log_density(rows.y, eta + rows.offset, rows.trials, *x[3:-1])
         np.testing.assert_allclose(pointwise, scipy_log_density(expected, rows.y), rtol=1e-9)
         level -= intercept.logpdf(x[0]) + stats.laplace.logpdf(x[1:3], 0, own["lambda"]).sum()
-        gaps.append(level - rows.weights @ pointwise - sum(priors[k](v) for k, v in own.items()))
+        gaps.append(level - rows.weights @ pointwise - sum(map(scipy_prior, own, own.values())))
     assert_constant(gaps)

@@ -32,7 +32,7 @@ def test_the_ridge_path_matches_glmnet(standard_diabetes):
     X, y = standard_diabetes[expected["terms"]].to_numpy(), standard_diabetes["Y"].to_numpy()
     path = glmnet_ridge(X, y, np.arange(442) % 10)
     np.testing.assert_allclose(path.penalties, expected["lambda"], rtol=1e-8)
-    np.testing.assert_allclose(path.cv_error[1:], expected["cvm"][1:], atol=1e-4)
+    np.testing.assert_allclose(path.cv_error, expected["cvm"], atol=1e-4)
     assert path.best == 99
     for choice in ("min", "1se"):
         at = np.argmin(np.abs(path.penalties - expected[f"lambda_{choice}"]))

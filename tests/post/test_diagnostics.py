@@ -9,16 +9,17 @@ from stanreg._post.diagnostics import Diagnostics, convergence, diagnose, monte_
 
 
 @settings(max_examples=40)
-@given(st.integers(2, 5), st.integers(200, 700), st.floats(-0.6, 0.9), st.booleans())
-def test_the_values_are_arvizs(chains, draws, memory, tied):
+@given(st.integers(2, 5), st.integers(100, 400), st.floats(-0.6, 0.9), st.booleans())
+def test_the_values_are_arvizs(chains, half, memory, tied):
+    draws = 2 * half
     x = lfilter([1], [1, -memory], np.random.default_rng(draws).normal(size=(chains, draws)))
     x = np.exp(x / 2) + 0.1 * np.arange(chains)[:, None]
     x = x.round(2) if tied else x
     r_hat, bulk, tail = convergence(x[..., None])[0]
-    assert r_hat == pytest.approx(array_stats.rhat(x), abs=1e-3)
-    assert bulk == pytest.approx(array_stats.ess(x, method="bulk"), rel=0.02)
-    assert tail == pytest.approx(array_stats.ess(x, method="tail", prob=(0.05, 0.95)), rel=0.05)
-    assert monte_carlo_error(x[..., None])[0] == pytest.approx(array_stats.mcse(x), rel=0.02)
+    assert r_hat == pytest.approx(array_stats.rhat(x))
+    assert bulk == pytest.approx(array_stats.ess(x, method="bulk"))
+    assert tail == pytest.approx(array_stats.ess(x, method="tail", prob=(0.05, 0.95)))
+    assert monte_carlo_error(x[..., None])[0] == pytest.approx(array_stats.mcse(x))
 
 
 def test_a_stuck_chain_fails_and_a_constant_does_not_count():

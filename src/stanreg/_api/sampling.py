@@ -153,8 +153,8 @@ def run(
         As in `fit`. The warm-up is 1,000 iterations by default.
     """
     seed = _checked_seed(chains, draws, warmup, seed)
-    if not 0 < check_number("adapt_delta", adapt_delta) < 1:
-        raise ArgumentError(f"adapt_delta must lie between 0 and 1, not {adapt_delta}.")
+    if not 0.1 <= check_number("adapt_delta", adapt_delta) < 1:
+        raise ArgumentError(f"adapt_delta must lie between 0.1 and 1, not {adapt_delta}.")
     if not isinstance(data, Mapping | None):
         raise ArgumentError("data must be a dictionary of the program's data entries.")
     nuts = Nuts(warmup=warmup or Nuts.warmup, acceptance=adapt_delta)

@@ -223,5 +223,7 @@ def _transform(called: str, call: ast.Call, x: Any, state: dict[str, Any]) -> An
 
 
 def _restore(state: dict[str, Any]) -> dict[Any, Any]:
-    """JSON has only text keys, and `poly` uses integers."""
+    """JSON has only text keys and lists, where `poly` has integers and `cr` an array."""
+    if state.get("constraints") is not None:
+        state["constraints"] = np.array(state["constraints"])
     return {int(key) if key.isdigit() else key: value for key, value in state.items()}

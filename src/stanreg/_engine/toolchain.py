@@ -1,5 +1,6 @@
 """Finding a CmdStan and a compiler: the user's own, or conda-forge's in the cache."""
 
+import errno
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ from stanreg._errors import EngineError
 
 OLDEST = (2, 37)
 MANAGED = "2.39"
+_ROOM = 1.2e9  # bytes
 EXE = ".exe" if os.name == "nt" else ""
 
 
@@ -104,6 +106,8 @@ def _install(progress: bool | None) -> Toolchain:
     ):
         if toolchain := _managed():
             return toolchain
+        if shutil.disk_usage(prefix.parent).free < _ROOM:
+            raise OSError(errno.ENOSPC, f"{os.strerror(errno.ENOSPC)} for CmdStan's 1 GB")
         print(
             f"stanreg: fetching CmdStan {MANAGED} and a C++ compiler from conda-forge, once: about "
             f"210 MB to download and 1 GB on disk, in {prefix}",

@@ -4,7 +4,7 @@ import numpy as np
 
 from stanreg._design.design import Rows
 from stanreg._design.scaling import Scaling
-from stanreg._errors import ModelError, listing
+from stanreg._errors import ExactFitError, ModelError, listing
 from stanreg._model.model import Model
 from stanreg._model.quadratic import Quadratic
 from stanreg._types import Array
@@ -37,7 +37,7 @@ def check_proper(model: Model, rows: Rows, quadratic: Quadratic) -> None:
             name = model.design.outcome.name
             constant = np.ptp(rows.y) <= _ROUNDING * np.abs(rows.y).max()
             cause = "is constant" if constant else "is a perfect fit of the predictors"
-            raise ModelError(
+            raise ExactFitError(
                 f"The posterior is improper: the outcome {name!r} {cause}, so sigma goes to zero. "
                 "Check for a predictor that was computed from the outcome, or for repeated rows."
             )

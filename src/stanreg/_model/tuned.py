@@ -23,8 +23,8 @@ from stanreg._types import Array, Rng
 
 TUNED = STAN / "tuned"
 # The largest Cholesky factor that is worth taking at every gradient: see docs/performance.md.
-MOST_MARGINAL = 300
-MOST_WHITENED = 100
+MOST_MARGINAL = 200
+MOST_WHITENED = 120
 
 
 def tuned_job(model: Model, rows: Rows, quadratic: Quadratic) -> Job:
@@ -113,9 +113,10 @@ def _mixture(model: Model, rows: Rows, near: Approximation) -> Job:
     size = model.width if model.width <= MOST_WHITENED else 0
     apart = 0 if size else len(near.spectrum.level)
     data = _mixture_data(model, rows, near) | _rows_data(model, rows, near)
+    gram = R[:, :size].T @ R[:, :size]
     data |= {
         "W": size,
-        "G": R[:, :size].T @ R[:, :size],
+        "G": (gram + gram.T) / 2,  # Stan's check of symmetry allows no rounding
         "g": R[:, :size].T @ (u - R @ prior_arrays(model)[1]),
         "I": apart,
         "level": near.theta[:apart],

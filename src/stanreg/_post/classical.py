@@ -46,19 +46,22 @@ class RidgePath:
 
 def glmnet_ridge(X: Array, y: Array, folds: Array) -> RidgePath:
     """What R's `cv.glmnet(alpha = 0)` computes, on its default path of 100 penalties."""
-    largest = np.abs((X - X.mean(0)).T @ (y - y.mean()) / X.std(0)).max() / (0.001 * len(y))
-    penalties = np.geomspace(largest, largest * 1e-4, 100)
+    penalties, coefficients = _ridge_path(X, y)
     errors = np.empty((len(y), len(penalties)))
     for fold in np.unique(folds):
+        # Each fold has a path of its own, along which glmnet interpolates.
         held = folds == fold
-        path = _ridge_path(X[~held], y[~held], penalties)
-        errors[held] = y[held, None] - path[:, 0] - X[held] @ path[:, 1:].T
-    return RidgePath(penalties, np.mean(errors**2, axis=0), _ridge_path(X, y, penalties))
+        own, path = _ridge_path(X[~held], y[~held])
+        path = np.array([np.interp(-penalties, -own, column) for column in path.T])
+        errors[held] = y[held, None] - path[0] - X[held] @ path[1:]
+    return RidgePath(penalties, np.mean(errors**2, axis=0), coefficients)
 
 
-def _ridge_path(X: Array, y: Array, penalties: Array) -> Array:
+def _ridge_path(X: Array, y: Array) -> tuple[Array, Array]:
     # glmnet standardises with 1/N, and divides the penalty by the outcome's standard deviation.
-    U, d, Vt = np.linalg.svd((X - X.mean(0)) / X.std(0), full_matrices=False)
-    gain = d / (d**2 + penalties[:, None] * len(y) / y.std())
-    slopes = gain * (U.T @ (y - y.mean())) @ Vt / X.std(0)
-    return np.column_stack([y.mean() - slopes @ X.mean(0), slopes])
+    Z, centred = (X - X.mean(0)) / X.std(0), y - y.mean()
+    penalties = np.abs(Z.T @ centred).max() / (0.001 * len(y)) * np.geomspace(1, 1e-4, 100)
+    U, d, Vt = np.linalg.svd(Z, full_matrices=False)
+    slopes = d / (d**2 + penalties[:, None] * len(y) / y.std()) * (U.T @ centred) @ Vt / X.std(0)
+    slopes[0] = 0  # its first penalty stands for infinity
+    return penalties, np.column_stack([y.mean() - slopes @ X.mean(0), slopes])

@@ -1,0 +1,124 @@
+"""Simulation-based calibration of the tuned programs. docs/validation.md has the method."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import stanreg as sr
+from stanreg._model import tuned
+from stanreg._model.families import as_family
+from stanreg._model.model import build_model
+from stanreg._model.priors import as_prior
+
+KEPT = 99  # draws that each true value is ranked among
+LEVEL = 0.01  # the chance that a correct model fails
+
+
+@dataclass(frozen=True)
+class Case:
+    family: Any
+    prior: Any
+    rows: int = 20
+    columns: int = 3
+    intercept: int = 1
+
+
+# Under a log link the weak priors predict counts beyond any integer, so these are tighter.
+_TIGHT = {"Intercept": sr.Normal(1, 0.7), "x0": sr.Normal(0.3, 0.4)}
+CASES = {
+    "gaussian-weak": Case("gaussian", "weak"),
+    "gaussian-ridge": Case("gaussian", "ridge"),
+    "gaussian-ridge-wide": Case("gaussian", sr.Ridge(tau=0.3), rows=6, columns=8, intercept=0),
+    "gaussian-horseshoe": Case("gaussian", "horseshoe"),
+    "student_t-lasso": Case("student_t", "lasso"),
+    "student_t-horseshoe": Case("student_t", "horseshoe"),
+    "skew_normal-ridge": Case("skew_normal", "ridge"),
+    "bernoulli-weak": Case("bernoulli", "weak"),
+    "binomial-lasso": Case(sr.Binomial("n"), "lasso"),
+    "poisson-informative": Case("poisson", _TIGHT | {"x1": sr.StudentT(7, 0, 0.3)}, columns=2),
+    "negative_binomial-informative": Case("negative_binomial", _TIGHT, columns=1),
+}
+CONTROL = "wrong-jacobian"
+
+
+def ranks(case: Case, simulations: int) -> tuple[np.ndarray, int]:
+    """Simulations by quantities, and how many fits had poor diagnostics. None is left out."""
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(case.rows, case.columns)) + 0.5 * rng.normal(size=(case.rows, 1))
+    family, formula = as_family(case.family), f"y ~ {case.intercept} + . - n"
+    trials = rng.integers(1, 6, case.rows) if family.trials_column else np.ones(case.rows)
+    data = pd.DataFrame(X).add_prefix("x").assign(n=trials, y=np.arange(case.rows) % 2)
+    # Standardising would make the priors depend on the outcome.
+    model = build_model(formula, data, family, as_prior(case.prior), standardize=False)[0]
+    options = {"family": case.family, "prior": case.prior, "standardize": False}
+    found, poor = [], 0
+    for seed, truth in enumerate(model.sample_prior(rng, simulations)):
+        eta = truth[: case.intercept].sum() + X @ truth[case.intercept : model.width]
+        own = truth[model.width :][: len(model.own)]
+        y = family.sample(rng, eta, trials, *own)
+        fit = sr.fit(formula, data.assign(y=y), chains=2, draws=500, seed=seed, **options)
+        poor += bool(fit.diagnostics.divergences or fit.diagnostics.max_r_hat > 1.05)
+        # The log likelihood is ranked too: the prior alone would pass on the parameters.
+        draws = np.c_[fit.draws, fit.log_likelihood().sum(axis=1)][9::10][:KEPT]
+        found.append((draws < [*truth, family.log_density(y, eta, trials, *own).sum()]).sum(axis=0))
+    return np.array(found), poor
+
+
+def extremity(found: np.ndarray) -> np.ndarray:
+    """For each column of ranks, the least likely point of its ECDF under uniformity."""
+    counts = np.array([np.bincount(column, minlength=KEPT + 1) for column in found.T])
+    below = counts.cumsum(axis=1)[:, :-1]
+    chance = stats.binom(len(found), np.arange(1, KEPT + 1) / (KEPT + 1))
+    return np.minimum(chance.cdf(below), chance.sf(below - 1)).min(axis=1)
+
+
+def report(name: str, case: Case, null: np.ndarray, simulations: int) -> bool:
+    found, poor = ranks(case, simulations)
+    p = (1 + np.sum(null <= extremity(found).min())) / (1 + len(null))
+    p = min(p * found.shape[1], 1)  # Bonferroni, over the quantities
+    verdict = "uniform" if p >= LEVEL else "NOT uniform"
+    print(f"| {name} | {found.shape[1]} | {poor} | {p:.4f} | {verdict} |", flush=True)
+    return p >= LEVEL
+
+
+def control(null: np.ndarray, simulations: int) -> bool:
+    """The weak Gaussian model, with the whitening left out of the Jacobian."""
+    with tempfile.TemporaryDirectory() as folder:
+        broken = Path(shutil.copytree(tuned.TUNED, Path(folder, "tuned")))
+        text = (broken / "whitened.stan").read_text()
+        before, _, after = text.partition("sum(log(shrink)) + ")
+        if not after:
+            sys.exit("The control no longer matches whitened.stan.")
+        (broken / "whitened.stan").write_text(before + after)
+        with mock.patch.object(tuned, "TUNED", broken):
+            return report(f"{CONTROL} (must fail)", CASES["gaussian-weak"], null, simulations)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", nargs="+", choices=[*CASES, CONTROL], default=[*CASES, CONTROL])
+    parser.add_argument("--simulations", type=int, default=300)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", sr.ConvergenceWarning)
+    rng, count = np.random.default_rng(0), options.simulations
+    null = np.concatenate([extremity(rng.integers(0, KEPT + 1, (count, 1000))) for _ in range(30)])
+    print("| Model | Quantities | Poor fits | p | Ranks |\n| --- | ---: | ---: | ---: | --- |")
+    as_expected = [
+        not control(null, count) if name == CONTROL else report(name, CASES[name], null, count)
+        for name in options.model
+    ]
+    sys.exit(0 if all(as_expected) else "Calibration failed.")
+
+
+if __name__ == "__main__":
+    main()
