@@ -107,7 +107,7 @@ def control(null: np.ndarray, simulations: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", nargs="+", choices=[*CASES, CONTROL], default=[*CASES, CONTROL])
-    parser.add_argument("--simulations", type=int, default=300)
+    parser.add_argument("--simulations", type=int, default=400)
     options = parser.parse_args()
     warnings.simplefilter("ignore", sr.ConvergenceWarning)
     rng, count = np.random.default_rng(0), options.simulations

@@ -152,3 +152,9 @@ def test_heavy_imports_wait_until_they_are_needed():
         assert not {"matplotlib", "arviz", "arviz_stats", "sklearn"} & set(sys.modules)
     """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
+
+
+def test_a_parameter_without_a_mean_is_printed_by_its_median():
+    fit = sr.fit("y ~ a + b", simulate("poisson"), family="negative_binomial", offset="o", seed=1)
+    assert f" {fit.draws['phi'].median():.3g}* " in str(fit)
+    assert str(fit).count("*") == 2

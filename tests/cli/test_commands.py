@@ -59,6 +59,18 @@ def test_options_reach_the_model(tmp_path):
     np.testing.assert_allclose(table(run), expected)
 
 
+def test_headers_in_another_case_and_any_locale_give_the_same_output(tmp_path):
+    data, runs = simulate().rename(columns={"a": "größe"}), []
+    for number, headers in enumerate([data.columns, data.columns.str.upper()]):
+        data.set_axis(headers, axis=1).to_csv(file := tmp_path / "data.csv", index=False)
+        words = "y ~ größe + log(n)", "--weights", "w", "--seed", 1, "--format", "csv"
+        env = os.environ | {"PYTHONIOENCODING": ["utf-8", "ascii"][number]}
+        runs.append(command("fit", file, *words, env=env))
+    assert "größe" in runs[0].stdout
+    assert runs[0].stdout == runs[1].stdout
+    assert "'w' is taken to be the column 'W'" in runs[1].stderr
+
+
 def test_csv_output_holds_no_spreadsheet_formula(tmp_path):
     names = ["=1+1", "@SUM(A1)", "-x"]
     data = simulate()[["y", "a", "b", "c"]].set_axis(["y", *names], axis=1)
@@ -72,7 +84,7 @@ def test_csv_output_holds_no_spreadsheet_formula(tmp_path):
     ("words", "message"),
     [
         (["fit", "absent.csv", "Y ~ BMI"], "absent.csv"),
-        (["fit", DIABETES, "Y ~ bmi"], "Did you mean 'BMI'"),
+        (["fit", DIABETES, "Y ~ BIM"], "Did you mean 'BMI'"),
         (["fit", DIABETES, "Y ~ BMI", "--family", "poison"], "Did you mean 'poisson'"),
         (["fit", DIABETES, "Y ~ BMI", "--prior-for", "BMI=3"], "Cannot read the prior"),
         (["fit", DIABETES, "Y ~ BMI", "--save", "no/such/m.nc"], "Cannot write"),
@@ -116,3 +128,15 @@ def test_doctor_passes_here_and_says_how_to_mend_a_bare_machine(tmp_path):
     assert run.returncode == 1
     assert "/nowhere is ignored" in run.stdout
     assert "STANREG_NO_DOWNLOAD forbids" in run.stdout
+
+
+def test_the_fits_levels_govern_how_new_rows_are_read(tmp_path):
+    data = simulate("bernoulli").assign(region=["EU", "NA", "AS"] * 50, item=["1.1", "1.10"] * 75)
+    fit = sr.fit("y ~ a + region + C(item)", data, family="bernoulli", seed=1)
+    fit.save(tmp_path / "m.nc")
+    (tmp_path / "new.csv").write_text("a,Region,item\n0.5,NA,1.10\n,NA,1.10\n")
+    run = command("predict", "m.nc", "new.csv", "--format", "csv", cwd=tmp_path)
+    expected = fit.predict({"a": [0.5, None], "region": "NA", "item": "1.10"})
+    np.testing.assert_allclose(table(run), expected)
+    assert "1 of 2 rows have a gap, and no prediction: 2." in run.stderr
+    assert "The event is y = 1." in run.stderr

@@ -32,6 +32,7 @@ def with_cell(column, value):
         (with_cell("a", np.inf), "'a' has inf in row 17"),
         (with_cell("g", "Low"), r"'Low' \(row 17\) and 'low' \(row 0\), which differ only"),
         (with_cell("g", "top "), "differ only in case or spaces"),
+        (with_cell("g", "top\u200b"), "differ only in case or spaces"),
         (DATA.assign(who=[f"p{i}" for i in range(60)]), "'who' has 60 different texts"),
         (DATA.assign(patient_id=range(60)), "'patient_id', which looks like an identifier"),
         (DATA.assign(day=pd.date_range("2024-01-01", periods=60)), "'day' holds dates"),

@@ -90,6 +90,8 @@ def test_a_formula_runs_no_code(term, tmp_path):
         ("y ~ y + x", "also among the predictors"),
         ("y ~ 0", "neither an intercept nor a predictor"),
         ("y ~ x + offset(k)", "offset='column'"),
+        ("y ~ factor(k)", r"Write C\(x\)"),
+        ("y ~ x / 1000", r"I\(x / 1000\)"),
         ("y ~ (.)**20", "over 100,000 terms"),
     ],
 )

@@ -106,6 +106,7 @@ def test_simulated_outcomes_follow_the_family(family):
         ([0, 1], "1"),
         ([False, True], "True"),
         (["no", "yes"], "yes"),
+        (["no", "Yes"], "Yes"),
         (["0", "1"], "1"),
         (pd.Categorical([0, 1], categories=[1, 0]), "1"),
         (pd.Categorical(["well", "ill"], categories=["well", "ill"]), "ill"),

@@ -65,3 +65,26 @@ def test_a_diagram_names_every_distribution_without_overlap(family, prior):
     boxes = [text.get_window_extent().padded(-1) for text in texts]
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
     assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_the_predictive_check_counts_a_weight_as_rows():
+    data = simulate("bernoulli", rows=12).eval("w = 20 * w")
+    fits = [
+        sr.fit("y ~ a", data, family="bernoulli", weights="w", seed=1),
+        sr.fit("y ~ a", data.loc[data.index.repeat(data["w"])], family="bernoulli", seed=1),
+    ]
+    bars = [fit.plot_ppc(n=1000).collections[0].get_segments() for fit in fits]
+    np.testing.assert_allclose(*bars, atol=0.01)
+
+
+def test_long_names_stay_distinct():
+    site = ["Saint Bartholomew's Teaching Hospital", "Royal Northern Medical Centre"] * 75
+    data = simulate().assign(arm=["high", "low", "placebo"] * 50, site=site)
+    fit = sr.fit("y ~ C(arm, contr.treatment('placebo')) * site", data, seed=1)
+    assert len({label.get_text() for label in fit.plot_intervals().get_yticklabels()}) == 5
+    assert len({ax.get_title("left") for ax in fit.plot_trace()}) == 7
+
+
+def test_estimates_of_fits_are_their_slopes(ridge_fit, diabetes):
+    ax = sr.plot_estimates({"fit": ridge_fit, "line": sr.least_squares("Y ~ BMI", diabetes)})
+    assert [label.get_text() for label in ax.get_yticklabels()] == list(ridge_fit.parameters[1:10])

@@ -54,6 +54,12 @@ def test_levels_match_by_value(fit):
         pd.testing.assert_frame_equal(fit.predict(new), fit.predict())
 
 
+def test_headers_match_in_any_case_unless_that_is_ambiguous(fit):
+    pd.testing.assert_frame_equal(fit.predict(DATA.rename(columns=str.upper)), fit.predict())
+    with pytest.raises(sr.FormulaError, match="no column 'b'"):
+        fit.predict(DATA.rename(columns={"b": "B", "c": "b "}))
+
+
 def test_an_unseen_level_names_column_and_level(fit):
     with pytest.raises(sr.DataError, match="'g' has the level 'mdi' in row 0.*'mid'"):
         fit.predict(DATA.assign(g="mdi"))
@@ -106,3 +112,51 @@ def test_results_by_row_never_hold_draws_by_rows():
     finally:
         tracemalloc.stop()
     assert peak < 8 * 2000 * 10_000 / 4
+
+
+def test_texts_that_spell_one_number_stay_apart():
+    data = simulate(rows=60).assign(item=pd.Categorical(["1.1", "1.10", "1.2"] * 20))
+    data["y"] += 10 * data["item"].cat.codes
+    fit = sr.fit("y ~ item", data, seed=1)
+    found = fit.predict({"item": ["1.1", "1.10", "1.2"]})["mean"]
+    np.testing.assert_allclose(found, data.groupby("item", observed=True)["y"].mean(), atol=0.05)
+
+
+def test_a_number_matches_the_one_code_that_spells_it():
+    fit = sr.fit("y ~ code", DATA.assign(code=["01", "02", "10"] * 20), seed=1)
+    pd.testing.assert_frame_equal(fit.predict({"code": [2]}), fit.predict({"code": ["02"]}))
+
+
+def test_an_unseen_level_is_refused_inside_a_comparison_too():
+    with pytest.raises(sr.DataError, match="'g' has the level 'Top'"):
+        sr.fit("y ~ I(g == 'top')", DATA, seed=1).predict({"g": ["Top"]})
+
+
+def test_a_level_seen_only_in_dropped_rows_predicts_nan():
+    data = DATA.assign(g=["odd", *DATA["g"][1:]], a=[None, *DATA["a"][1:]])
+    with pytest.warns(sr.DataWarning):
+        fit = sr.fit("y ~ a + g", data, seed=1)
+    assert fit.predict(data)["mean"].isna().tolist() == [True] + [False] * 59
+
+
+def test_a_single_row_may_be_a_series_or_a_dict(fit):
+    for row in (DATA.iloc[4], DATA.iloc[4].to_dict()):
+        np.testing.assert_allclose(fit.predict(row), fit.predict()[4:5])
+
+
+def test_an_offset_may_be_the_logarithm_of_an_exposure(tmp_path):
+    data = simulate("poisson").eval("years = exp(o)")
+    plain = sr.fit("y ~ a", data.eval("o = log(years)"), family="poisson", offset="o", seed=1)
+    fit = sr.fit("y ~ .", data[["y", "a", "years"]], family="poisson", offset="log(years)", seed=1)
+    np.testing.assert_allclose(fit.draws, plain.draws)
+    fit.save(tmp_path / "fit.nc")
+    doubled = sr.load(tmp_path / "fit.nc").predict(data.eval("years = 2 * years"))
+    np.testing.assert_allclose(doubled, 2 * plain.predict())
+
+
+def test_lines_at_chosen_values(fit):
+    lines = fit.lines("a", grid=[1], at={"g": "top", "k": 2, "b": 0, "o": 3})
+    new = {"a": 1, "g": "top", "k": 2, "b": 0, "o": 3}
+    np.testing.assert_allclose(lines, fit.predict_draws(new))
+    (note,) = fit.plot_lines("a", at={"g": "top"}).texts
+    assert note.get_text() == "With g = top, k = 1, other predictors at their means"

@@ -1,5 +1,8 @@
 """A model in words."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
 
 from stanreg._errors import listing
@@ -14,9 +17,12 @@ def heading(model: Model) -> list[str]:
         f"Bayesian regression: {model.design.formula}",
         f"{model.n_obs:,} rows; {model.family.name} family; {model.prior.name} prior{roles}.",
     ]
-    if model.event is not None:
-        lines.append(f"The event is {model.design.outcome.name} = {model.event}.")
-    return lines
+    return [*lines, event(model)] if event(model) else lines
+
+
+def event(model: Model) -> str:
+    name = model.design.outcome.name
+    return "" if model.event is None else f"The event is {name} = {model.event}."
 
 
 def notes(model: Model) -> list[str]:
@@ -70,6 +76,16 @@ def expected_outcome(model: Model) -> str:
     if model.event is not None:
         return f"Probability that {name} = {model.event}"
     return f"{name} per trial" if "trials" in model.design.roles else name
+
+
+def held(model: Model, predictor: str, at: Mapping[str, Any]) -> str:
+    """Where the other predictors stay while one of them varies."""
+    others = {name: model.design.columns[name] for name in model.design.predictors}
+    others.pop(predictor, None)
+    values = {name: c.typical for name, c in others.items() if c.discrete} | dict(at)
+    parts = [f"{k} = {v if isinstance(v, str) else number(v)}" for k, v in values.items()]
+    parts += ["other predictors at their means"] * bool(others.keys() - values.keys())
+    return f"With {', '.join(parts)}" if parts else ""
 
 
 def effective_priors(model: Model) -> pd.Series:

@@ -5,6 +5,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import pandas as pd
 
@@ -24,17 +25,27 @@ class Page:
 
 
 def estimates(summary: pd.DataFrame, prob: float = 0.95) -> pd.DataFrame:
-    """A summary as text, each row rounded to three digits of its own standard deviation."""
-    labels = ["mean", "sd", f"{50 * (1 - prob):g}%", f"{50 * (1 + prob):g}%", "R-hat", "ESS"]
-    rows = [
-        [
-            *(rounded(value, row.sd) for value in (row.mean, row.sd, row.lower, row.upper)),
-            f"{row.r_hat:.3f}",
-            f"{row.ess_bulk:.0f}",
-        ]
-        for row in summary.itertuples()
-    ]
+    """A summary as text, each row rounded to three digits of its own spread."""
+    labels = ["mean", "sd", f"{50 * (1 - prob):g}%", f"{50 * (1 + prob):g}%", "R-hat", "bulk ESS"]
+    rows = []
+    for row, wild in zip(summary.itertuples(), _wild(summary, prob), strict=True):
+        values = row.mean, row.sd, row.lower, row.upper
+        cells = [rounded(value, row.sd) for value in values]
+        if wild:
+            cells = [f"{row.median:.3g}*", "", f"{row.lower:.3g}", f"{row.upper:.3g}"]
+        rows.append([*cells, f"{row.r_hat:.3f}", f"{row.ess_bulk:.0f}"])
     return pd.DataFrame(rows, list(summary.index), labels)
+
+
+def footnotes(summary: pd.DataFrame, prob: float = 0.95) -> list[str]:
+    note = "* The median. The tail is too heavy for a mean or a standard deviation to be of use."
+    return [note] * bool(_wild(summary, prob).any())
+
+
+def _wild(summary: pd.DataFrame, prob: float) -> pd.Series:
+    """Where the standard deviation is over three times what the interval suggests."""
+    implied = (summary["upper"] - summary["lower"]) / (2 * NormalDist().inv_cdf((1 + prob) / 2))
+    return (summary["sd"] > 3 * implied) & (implied > 0)
 
 
 def rounded(value: float, error: float) -> str:

@@ -1,6 +1,6 @@
 """Figures that need no fit, or that take several."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,23 +38,32 @@ def plot_posterior(
 
 
 def plot_estimates(
-    results: Mapping[str, Any], prob: float = 0.95, label: str = "Estimate", ax: Any = None
+    results: Mapping[str, Any],
+    prob: float = 0.95,
+    label: str = "Estimate",
+    ax: Any = None,
+    *,
+    terms: Sequence[str] | None = None,
 ) -> Any:
     """Up to six sets of estimates side by side, term by term.
 
     Each is a fit, or a DataFrame by term with `estimate` and optionally `lower` and `upper`, such
-    as `least_squares` returns. `prob` is the mass of the fits' intervals.
+    as `least_squares` returns. `prob` is the mass of the fits' intervals. `terms` defaults to the
+    fits' slopes, since their other parameters are on other scales.
     """
     from stanreg._plots.intervals import plot_intervals
 
     check_integer("The number of results", len(results), 1, 6)
     tables = {}
+    if terms is None and (fits := [r for r in results.values() if isinstance(r, Posterior)]):
+        terms = [name for fit in fits for name in fit._headline()]
     for name, result in results.items():
         if isinstance(result, Posterior):
             result = result.summary(prob).rename(columns={"mean": "estimate"})
         if not (isinstance(result, pd.DataFrame) and "estimate" in result.columns):
             raise ArgumentError(f"{name!r} must be a fit, or a DataFrame with a column 'estimate'.")
-        tables[name] = result.reindex(columns=["estimate", "lower", "upper"])
+        kept = [term for term in result.index if terms is None or term in terms]
+        tables[name] = result.loc[kept].reindex(columns=["estimate", "lower", "upper"])
     return plot_intervals(tables, f"{label}, with its {100 * prob:g}% interval", ax)
 
 

@@ -1,7 +1,7 @@
 """A fitted regression: a thin, immutable front for the post-processing."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib import metadata
@@ -23,6 +23,7 @@ from stanreg._version import __version__
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Values = Mapping[str, Any] | None
 _PLOTTED_ROWS = 5000
 
 
@@ -75,6 +76,11 @@ class Fit(Posterior):
         return self._model.event
 
     @property
+    def levels(self) -> dict[str, list[str]]:
+        """The categories of each text column. `read_table` takes them, for a file of new rows."""
+        return {name: list(c.span) for name, c in self._model.design.columns.items() if c.text}
+
+    @property
     def model(self) -> StatedModel:
         """The model in ~ notation: `print` it, or call `.latex()`."""
         return self._model.stated
@@ -89,14 +95,16 @@ class Fit(Posterior):
         """A copy of the rows and columns that were used."""
         return self._data.copy()
 
-    def lines(self, predictor: str, grid: Any = None, n: int | None = None) -> pd.DataFrame:
+    def lines(
+        self, predictor: str, grid: Any = None, n: int | None = None, *, at: Values = None
+    ) -> pd.DataFrame:
         """The expected outcome along one predictor: a row per draw, a column per grid value.
 
-        Other predictors stay at their mean or commonest level. `grid` defaults to the predictor's
-        range or levels, and `n` keeps that many evenly spaced draws.
+        Other predictors stay at their value in `at`, or else their mean or commonest level. `grid`
+        defaults to the predictor's range or levels, and `n` keeps that many evenly spaced draws.
         """
         kept = slice(None) if n is None else lines.spread(len(self._flat), check_integer("n", n, 1))
-        curves = lines.lines(self._model, self._flat[kept], predictor, grid)
+        curves = lines.lines(self._model, self._flat[kept], predictor, grid, dict(at or {}))
         return curves.set_axis(self._index[kept])
 
     def predict(self, new: Any = None, kind: str = "mean", prob: float = 0.95) -> pd.DataFrame:
@@ -166,19 +174,21 @@ class Fit(Posterior):
             groups |= arviz.row_groups(values, self._outcome(self._frame), self._role("weights"))
         return arviz.for_installed_arviz(groups)
 
-    def plot_lines(self, predictor: str, n: int = 100, ax: "Axes | None" = None) -> "Axes":
-        """The regression lines of `n` draws, over the data."""
+    def plot_lines(
+        self, predictor: str, n: int = 100, ax: "Axes | None" = None, *, at: Values = None
+    ) -> "Axes":
+        """The regression lines of `n` draws, over the data. `at` is as in `lines`."""
         from stanreg._plots.lines import plot_lines
 
-        points = None
-        curves = self.lines(predictor)
+        model, curves, points = self._model, self.lines(predictor, at=at), None
         if self._frame is not None:
             frame = self._plotted_rows()
-            trials = self._model.design.role(frame, "trials")
+            trials = model.design.role(frame, "trials")
             points = frame[predictor], self._outcome(frame) / np.where(trials > 0, trials, np.nan)
-        label = describe.expected_outcome(self._model)
+        shown = lines.spread(len(curves), check_integer("n", n, 1))
+        words = describe.expected_outcome(model), describe.held(model, predictor, at or {})
         return plot_lines(
-            curves, lines.spread(len(curves), check_integer("n", n, 1)), points, label, ax
+            curves, shown, points, model.design.columns[predictor].discrete, *words, ax
         )
 
     def plot_ppc(self, n: int = 50, seed: int | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -188,11 +198,8 @@ class Fit(Posterior):
         model, frame = self._model, self._plotted_rows()
         draws = self._flat[lines.spread(len(self._flat), check_integer("n", n, 1))]
         simulated = prediction.predict_draws(model, draws, frame, "observation", self._rng(seed))
-        outcome, weights = model.design.outcome, model.design.role(frame, "weights")
-        discrete = not model.family.continuous
-        return plot_ppc(
-            self._outcome(frame), simulated, weights, outcome.name, discrete, outcome.levels, ax
-        )
+        outcome, discrete = model.design.outcome, not model.family.continuous
+        return plot_ppc(self._outcome(frame), simulated, outcome.name, discrete, outcome.levels, ax)
 
     def plot_diagram(self, ax: "Axes | None" = None) -> "Axes":
         """The model as a Kruschke diagram."""
@@ -238,7 +245,11 @@ class Fit(Posterior):
         return self._model.design.outcome.values(frame).astype(float)
 
     def _plotted_rows(self) -> pd.DataFrame:
-        rows = self._rng(None).choice(self.n_obs, min(self.n_obs, _PLOTTED_ROWS), replace=False)
+        """Each row as often as its weight says, thinned evenly if that makes too many."""
+        order = self._rng(None).permutation(self.n_obs)
+        ends = np.cumsum(self._role("weights")[order])
+        count = min(round(ends[-1]), _PLOTTED_ROWS)
+        rows = order[np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)]
         return self._data.iloc[np.sort(rows)]
 
     def _rng(self, seed: int | None) -> Rng:

@@ -111,8 +111,9 @@ class Posterior:
 
     def _page(self, prob: float = 0.95) -> display.Page:
         chains, draws, _ = self._values.shape
-        closing = [f"{chains} chains of {draws:,} draws, seed {self.seed}.", str(self.diagnostics)]
-        return display.Page([], None, [], display.estimates(self.summary(prob), prob), closing)
+        summary, run = self.summary(prob), f"{chains} chains of {draws:,} draws, seed {self.seed}."
+        closing = [*display.footnotes(summary, prob), run, str(self.diagnostics)]
+        return display.Page([], None, [], display.estimates(summary, prob), closing)
 
     @property
     def _flat(self) -> Array:

@@ -33,6 +33,7 @@ def write_report(fit: Fit, path: PathLike) -> None:
         "notes": describe.notes(model),
         "diagram": _picture(fit.plot_diagram()),
         "estimates": display.estimates(summary).assign(prior=fit.priors.to_numpy()),
+        "footnotes": display.footnotes(summary),
         "diagnostics": fit.diagnostics,
         "sampler": fit.provenance,
         "shape": fit._values.shape,

@@ -80,7 +80,8 @@ def fit(
         `Horseshoe` with settings; or a dict from coefficients to a `Normal` or `StudentT` in the
         data's units, with the rest weak.
     weights, offset
-        Column names. A weight of 2 means the row twice. An offset adds to the linear predictor.
+        Column names. A weight of 2 means the row twice. An offset adds to the linear predictor,
+        and may be a term such as `"log(years)"`.
     standardize
         Whether named priors apply to standardised data. Results are in the data's units either way.
     missing

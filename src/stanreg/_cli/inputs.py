@@ -8,7 +8,13 @@ from typing import Any
 import pandas as pd
 
 import stanreg as sr
-from stanreg._errors import ArgumentError, check_prob
+from stanreg._design.columns import respelt
+from stanreg._errors import ArgumentError, check_prob, warn
+
+# A name in backticks, or a word that is no text, function or keyword.
+_NAMES = re.compile(
+    r""" "[^"]*" | '[^']*' | `([^`]*)` | ([\w.]++)(?!\s*(?:\(|=[^=])) """, re.VERBOSE
+)
 
 
 def table(
@@ -18,12 +24,29 @@ def table(
     encoding: str | None,
     sheet: str | None,
     header_row: int | None,
+    levels: dict[str, list[str]] | None = None,
 ) -> pd.DataFrame:
     """The file's table, with rows counted from 1 as people count them."""
     data = sr.read_table(
-        file, sep=sep, decimal=decimal, encoding=encoding, sheet=sheet, header_row=header_row
+        file,
+        sep=sep,
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        header_row=header_row,
+        levels=levels,
     )
     return data.set_axis(pd.RangeIndex(1, len(data) + 1, name="row"))
+
+
+def matched(data: pd.DataFrame, formula: str, *roles: str | None) -> pd.DataFrame:
+    """The table, with headers that differ only in case spelt as the command spells them."""
+    names = {quoted or bare for quoted, bare in _NAMES.findall(formula)} | set(roles)
+    result = respelt(data, sorted(filter(None, names)))
+    for header, name in zip(data.columns, result.columns, strict=True):
+        if header != name:
+            warn(f"{name!r} is taken to be the column {header!r}.")
+    return result
 
 
 def family(name: str, trials: str | None) -> Any:
@@ -51,6 +74,8 @@ def prior(name: str, chosen: list[str] | None) -> Any:
                 f"Cannot read the prior {text!r}. Write x=normal(mean, sd) or "
                 "x=t(df, centre, scale), with a spread above zero."
             ) from None
+    if len(priors) < len(chosen):
+        raise ArgumentError("--prior-for names a coefficient twice.")
     return priors
 
 

@@ -94,7 +94,9 @@ def fit(
     ] = None,
     trials: Annotated[str | None, Option(help="The column of trials, for the binomial.")] = None,
     weights: Annotated[str | None, Option(help="A column that counts each row.")] = None,
-    offset: Annotated[str | None, Option(help="A column added to the linear predictor.")] = None,
+    offset: Annotated[
+        str | None, Option(help="Added to the linear predictor: a column, or log(column).")
+    ] = None,
     missing: Annotated[str, Option(help="drop or raise, for rows with a gap.")] = "drop",
     seed: Annotated[int | None, Option(help="Makes the draws repeatable.")] = None,
     chains: Annotated[int, Option(help="The number of chains.")] = 4,
@@ -129,7 +131,7 @@ def fit(
     data = inputs.table(file, sep, decimal, encoding, sheet, header_row)
     result = sr.fit(
         formula,
-        data,
+        inputs.matched(data, f"{formula} {offset or ''}", weights, offset, trials),
         **model,
         weights=weights,
         offset=offset,
@@ -170,8 +172,8 @@ def predict(
     from stanreg._cli import inputs, outputs
 
     result = sr.load(saved)
-    data = inputs.table(file, sep, decimal, encoding, sheet, header_row)
-    outputs.print_table(result.predict(data, kind.value, prob), output)
+    data = inputs.table(file, sep, decimal, encoding, sheet, header_row, result.levels)
+    outputs.print_predictions(result, data, kind.value, prob, output)
     _finish(result)
 
 
@@ -256,7 +258,7 @@ def _tell(kind: str, message: object) -> None:
 def main() -> None:
     os.environ["MPLBACKEND"] = "agg"
     warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="stanreg")
     except sr.StanregError as error:

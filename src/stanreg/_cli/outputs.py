@@ -8,14 +8,16 @@ from typing import Any
 
 import pandas as pd
 
-from stanreg._api import display
+from stanreg._api import describe, display
 from stanreg._api.fit import Fit
+from stanreg._errors import listing, warn
 
 
 def print_fit(fit: Fit, layout: str, prob: float) -> None:
     if layout == "table":
         print(display.as_text(fit._page(prob), most_rows=None))
     elif layout == "csv":
+        _name_event(fit)
         print_table(fit.summary(prob), layout)
     else:
         model, diagnostics = fit._model, fit.diagnostics
@@ -27,6 +29,20 @@ def print_fit(fit: Fit, layout: str, prob: float) -> None:
         described |= {"event": fit.event, "n_obs": fit.n_obs, "seed": fit.seed, "prob": prob}
         checks = _finite({"ok": diagnostics.ok, **asdict(diagnostics)})
         _print_json(described | {"summary": _records(fit.summary(prob)), "diagnostics": checks})
+
+
+def print_predictions(fit: Fit, data: pd.DataFrame, kind: str, prob: float, layout: str) -> None:
+    table = fit.predict(data, kind, prob)
+    if len(blank := table.index[table["mean"].isna()]):
+        count = f"{len(blank):,} of {len(table):,} rows"
+        warn(f"{count} have a gap, and no prediction: {listing(blank)}.")
+    _name_event(fit)
+    print_table(table, layout)
+
+
+def _name_event(fit: Fit) -> None:
+    if sentence := describe.event(fit._model):
+        print(display.printable(sentence), file=sys.stderr)
 
 
 def print_table(table: pd.DataFrame, layout: str) -> None:

@@ -4,13 +4,15 @@ import datetime
 import numbers
 import os
 import re
+import unicodedata
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stanreg._errors import DataError
+from stanreg._errors import DataError, suggestion
 from stanreg._types import Array
 
 LARGEST = 1e150  # squares must not overflow
@@ -33,6 +35,8 @@ def as_frame(data: Any) -> pd.DataFrame:
     """The data as a DataFrame with text for column names. The caller's object is not touched."""
     if isinstance(data, str | os.PathLike):
         raise DataError(f"data must be a table, not a path. Pass sr.read_table({str(data)!r}).")
+    if isinstance(data, dict) and all(map(pd.api.types.is_scalar, data.values())):
+        data = [data]  # a single row
     try:
         frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
     except (TypeError, ValueError) as error:
@@ -40,15 +44,23 @@ def as_frame(data: Any) -> pd.DataFrame:
     return frame.set_axis([str(name) for name in frame.columns], axis=1)
 
 
+def respelt(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """Give each of `names` that the table lacks to the one column that differs only in case."""
+    spare = [column for column in table.columns if column not in names]
+    renamed = {}
+    for name in (name for name in names if name not in table.columns):
+        if len(alike := [column for column in spare if _folded(column) == _folded(name)]) == 1:
+            renamed[alike[0]] = name
+    return table.rename(columns=renamed) if renamed else table
+
+
 def level_name(value: Any) -> str:
-    """One spelling for a level, so that 2, 2.0 and "2" match whatever the dtype."""
+    """One spelling for a level, so that 2, 2.0 and "2" match. Text stays: "1.10" is not "1.1"."""
     if isinstance(value, bool | np.bool_):
         return str(bool(value))
     if isinstance(value, numbers.Integral):
         return str(value)
-    if isinstance(value, str) and (not _NUMBER.fullmatch(value) or value.isdigit()):
-        return value
-    if isinstance(value, str | numbers.Real | Decimal):
+    if isinstance(value, numbers.Real | Decimal):
         return repr(float(value) + 0.0).removesuffix(".0")
     return str(value)
 
@@ -120,6 +132,23 @@ def as_categories(column: pd.Series) -> pd.Categorical:
     return pd.Categorical.from_codes(recode[codes], pd.Index(levels, dtype=object))
 
 
+def match_levels(column: pd.Series, levels: list[str], needed: Array | bool = True) -> Array:
+    """Each row's position among `levels`, or -1. A `needed` row with an unseen level is refused."""
+    found, place = as_categories(column), {level: i for i, level in enumerate(levels)}
+    if column.dtype.kind in "iuf":  # 1 also matches "01" or "1.0", if only one level spells it
+        values = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").dropna()
+        place |= {level_name(value): i for i, value in values.drop_duplicates(keep=False).items()}
+    places = [place.get(name, -1) for name in found.categories]
+    codes = np.array([*places, -1])[found.codes]
+    if (unseen := (codes < 0) & (found.codes >= 0) & needed).any():
+        level = found[position := int(np.argmax(unseen))]
+        raise DataError(
+            f"{column.name!r} has the level {level!r} in {row_name(column.index, position)}, "
+            f"which the model has not seen. {suggestion(level, levels)}"
+        )
+    return codes
+
+
 def check_swept(column: pd.Series) -> None:
     """Refuse a numeric identifier that only `.` brought into the model."""
     if _IDENTIFIER.fullmatch(str(column.name)) and (column == column.round()).all():
@@ -179,7 +208,7 @@ def _refuse_dates(column: pd.Series, values: list[Any]) -> None:
 def _refuse_lookalikes(column: pd.Series, categories: pd.Categorical) -> None:
     seen: dict[str, str] = {}
     for level in categories.remove_unused_categories().categories:
-        twin = seen.setdefault("".join(level.split()).casefold(), level)
+        twin = seen.setdefault(_folded(level), level)
         if twin != level:
             rows = [row_name(column.index, int(np.argmax(categories == v))) for v in (twin, level)]
             raise DataError(
@@ -187,6 +216,12 @@ def _refuse_lookalikes(column: pd.Series, categories: pd.Categorical) -> None:
                 f"({rows[1]}), which differ only in case or spaces. Spell them alike if they are "
                 "one level, or rename one if they are two."
             )
+
+
+def _folded(text: str) -> str:
+    """Without what readers overlook: case, spaces, invisible characters, an accent's encoding."""
+    letters = unicodedata.normalize("NFC", text).casefold()
+    return "".join(letter for letter in letters if letter.isprintable() and letter != " ")
 
 
 def _quoted(name: object) -> str:

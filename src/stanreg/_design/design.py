@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanreg._design.columns import as_categories, as_frame, as_numbers, row_name
+from stanreg._design.columns import as_frame, as_numbers, match_levels, respelt, row_name
 from stanreg._design.expression import require
 from stanreg._design.factor import Factor
 from stanreg._errors import DataError, listing, warn
@@ -48,7 +48,8 @@ class Design:
     products: list[list[tuple[int, bool]]]  # of (factor, whether it drops a level)
     empty: dict[str, float]  # interactions that were constant, and so have no coefficient
     columns: dict[str, Column]
-    roles: dict[str, str]  # the columns that hold "weights", "offset" and "trials"
+    roles: dict[str, str]  # what the user gave for "weights", "offset" and "trials"
+    offset: Factor | None
 
     @cached_property
     def _labelled(self) -> list[tuple[str, list[str]]]:
@@ -102,27 +103,36 @@ class Design:
         return Rows(self.matrix(frame), y, *(self.role(frame, role) for role in _ROLE_DEFAULTS))
 
     def role(self, frame: pd.DataFrame, role: str) -> Array:
+        if role == "offset" and self.offset:
+            return self.offset.values(frame)
         if self.roles.get(role) in frame.columns:
             return frame[self.roles[role]].to_numpy()
         return np.full(len(frame), _ROLE_DEFAULTS[role])
 
     def conform(self, data: Any, outcome: bool) -> pd.DataFrame:
         """New data, with the columns that the model needs typed as they were in the fit."""
-        table = as_frame(data)
-        needed = self.predictors + [c for role, c in self.roles.items() if role != "weights"]
-        columns = {}
-        for name in dict.fromkeys(needed + (self.outcome.columns if outcome else [])):
-            convert = as_categories if self.columns[name].text else as_numbers
-            columns[name] = convert(pick(table, name))
+        if isinstance(data, pd.Series) and data.name not in self.columns:
+            data = data.to_frame().T  # a single row
+        table = respelt(as_frame(data), self.columns)
+        needed = self.predictors + (self.outcome.columns if outcome else [])
+        needed += self.offset.columns if self.offset else []
+        needed += [self.roles["trials"]] if "trials" in self.roles else []
+        given = {name: pick(table, name) for name in needed}
+        columns = {n: as_numbers(c) for n, c in given.items() if not self.columns[n].text}
+        complete = ~np.logical_or.reduce([pd.isna(column.array) for column in given.values()])
+        for name in (name for name in given if name not in columns):
+            levels = self.columns[name].span
+            codes = match_levels(given[name], levels, complete)
+            columns[name] = pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object))
         frame = pd.DataFrame(columns, index=table.index, copy=False)
         check_roles(frame, self.roles)
         return frame
 
-    def typical_rows(self, column: str, grid: Any) -> pd.DataFrame:
-        """A row for each value of `column`, with the rest typical and a single trial."""
+    def typical_rows(self, given: dict[str, Any]) -> pd.DataFrame:
+        """Rows with the `given` values, the other columns typical, and a single trial."""
         values: dict[str, Any] = {name: kept.typical for name, kept in self.columns.items()}
         values |= {self.roles["trials"]: 1.0} if "trials" in self.roles else {}
-        return self.conform(pd.DataFrame(values | {column: grid}), outcome=False)
+        return self.conform(values | given, outcome=False)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -131,6 +141,7 @@ class Design:
     def from_json(cls, saved: dict[str, Any]) -> "Design":
         rebuilt: dict[str, Any] = {
             "outcome": Factor(**saved["outcome"]),
+            "offset": saved["offset"] and Factor(**saved["offset"]),
             "factors": [Factor(**factor) for factor in saved["factors"]],
             "products": [[tuple(part) for part in product] for product in saved["products"]],
             "columns": {name: Column(**column) for name, column in saved["columns"].items()},

@@ -47,6 +47,12 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
+_FROM_R = {
+    "offset": "Pass offset='column' or offset='log(column)' (--offset).",
+    "cbind": "Use family=sr.Binomial(trials='column') (--family binomial --trials column).",
+    **dict.fromkeys(["factor", "as.factor"], "Write C(x) for categories."),
+    **dict.fromkeys(["s", "ns"], "Write cr(x, df=4, constraints='center') for a smooth curve."),
+}
 _TEXT_OR_BACKTICKS = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`""")
 
 
@@ -92,8 +98,8 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                     return ast.Call(ast.Name(called), [resolve(a) for a in node.args], [])
                 if called in _STATEFUL or (called == "C" and outermost):
                     return ast.Call(ast.Name(called), [resolve(first), *rest], keywords)
-                if called == "offset":
-                    raise FormulaError("Pass an offset as offset='column', not in the formula.")
+                if called in _FROM_R:
+                    raise FormulaError(f"A formula cannot call {called!r}. {_FROM_R[called]}")
                 if called not in _FUNCTIONS:
                     raise FormulaError(
                         f"A formula cannot call {called!r}. {suggestion(called, _FUNCTIONS)}"

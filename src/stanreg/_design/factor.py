@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from stanreg._design import expression
-from stanreg._design.columns import LARGEST, as_categories, level_name, row_name
-from stanreg._errors import DataError, FormulaError, listing, suggestion
+from stanreg._design.columns import LARGEST, as_categories, level_name, match_levels, row_name
+from stanreg._errors import DataError, FormulaError, suggestion
 from stanreg._types import Array
 
 _CONTRASTS = ("treatment", "sum", "helmert", "diff", "poly")
@@ -62,16 +62,7 @@ class Factor:
         value = _evaluate(self.name, self.tree, frame, dict(self.state))
         if not self.levels:
             return np.column_stack([*value.values()]) if self.basis else np.asarray(value, float)
-        found = as_categories(pd.Series(value))
-        codes = pd.Index(self.levels).get_indexer(found.categories)[found.codes]
-        if (codes < 0).any():
-            level = found[position := int(np.argmax(codes < 0))]
-            raise DataError(
-                f"{listing(self.columns)} has the level {level!r} in "
-                f"{row_name(frame.index, position)}, which the model has not seen. "
-                + suggestion(level, self.levels)
-            )
-        return codes
+        return match_levels(pd.Series(value, frame.index, name=self.name), self.levels)
 
     def encode(self, frame: pd.DataFrame, reduced: bool) -> Array:
         """The factor's columns of the design matrix."""

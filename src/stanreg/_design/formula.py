@@ -60,6 +60,8 @@ def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str]) 
             elif kind == "name":
                 column = expression.require(token.token, known)
                 words.append(symbol(column, expression.column_expression(column)))
+            elif kind == "value" and words[-1:] in (["/"], ["*"], [":"]):
+                raise FormulaError(f"Put arithmetic inside I(), as in I(x {words[-1]} {token}).")
             else:
                 words.append(token.token)
         left, tilde, right = " ".join(words).partition("~")

@@ -25,14 +25,21 @@ def learn_design(
 ) -> tuple[Design, pd.DataFrame, Rows]:
     """The design, a private copy of the rows and columns that it uses, and those as arrays."""
     check_choice("missing", missing, ("drop", "raise"))
+    if isinstance(data, str) and not isinstance(text, str):
+        raise ArgumentError("The formula comes first, and then the data.")
     table = as_frame(data)
     given = {role: name for role, name in roles.items() if name is not None}
     for role, name in given.items():
         if not isinstance(name, str):
             raise ArgumentError(f"{role} must be the name of a column of the data.")
-    formula = parse_formula(text, list(table.columns), given.values())
+    plain = {role: name for role, name in given.items() if role != "offset"}
+    shift = _offset_source(given.get("offset"), table.columns)
+    numeric = [*plain.values(), *(expression.columns_in(expression.parse(shift)) if shift else [])]
+    formula = parse_formula(text, list(table.columns), numeric)
     sources = list(dict.fromkeys(source for term in formula.terms for source in term))
-    frame = _usable_rows(_typed_columns(table, formula, sources, given), given, missing)
+    frame = _typed_columns(table, formula, sources, numeric)
+    check_roles(frame, plain)
+    frame = _usable_rows(frame, plain, missing)
     for name in formula.swept.intersection(frame.columns):
         if frame[name].dtype.kind == "f":
             check_swept(frame[name])
@@ -40,10 +47,11 @@ def learn_design(
     outcome, *factors = (
         Factor.learn(formula.names[source], source, frame) for source in [formula.outcome, *sources]
     )
-    if outcome.basis:
-        raise DataError(f"The outcome {outcome.name} must be a single column.")
-    if outcome.levels in (["1", "0"], ["True", "False"]):
-        outcome = replace(outcome, levels=outcome.levels[::-1])
+    bare = expression.column_of(outcome.tree)
+    outcome = _with_event_last(outcome, table[bare] if bare else None)
+    offset = Factor.learn(given["offset"], shift, frame) if shift else None
+    if offset and (offset.levels or offset.basis):
+        raise ArgumentError(f"The offset {offset.name} must be a single column of numbers.")
     for factor in factors:
         if factor.levels is not None and len(factor.levels) < 2:
             raise _constant(factor.name)
@@ -58,7 +66,7 @@ def learn_design(
     weights = frame[given["weights"]].to_numpy() if "weights" in given else None
     discrete = {column for factor in factors if factor.levels for column in factor.columns}
     columns = {name: _describe(frame[name], weights, name in discrete) for name in frame.columns}
-    true_false = bool(bare := expression.column_of(outcome.tree)) and table[bare].dtype.kind == "b"
+    true_false = bool(bare) and table[bare].dtype.kind == "b"
     design = Design(
         text,
         formula.intercept,
@@ -69,6 +77,7 @@ def learn_design(
         {},
         columns,
         given,
+        offset,
     )
     if twice := [name for name, count in Counter(design.coefficients).items() if count > 1]:
         raise DataError(f"Two coefficients would be called {twice[0]!r}. Rename that column.")
@@ -76,8 +85,29 @@ def learn_design(
     return design, frame, rows
 
 
+def _with_event_last(outcome: Factor, column: pd.Series | None) -> Factor:
+    if outcome.basis:
+        raise DataError(f"The outcome {outcome.name} must be a single column.")
+    if not outcome.levels:
+        return outcome
+    # An order that the user chose stays, unless it would turn 0 and 1 round.
+    chosen = column is None or isinstance(column.dtype, pd.CategoricalDtype)
+    if chosen and set(outcome.levels) not in ({"0", "1"}, {"False", "True"}):
+        return outcome
+    return replace(outcome, levels=sorted(outcome.levels, key=str.casefold))
+
+
+def _offset_source(text: str | None, columns: pd.Index) -> str | None:
+    """An offset is a column, or a term such as log(years)."""
+    if text is None:
+        return None
+    if text in columns or "(" not in text:
+        return expression.column_expression(expression.require(text, columns))
+    return expression.canonical(text, columns)[1]
+
+
 def _typed_columns(
-    table: pd.DataFrame, formula: Formula, sources: list[str], roles: dict[str, str]
+    table: pd.DataFrame, formula: Formula, sources: list[str], numeric: list[str]
 ) -> pd.DataFrame:
     trees = [expression.parse(source) for source in [formula.outcome, *sources]]
     declared = {
@@ -87,10 +117,8 @@ def _typed_columns(
     }
     used = dict.fromkeys(name for tree in trees for name in expression.columns_in(tree))
     columns = {name: interpret(pick(table, name), name in declared) for name in used}
-    columns |= {name: as_numbers(pick(table, name)) for name in roles.values()}
-    frame = pd.DataFrame(columns, index=table.index.copy(), copy=False)
-    check_roles(frame, roles)
-    return frame
+    columns |= {name: as_numbers(pick(table, name)) for name in numeric}
+    return pd.DataFrame(columns, index=table.index.copy(), copy=False)
 
 
 def _usable_rows(frame: pd.DataFrame, roles: dict[str, str], missing: str) -> pd.DataFrame:

@@ -161,7 +161,7 @@ def build_model(
     if not family.continuous and np.abs(rows.offset).max() > LARGEST_OFFSET:
         raise DataError(
             f"The offset {offset!r} reaches {np.abs(rows.offset).max():g}. It is added on the "
-            "scale of the link, so give the logarithm of an exposure."
+            f"scale of the link, so give an exposure as log({offset})."
         )
     scaling = unscaled(design.intercept, len(design.names))
     if standardize:

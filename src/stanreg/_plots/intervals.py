@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from stanreg._plots.style import BLUE, GREY, PALETTE, RED, panel, plain
+from stanreg._plots.style import BLUE, GREY, PALETTE, RED, panel, plain, term_label
 
 _MARKERS = "osD^vP"
 
@@ -14,7 +14,7 @@ _MARKERS = "osD^vP"
 def plot_intervals(tables: Mapping[str, pd.DataFrame], label: str, ax: Axes | None = None) -> Axes:
     """Each table has `estimate`, `lower` and `upper` by term, and its own colour and marker."""
     terms = list(dict.fromkeys(term for table in tables.values() for term in table.index))
-    ax = panel(ax, (6.4, 1.2 + len(terms) * (0.16 + 0.1 * len(tables))))
+    ax = _panel_for(ax, terms, 0.16 + 0.1 * len(tables))
     ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
     for order, (name, table) in enumerate(tables.items()):
         y = np.array([terms.index(term) for term in table.index])
@@ -33,7 +33,7 @@ def plot_intervals(tables: Mapping[str, pd.DataFrame], label: str, ax: Axes | No
 
 def plot_vif(vif: pd.Series, high: float, ax: Axes | None = None) -> Axes:
     """Bars of variance inflation. Those above `high` are hatched as well as coloured."""
-    ax = panel(ax, (6.4, 1.2 + 0.3 * len(vif)))
+    ax = _panel_for(ax, list(vif.index), 0.3)
     longest = 1.1 * max([high, *vif[np.isfinite(vif)]])
     bars = ax.barh(range(len(vif)), vif.clip(upper=longest), color=BLUE, height=0.65)
     for bar, value in zip(bars, vif, strict=True):
@@ -52,7 +52,12 @@ def plot_vif(vif: pd.Series, high: float, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _panel_for(ax: Axes | None, terms: list[str], height: float) -> Axes:
+    lines = max((term_label(str(term), 36).count("\n") + 1 for term in terms), default=1)
+    return panel(ax, (6.4, 1.2 + len(terms) * max(height, 0.2 * lines)))
+
+
 def _name_rows(ax: Axes, terms: list[str]) -> None:
-    ax.set_yticks(range(len(terms)), [plain(term, 36) for term in terms])
+    ax.set_yticks(range(len(terms)), [term_label(str(term), 36) for term in terms])
     ax.set_ylim(len(terms) - 0.4, -0.6)
     ax.set_ylabel("Term")

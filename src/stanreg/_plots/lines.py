@@ -1,12 +1,14 @@
 """Regression lines, one per draw, over the data."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from stanreg._plots.style import BLUE, GREY, RED, panel, plain
+from stanreg._plots.style import BLUE, GREY, RED, caption, panel, plain
 from stanreg._types import Array
 
 
@@ -14,20 +16,26 @@ def plot_lines(
     curves: pd.DataFrame,
     shown: Array,
     points: tuple[pd.Series, Array] | None,
+    discrete: bool,
     outcome: str,
+    held: str,
     ax: Axes | None = None,
 ) -> Axes:
     """`curves` is draws by grid values. The `shown` ones are drawn, and the mean of all."""
     ax, grid, values = panel(ax), curves.columns, curves.to_numpy()
-    numeric = grid.dtype.kind in "iuf"
+    numeric = not discrete
     x = grid.to_numpy(float) if numeric else np.arange(len(grid), dtype=float)
-    handles = []
+    handles, notes = [], [held] * bool(held)
     if points is not None:
-        at = points[0].to_numpy()
+        # An absurd outcome would flatten everything else.
+        low, high = np.nanquantile(points[1], [0.05, 0.95])
+        absurd = (np.abs(points[1] - low) > 20 * (high - low)) & (high > low)
+        notes += [f"Too far out to show: {absurd.sum():,} of the rows"] * bool(absurd.any())
+        at, y = points[0].to_numpy()[~absurd], points[1][~absurd]
         if not numeric:
             at = grid.get_indexer(at) + np.random.default_rng(0).uniform(-0.18, 0.18, len(at))
         alpha = 0.5 if len(at) < 1000 else 0.2
-        handles.append(ax.scatter(at, points[1], 12, GREY, alpha=alpha, linewidths=0, label="Data"))
+        handles.append(ax.scatter(at, y, 12, GREY, alpha=alpha, linewidths=0, label="Data"))
     if numeric:
         pieces = [np.column_stack([x, values[draw]]) for draw in shown]
         ax.plot(x, values.mean(axis=0), color=RED, linewidth=1.6, zorder=3)
@@ -37,8 +45,11 @@ def plot_lines(
             np.column_stack([i + ends, [v, v]]) for d in shown for i, v in enumerate(values[d])
         ]
         ax.hlines(values.mean(axis=0), x - 0.3, x + 0.3, color=RED, linewidth=1.6, zorder=3)
-        crowded = len(grid) * max(len(str(level)) for level in grid) > 60
-        ax.set_xticks(x, [plain(level, 20) for level in grid], rotation=90 * crowded)
+        names = [plain(f"{v:g}" if isinstance(v, float) else v, 40) for v in grid]
+        if len(grid) <= 6:
+            ax.set_xticks(x, [textwrap.fill(name, 62 // len(grid)) for name in names])
+        else:
+            ax.set_xticks(x, names, rotation=90 * (len(grid) * max(map(len, names)) > 60))
     fade = float(np.clip(12 / len(shown), 0.02, 0.6))
     ax.add_collection(LineCollection(pieces, colors=BLUE, alpha=fade, linewidths=0.8))
     ax.autoscale_view()
@@ -48,4 +59,6 @@ def plot_lines(
     ]
     ax.legend(handles=handles, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     ax.set(xlabel=plain(grid.name), ylabel=plain(outcome, 40))
+    if notes:
+        caption(ax, ". ".join(notes))
     return ax

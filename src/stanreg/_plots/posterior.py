@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from stanreg._errors import ArgumentError, check_choice, check_number, check_prob
-from stanreg._plots.style import BLUE, GREEN, GREY, RED, panel, panels, plain
+from stanreg._plots.style import BLUE, GREEN, GREY, RED, panel, panels, term_label
 from stanreg._post.density import check_draws, density
 from stanreg._post.hpd import Interval, digits, hpd
 from stanreg._post.intervals import equal_tailed
@@ -71,7 +71,7 @@ def plot_posterior(
     axes: Any = [panel(ax)] if count == 1 else panels(count, columns, (3.8, 3.0))
     for each, (name, values) in zip(axes, checked.items(), strict=True):
         _draw(each, values, prob, ref, region, kind)
-        each.set_xlabel(plain(name, 36))
+        each.set_xlabel(term_label(str(name), 36))
     return axes[0] if count == 1 else axes
 
 

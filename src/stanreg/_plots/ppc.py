@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from stanreg._plots.style import BLUE, SKY, panel, plain
+from stanreg._plots.style import BLUE, SKY, caption, panel, plain
 from stanreg._types import Array
 
 _MOST_BARS = 30
@@ -15,7 +15,6 @@ _MOST_BARS = 30
 def plot_ppc(
     observed: Array,
     simulated: Array,
-    weights: Array,
     outcome: str,
     discrete: bool,
     levels: Sequence[str] | None,
@@ -38,7 +37,7 @@ def plot_ppc(
     middles = (edges[1:] + edges[:-1]) / 2
 
     def shares(values: Array) -> Array:
-        return np.histogram(values, edges, weights=weights)[0] / weights.sum()
+        return np.histogram(values, edges)[0] / len(values)
 
     replicated = np.array([shares(values) for values in simulated])
     label = f"{len(simulated)} data sets simulated from the fit"
@@ -53,4 +52,7 @@ def plot_ppc(
         ax.set_xticks(range(len(levels)), [plain(level, 24) for level in levels])
     ax.set(xlabel=plain(outcome), ylabel="Share of rows")
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="small")
+    if len(outside := observed[(observed < edges[0]) | (observed > edges[-1])]):
+        farthest = outside[np.argmax(np.abs(outside - middles.mean()))]
+        caption(ax, f"Not shown: {len(outside):,} of {len(observed):,} rows, out to {farthest:.4g}")
     return ax

@@ -2,7 +2,10 @@
 
 import io
 import math
+import re
+import textwrap
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -31,6 +34,22 @@ def plain(text: object, most: int = 48) -> str:
     if len(label) > most:
         label = label[: most // 2] + "…" + label[1 - most // 2 :]
     return label.replace("$", r"\$")
+
+
+def term_label(name: str, most: int) -> str:
+    """A coefficient's name without its contrasts, on a line for each factor if it is long."""
+    name = re.sub(r"C\(([^,()]+),[^\[]*?(?:\[.*?\])?\)\[", r"C(\1)[", name)
+    parts = name.split(":", 2) if len(name) > most else [name]
+    return ":\n".join(plain(part, most) for part in parts)
+
+
+def caption(ax: Axes, text: str) -> None:
+    """A note under the horizontal axis's label."""
+    look: dict[str, Any] = {"ha": "center", "va": "top", "size": "small", "color": GREY}
+    lines = textwrap.fill(plain(text, 240), 85)
+    ax.annotate(
+        lines, (0.5, 0), (0, -4), xycoords=ax.xaxis.label, textcoords="offset points", **look
+    )
 
 
 def panel(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:

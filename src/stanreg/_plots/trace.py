@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from stanreg._errors import ArgumentError
-from stanreg._plots.style import PALETTE, panel, panels, plain
+from stanreg._plots.style import PALETTE, panel, panels, term_label
 from stanreg._types import Array
 
 MOST_PANELS = 36
@@ -19,7 +19,7 @@ def plot_trace(draws: Mapping[str, Array], diverging: Array | None, ax: Axes | N
         raise ArgumentError(f"Name at most {MOST_PANELS} parameters, or one if you pass ax.")
     single = len(draws) == 1
     axes: Any = (
-        [panel(ax, (6.4, 2.6))] if single else panels(len(draws), 2 + (len(draws) > 8), (3.8, 1.8))
+        [panel(ax, (6.4, 3.0))] if single else panels(len(draws), 2 + (len(draws) > 8), (3.8, 2.0))
     )
     for each, (name, chains) in zip(axes, draws.items(), strict=True):
         for number, chain in enumerate(chains):
@@ -30,7 +30,11 @@ def plot_trace(draws: Mapping[str, Array], diverging: Array | None, ax: Axes | N
             each.plot(
                 at, 0 * at + 0.03, "k|", transform=each.get_xaxis_transform(), label="Divergence"
             )
-        each.set(xlabel="Draw", ylabel=plain(name, 18))
+        each.set_xlabel("Draw")
+        if single:
+            each.set_ylabel(term_label(name, 28))
+        else:
+            each.set_title(term_label(name, 40), loc="left", fontsize="medium")
         each.margins(x=0)
     if len(chains) <= len(PALETTE):
         look = {"frameon": False, "ncols": 5, "fontsize": "small", "handlelength": 1.2}

@@ -34,7 +34,7 @@ class Diagnostics:
     def __str__(self) -> str:
         figures = (
             f"{self.divergences:,} divergences, largest R-hat {self.max_r_hat:.3f}, "
-            f"smallest effective sample size {self.min_ess:,.0f}"
+            f"smallest bulk or tail ESS {self.min_ess:,.0f}"
         )
         if self.ok:
             return f"Sampling went well: {figures}."

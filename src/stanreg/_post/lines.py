@@ -13,11 +13,16 @@ from stanreg._types import Array
 GRID_POINTS = 100
 
 
-def lines(model: Model, draws: Array, predictor: str, grid: Any) -> pd.DataFrame:
+def lines(
+    model: Model, draws: Array, predictor: str, grid: Any, at: dict[str, Any]
+) -> pd.DataFrame:
     design = model.design
-    if predictor not in design.predictors:
-        hint = suggestion(predictor, design.predictors) if design.predictors else ""
-        raise ArgumentError(f"The model has no predictor {predictor!r}. {hint}")
+    known = design.predictors + (design.offset.columns if design.offset else [])
+    for name in (name for name in [predictor, *at] if name not in known):
+        hint = suggestion(name, known) if known else ""
+        raise ArgumentError(f"The model has no predictor {name!r}. {hint}")
+    if any(map(np.ndim, at.values())):
+        raise ArgumentError("at takes one value for each predictor, as in {'group': 'a'}.")
     column = design.columns[predictor]
     if grid is None:
         span = column.span
@@ -25,7 +30,7 @@ def lines(model: Model, draws: Array, predictor: str, grid: Any) -> pd.DataFrame
     if np.ndim(grid) != 1 or not len(grid):
         raise ArgumentError(f"grid must be a list of values of {predictor!r}.")
     grid = pd.Index(grid, name=predictor)
-    frame = design.typical_rows(predictor, grid)
+    frame = design.typical_rows(at | {predictor: grid})
     values = predict_draws(model, draws, frame, "mean", np.random.default_rng(0))
     return pd.DataFrame(values, columns=grid)
 

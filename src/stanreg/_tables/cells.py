@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,8 @@ PADDING = " \t\r\n\xa0\u2007\u2009\u200b\u202f\u3000\ufeff\x1a"
 DOUBTFUL = {"none", "missing", "-", "--", "---", "–", "—", "−"}
 MISSING = DOUBTFUL | {"", ".", "..", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n"}
 MISSING |= {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+
+Levels = Mapping[str, Collection[str]]  # by column, in lower case
 
 _SPACERS = " '’\xa0\u2009\u202f"
 _NUMBER = {
@@ -65,13 +67,17 @@ def find_decimal(columns: Sequence[pa.Array], lines: Array, comma_separated: boo
     return "."
 
 
-def convert(columns: dict[str, pa.Array], lines: Array, decimal: str) -> dict[str, pa.Array]:
+def convert(
+    columns: dict[str, pa.Array], lines: Array, decimal: str, levels: Levels
+) -> dict[str, pa.Array]:
     """Give each column its type. Empties `columns`, so that their memory is freed as it goes."""
     typed = dict.fromkeys(columns)
     gap_marks: set[str] = set()
     for name in typed:
-        cells = columns[name]
-        values = _plain_numbers(cells, decimal) if cells.type == pa.string() else cells
+        values = cells = columns[name]
+        if cells.type == pa.string():
+            values = _known(cells, levels.get(name.casefold()))
+            values = _plain_numbers(cells, decimal) if values is None else values
         if values is not None:
             typed[name] = values
             del columns[name]
@@ -84,6 +90,14 @@ def convert(columns: dict[str, pa.Array], lines: Array, decimal: str) -> dict[st
             gap_marks.update(cells.filter(gaps).unique().to_pylist())
             del columns[name]
     return typed | {name: _levels(name, cells, gap_marks) for name, cells in columns.items()}
+
+
+def _known(cells: pa.Array, levels: Collection[str] | None) -> pa.Array | None:
+    """The text as it stands, if each cell is one of the levels or a gap."""
+    if not levels:
+        return None
+    others = ~np.asarray(pc.is_in(cells, pa.array(levels, pa.string())))
+    return _without(cells, others) if _among(cells, MISSING)[others].all() else None
 
 
 def _plain_numbers(cells: pa.Array, decimal: str) -> pa.Array | None:

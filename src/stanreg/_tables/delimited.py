@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from stanreg._errors import DataError, listing
 from stanreg._tables import limits
-from stanreg._tables.cells import MISSING, PADDING, find_decimal, is_number, may_contain
+from stanreg._tables.cells import MISSING, PADDING, Levels, find_decimal, is_number, may_contain
 from stanreg._tables.layout import HEAD, UNNAMED, Header, Row, assemble, find_header, trim
 from stanreg._types import Array
 
@@ -26,7 +26,12 @@ _ONE_COLUMN = "\x1f"  # a separator that text does not contain
 
 
 def read_delimited(
-    path: Path, sep: str | None, decimal: str | None, encoding: str | None, header_row: int | None
+    path: Path,
+    sep: str | None,
+    decimal: str | None,
+    encoding: str | None,
+    header_row: int | None,
+    levels: Levels,
 ) -> pd.DataFrame:
     encoding = (
         encoding
@@ -51,7 +56,8 @@ def read_delimited(
         if below and sep != " ":
             mark, floats, gap = _foresee_floats(header, below, decimal, sep)
             attempt = partial(_parse_regular, path, encoding, sep, len(header.names), below[0][0])
-            if floats and (grid := attempt(floats, mark, gap)):
+            spelt = any(is_number(level) for known in levels.values() for level in known)
+            if floats and not spelt and (grid := attempt(floats, mark, gap)):
                 decimal = mark
             grid = grid or attempt([], ".", "")
         if grid is None:
@@ -59,7 +65,7 @@ def read_delimited(
             grid = _parse_any(islice(_records(file, sep, header.line - 1), 1, None), header)
     columns, lines = trim(header, *grid)
     decimal = decimal or find_decimal(list(columns.values()), lines, sep == ",")
-    return assemble(columns, lines, decimal)
+    return assemble(columns, lines, decimal, levels)
 
 
 def _strip(cells: list[str]) -> list[str]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stanreg._errors import DataError, listing, warn
-from stanreg._tables.cells import MISSING, PADDING, convert, is_number, may_contain
+from stanreg._tables.cells import MISSING, PADDING, Levels, convert, is_number, may_contain
 from stanreg._types import Array
 
 HEAD = 500  # rows that are searched for the header
@@ -157,9 +157,11 @@ def _check_last_row(columns: list[pa.Array], lines: Array) -> None:
         )
 
 
-def assemble(columns: dict[str, pa.Array], lines: Array, decimal: str) -> pd.DataFrame:
+def assemble(
+    columns: dict[str, pa.Array], lines: Array, decimal: str, levels: Levels
+) -> pd.DataFrame:
     """The typed table, unless its last row adds up the others."""
-    typed = convert(columns, lines, decimal)
+    typed = convert(columns, lines, decimal, levels)
     frame = pa.table(typed).to_pandas()
     for name, cells in typed.items():
         if cells.type == pa.bool_() and cells.null_count:

@@ -1,6 +1,7 @@
 """A user's file as a DataFrame."""
 
 import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -32,6 +33,7 @@ def read_table(
     encoding: str | None = None,
     sheet: str | int | None = None,
     header_row: int | None = None,
+    levels: Mapping[str, Collection[str]] | None = None,
 ) -> pd.DataFrame:
     """Read a table from a text, Excel or Parquet file.
 
@@ -53,6 +55,9 @@ def read_table(
         The name of a sheet, or its position counted from 1.
     header_row
         The line of the file or row of the sheet that holds the names, counted from 1.
+    levels
+        Categories by column, such as `Fit.levels`. They stay text even where they look like
+        numbers or gaps, as `1.10` and `NA` do.
 
     Returns
     -------
@@ -84,6 +89,7 @@ def read_table(
     kind = _KINDS.get(file.suffix.lower(), "text")
     sep = _SEPARATORS.get(str(sep), sep)
     _check(kind, sep=sep, decimal=decimal, encoding=encoding, sheet=sheet, header_row=header_row)
+    known = {name.casefold(): list(map(str, texts)) for name, texts in (levels or {}).items()}
     try:
         if not file.is_file():
             reason = "it is a folder" if file.is_dir() else "it is not a regular file"
@@ -93,10 +99,10 @@ def read_table(
         most = limits.MAX_WORKBOOK_BYTES if kind == "workbook" else limits.MAX_BYTES
         limits.check_size(size, most, "bytes")
         if kind == "workbook":
-            return read_workbook(file, sheet, decimal, header_row)
+            return read_workbook(file, sheet, decimal, header_row, known)
         if kind == "Parquet":
             return read_parquet(file)
-        return read_delimited(file, sep, decimal, encoding, header_row)
+        return read_delimited(file, sep, decimal, encoding, header_row, known)
     except DataError as error:
         reason = str(error)
     except UnicodeError as error:

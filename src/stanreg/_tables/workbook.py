@@ -11,12 +11,12 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from stanreg._errors import DataError, listing, suggestion
 from stanreg._tables import limits
-from stanreg._tables.cells import PADDING, find_decimal, is_number
+from stanreg._tables.cells import PADDING, Levels, find_decimal, is_number
 from stanreg._tables.layout import HEAD, assemble, find_header, trim
 
 
 def read_workbook(
-    path: Path, sheet: str | int | None, decimal: str | None, header_row: int | None
+    path: Path, sheet: str | int | None, decimal: str | None, header_row: int | None, levels: Levels
 ) -> pd.DataFrame:
     # calamine announces a new default for merged cells, which are not used here.
     with (
@@ -36,7 +36,7 @@ def read_workbook(
         texts = [[_spell(x) if isinstance(x, str) else "0" for x in cells] for cells in body]
         decimal = find_decimal([pa.array(cells, pa.string()) for cells in texts], lines)
     grid = [pa.array([_spell(x, decimal) for x in cells], pa.string()) for cells in body]
-    return assemble(*trim(header, grid, lines), decimal)
+    return assemble(*trim(header, grid, lines), decimal, levels)
 
 
 def _choose(book: CalamineWorkbook, sheet: str | int | None) -> CalamineSheet:
