@@ -106,7 +106,8 @@ def _renamed(draws: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
 def main(tool: str, family: str, prior: str, file: str, folder: str) -> None:
     fit = {f.__name__: f for f in (stanreg, literal, stanli, nutpie)}[tool]
     data, out = pd.read_csv(file), Path(folder)
-    fit(data, family, prior, 0, 1000 if fit is stanreg else 5)
+    warming = data if fit in (stanreg, nutpie) else data[:20]  # nutpie compiles for the shapes
+    fit(warming, family, prior, 0, 1000 if fit is stanreg else 5)
     (out / "started").touch()
     began = time.perf_counter()
     for seed in range(1, 6):

@@ -156,7 +156,7 @@ def main() -> None:
         "--workload", nargs="*", choices=[*CASES, "scale"], default=[*CASES, "scale"]
     )
     parser.add_argument("--peer", nargs="*", choices=_WEAK, help="none at all runs stanreg alone")
-    parser.add_argument("--cap", type=float, default=600, help="seconds for each peer's fit")
+    parser.add_argument("--cap", type=float, default=300, help="seconds for each peer's fit")
     options = parser.parse_args()
     print("| Workload | Tool | Seconds | ESS | ESS/s | Divergences | Largest z |")
     print("| --- | --- | ---: | ---: | ---: | ---: | --- |", flush=True)

@@ -36,6 +36,7 @@ def plot_trace(draws: Mapping[str, Array], diverging: Array | None, ax: Axes | N
         else:
             each.set_title(term_label(name, 40), loc="left", fontsize="medium")
         each.margins(x=0)
+        each.locator_params(axis="y", nbins=4)
     if len(chains) <= len(PALETTE):
         look = {"frameon": False, "ncols": 5, "fontsize": "small", "handlelength": 1.2}
         entries = axes[0].get_legend_handles_labels()
