@@ -6,6 +6,7 @@ import sys
 import tempfile
 import warnings
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -21,7 +22,7 @@ from stanreg._model.model import build_model
 from stanreg._model.priors import as_prior
 
 KEPT = 99  # draws that each true value is ranked among
-LEVEL = 0.01  # the chance that a correct model fails
+LEVEL = 0.01  # the chance that a correct model is flagged
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,9 @@ CASES = {
 CONTROL = "wrong-jacobian"
 
 
-def ranks(case: Case, simulations: int) -> tuple[np.ndarray, int]:
+def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int]:
     """Simulations by quantities, and how many fits had poor diagnostics. None is left out."""
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(seed)
     X = rng.normal(size=(case.rows, case.columns)) + 0.5 * rng.normal(size=(case.rows, 1))
     family, formula = as_family(case.family), f"y ~ {case.intercept} + . - n"
     trials = rng.integers(1, 6, case.rows) if family.trials_column else np.ones(case.rows)
@@ -62,11 +63,11 @@ def ranks(case: Case, simulations: int) -> tuple[np.ndarray, int]:
     model = build_model(formula, data, family, as_prior(case.prior), standardize=False)[0]
     options = {"family": case.family, "prior": case.prior, "standardize": False}
     found, poor = [], 0
-    for seed, truth in enumerate(model.sample_prior(rng, simulations)):
+    for run, truth in enumerate(model.sample_prior(rng, simulations)):
         eta = truth[: case.intercept].sum() + X @ truth[case.intercept : model.width]
         own = truth[model.width :][: len(model.own)]
         y = family.sample(rng, eta, trials, *own)
-        fit = sr.fit(formula, data.assign(y=y), chains=2, draws=500, seed=seed, **options)
+        fit = sr.fit(formula, data.assign(y=y), chains=2, draws=500, seed=run, **options)
         poor += bool(fit.diagnostics.divergences or fit.diagnostics.max_r_hat > 1.05)
         # The log likelihood is ranked too: the prior alone would pass on the parameters.
         draws = np.c_[fit.draws, fit.log_likelihood().sum(axis=1)][9::10][:KEPT]
@@ -82,16 +83,29 @@ def extremity(found: np.ndarray) -> np.ndarray:
     return np.minimum(chance.cdf(below), chance.sf(below - 1)).min(axis=1)
 
 
-def report(name: str, case: Case, null: np.ndarray, simulations: int) -> bool:
-    found, poor = ranks(case, simulations)
-    p = (1 + np.sum(null <= extremity(found).min())) / (1 + len(null))
-    p = min(p * found.shape[1], 1)  # Bonferroni, over the quantities
-    verdict = "uniform" if p >= LEVEL else "NOT uniform"
-    print(f"| {name} | {found.shape[1]} | {poor} | {p:.4f} | {verdict} |", flush=True)
-    return p >= LEVEL
+@cache
+def null_extremities(simulations: int) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    uniform = (rng.integers(0, KEPT + 1, (simulations, 1000)) for _ in range(30))
+    return np.concatenate([extremity(found) for found in uniform])
 
 
-def control(null: np.ndarray, simulations: int) -> bool:
+def report(name: str, case: Case, simulations: int) -> bool:
+    """Among a dozen models, chance flags one in every ten runs. So a flagged model is run again
+    on three times as many new simulations, where a real fault shows more strongly."""
+    for seed, count in ((1, simulations), (2, 3 * simulations)):
+        found, poor = ranks(case, count, seed)
+        null = null_extremities(count)
+        p = (1 + np.sum(null <= extremity(found).min())) / (1 + len(null))
+        p = min(p * found.shape[1], 1)  # Bonferroni, over the quantities
+        verdict = "uniform" if p >= LEVEL else "flagged" if seed == 1 else "NOT uniform"
+        print(f"| {name} | {count} | {poor} | {p:.4f} | {verdict} |", flush=True)
+        if p >= LEVEL:
+            return True
+    return False
+
+
+def control(simulations: int) -> bool:
     """The weak Gaussian model, with the whitening left out of the Jacobian."""
     with tempfile.TemporaryDirectory() as folder:
         broken = Path(shutil.copytree(tuned.TUNED, Path(folder, "tuned")))
@@ -101,7 +115,7 @@ def control(null: np.ndarray, simulations: int) -> bool:
             sys.exit("The control no longer matches whitened.stan.")
         (broken / "whitened.stan").write_text(before + after)
         with mock.patch.object(tuned, "TUNED", broken):
-            return report(f"{CONTROL} (must fail)", CASES["gaussian-weak"], null, simulations)
+            return report(f"{CONTROL} (must fail)", CASES["gaussian-weak"], simulations)
 
 
 def main() -> None:
@@ -110,11 +124,10 @@ def main() -> None:
     parser.add_argument("--simulations", type=int, default=400)
     options = parser.parse_args()
     warnings.simplefilter("ignore", sr.ConvergenceWarning)
-    rng, count = np.random.default_rng(0), options.simulations
-    null = np.concatenate([extremity(rng.integers(0, KEPT + 1, (count, 1000))) for _ in range(30)])
-    print("| Model | Quantities | Poor fits | p | Ranks |\n| --- | ---: | ---: | ---: | --- |")
+    count = options.simulations
+    print("| Model | Simulations | Poor fits | p | Ranks |\n| --- | ---: | ---: | ---: | --- |")
     as_expected = [
-        not control(null, count) if name == CONTROL else report(name, CASES[name], null, count)
+        not control(count) if name == CONTROL else report(name, CASES[name], count)
         for name in options.model
     ]
     sys.exit(0 if all(as_expected) else "Calibration failed.")

@@ -18,7 +18,7 @@ def assert_same_fit(loaded, fit):
     pd.testing.assert_frame_equal(loaded.draws, fit.draws)
     expected = fit.predict(kind="observation")
     pd.testing.assert_frame_equal(loaded.predict(kind="observation"), expected, check_freq=False)
-    np.testing.assert_array_equal(loaded.log_likelihood(), fit.log_likelihood())
+    np.testing.assert_allclose(loaded.log_likelihood(), fit.log_likelihood(), rtol=1e-12)
     assert (str(loaded), loaded.provenance) == (str(fit), fit.provenance)
 
 

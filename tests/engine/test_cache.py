@@ -1,4 +1,5 @@
 import multiprocessing
+import shutil
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -7,8 +8,10 @@ from support import simulate
 
 import stanreg as sr
 from stanreg._engine.compiler import source_key
+from stanreg._engine.settings import downloads_allowed
 from stanreg._engine.toolchain import find_toolchain
 
+downloads = pytest.mark.skipif(not downloads_allowed(), reason="downloads are forbidden")
 DRAW = 'print(sr.run("normal_draws", seed=1).draws["y"].sum())'
 
 
@@ -81,6 +84,16 @@ def test_a_forbidden_download_says_what_to_do(machine):
     assert not machine.cache.exists()
 
 
+@downloads
+def test_the_toolchain_installs_and_compiles_in_an_odd_path(machine):
+    expected = f"{sr.run('normal_draws', seed=1).draws['y'].sum()}\n"
+    machine.use_no_toolchain()
+    output, notices = machine.run(DRAW)
+    shutil.rmtree(machine.cache)
+    assert output == expected, notices
+
+
+@downloads
 def test_a_failed_install_keeps_nothing(machine):
     machine.use_no_toolchain()
     error = machine.run(f"import stanreg._engine.toolchain as t; t.MANAGED = '0.0.1'; {DRAW}")[1]
@@ -89,6 +102,7 @@ def test_a_failed_install_keeps_nothing(machine):
     assert [path for path in machine.cache.iterdir() if path.suffix != ".lock"] == []
 
 
+@downloads
 def test_an_interrupted_install_keeps_nothing(machine):
     machine.use_no_toolchain()
     process = machine.start(DRAW)

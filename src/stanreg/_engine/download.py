@@ -27,6 +27,10 @@ async def download(spec: str, staging: Path, final: Path) -> None:
         alternative_target_prefix=final,
         show_progress=False,
     )
+    # GCC's specs hold the library path unquoted, which a space breaks. make passes it quoted.
+    for specs in (staging / "prefix").glob("lib/gcc/*/*/specs"):
+        unquoted = b"%{!static:-rpath " + os.fsencode(final / "lib") + b"}"
+        specs.write_bytes(specs.read_bytes().replace(unquoted, b""))
     for licences in (staging / "packages").glob("*/info/licenses"):
         shutil.copytree(licences, staging / "prefix" / "licences" / licences.parents[1].name)
 
