@@ -1,8 +1,14 @@
+import warnings
+
 import matplotlib
 import pytest
 from hypothesis import settings
 
 import stanreg as sr
+
+# ArviZ 0.23 writes a daily stamp on import, over which workers race unless it is there already.
+with warnings.catch_warnings(category=FutureWarning, action="ignore"):
+    import arviz  # noqa: F401
 
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

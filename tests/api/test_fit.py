@@ -6,6 +6,7 @@ import subprocess
 import sys
 import warnings
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,10 +15,6 @@ from support import simulate
 import stanreg as sr
 from stanreg._model import tuned
 from stanreg._model.job import Nuts
-
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore", FutureWarning)
-    import arviz as az
 
 
 def test_the_tables_have_their_names(ridge_fit):

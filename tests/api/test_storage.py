@@ -2,8 +2,8 @@ import json
 import pickle
 import subprocess
 import sys
-import warnings
 
+import arviz as az
 import h5py
 import numpy as np
 import pandas as pd
@@ -77,9 +77,6 @@ def test_only_used_columns_are_saved_and_they_can_be_left_out(tmp_path):
 
 
 def test_xarray_and_arviz_open_the_file(ridge_fit, tmp_path):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)
-        import arviz as az
     ridge_fit.save(path := tmp_path / "fit.nc")
     with xr.open_datatree(path, engine="h5netcdf") as tree:
         bmi = tree["posterior"]["coefficient"].sel(term="BMI")
