@@ -5,6 +5,7 @@ import numbers
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
@@ -46,10 +47,12 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 def respelt(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
     """Give each of `names` that the table lacks to the one column that differs only in case."""
-    spare = [column for column in table.columns if column not in names]
+    spare = defaultdict(list)
+    for column in (column for column in table.columns if column not in names):
+        spare[_folded(column)].append(column)
     renamed = {}
     for name in (name for name in names if name not in table.columns):
-        if len(alike := [column for column in spare if _folded(column) == _folded(name)]) == 1:
+        if len(alike := spare[_folded(name)]) == 1:
             renamed[alike[0]] = name
     return table.rename(columns=renamed) if renamed else table
 

@@ -163,8 +163,7 @@ def _by_scoring(model: Model, rows: Rows) -> Approximation:
         return rows.offset + theta[:intercept].sum() + rows.X @ theta[intercept:]
 
     def pointwise(eta: Array, own: Array) -> Array:
-        values = [scalar.value(free) for scalar, free in zip(model.own, own, strict=True)]
-        return family.log_density(rows.y, eta, rows.trials, *values)
+        return family.log_density(rows.y, eta, rows.trials, *model.own_values(own))
 
     def own_log_density(own: Array) -> float:
         level = rows.weights @ pointwise(eta, own)
@@ -181,7 +180,7 @@ def _by_scoring(model: Model, rows: Rows) -> Approximation:
     for _ in range(60):
         eta = linear(theta)
         own, root = _laplace(own_log_density, own, float(rows.weights.sum()))
-        values = [scalar.value(free) for scalar, free in zip(model.own, own, strict=True)]
+        values = model.own_values(own)
         sigma = values[0] if family.continuous else 1.0
         h = 1e-3 * sigma
         score = (pointwise(eta + h, own) - pointwise(eta - h, own)) / (2 * h)

@@ -52,6 +52,10 @@ class Model:
         sigma = replace(SIGMA, prior=self.prior.sigma())
         return tuple(sigma if scalar == SIGMA else scalar for scalar in self.family.scalars)
 
+    def own_values(self, free: Array) -> list[Any]:
+        """The family's parameters on their natural scale."""
+        return [scalar.value(each) for scalar, each in zip(self.own, free, strict=True)]
+
     @property
     def scalars(self) -> tuple[Scalar, ...]:
         return self.own + self.bound.scalars

@@ -183,7 +183,7 @@ def _rows_data(model: Model, rows: Rows, near: Approximation) -> dict[str, Any]:
     else:
         X = np.column_stack([np.ones((len(rows.y), int(model.design.intercept))), rows.X])
         # Within a run, rows go by how well they fit, so the processor foresees log1p's branches.
-        own = [scalar.value(free) for scalar, free in zip(model.own, near.own, strict=True)]
+        own = model.own_values(near.own)
         fit = model.family.log_density(rows.y, rows.offset + X @ near.theta, rows.trials, *own)
         order = np.lexsort([fit, rows.y * model.family.takes_labels, rows.weights])
         X, y, shift, trials, weights = (

@@ -131,7 +131,7 @@ def _along_a_line(
         with np.errstate(all="ignore"):
             level = np.sum([density(points[:, k]) for k, density in enumerate(densities)], axis=0)
             for i, step in enumerate(steps):
-                values = [scalar.value(points[i, width + k]) for k, scalar in enumerate(own)]
+                values = model.own_values(points[i, width:])
                 density = model.family.log_density(rows.y, eta + step * slope, rows.trials, *values)
                 level[i] += rows.weights @ density
         level = np.nan_to_num(level, nan=-np.inf)
