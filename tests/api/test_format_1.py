@@ -1,0 +1,75 @@
+"""A fit saved in format 1 keeps meaning what it meant, under the priors it was fitted with."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import REFERENCE, Z
+
+import stanreg as sr
+
+FOLDER = REFERENCE / "format_1"
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+NAMES = [name for name in EXPECTED if not name.startswith("zone")]
+
+pytestmark = pytest.mark.filterwarnings("ignore::stanreg.DataWarning")
+
+
+def opened(name):
+    expected = EXPECTED[name]
+    return sr.load(FOLDER / f"{name}.nc"), expected, pd.DataFrame(**expected["new"])
+
+
+def having(key):
+    return [name for name in NAMES if key in EXPECTED[name]]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_draws_priors_and_predictions_are_the_same(name):
+    fit, expected, new = opened(name)
+    stated = [fit.formula, fit.event, fit.n_obs, list(fit.parameters), list(fit.priors)]
+    assert stated == [expected[k] for k in ("formula", "event", "n_obs", "parameters", "priors")]
+    assert str(fit.model) == expected["model"]
+    found = {
+        "means": fit.draws.mean(),
+        "predictions": fit.predict(new),
+        "observations": fit.predict(new, kind="observation"),
+        "new_log_likelihood": fit.log_likelihood(new).mean(axis=0),
+    }
+    for key, values in found.items():
+        np.testing.assert_allclose(np.ravel(values), expected[key], rtol=1e-8, err_msg=key)
+
+
+@pytest.mark.parametrize("name", having("elpd"))
+def test_the_rows_are_the_same(name):
+    fit, expected, _ = opened(name)
+    assert fit.log_likelihood().mean() == pytest.approx(expected["log_likelihood"])
+    assert fit.loo().elpd == pytest.approx(expected["elpd"])
+
+
+@pytest.mark.parametrize("name", having("prior_predictive_quartiles"))
+def test_the_prior_predicts_the_same(name):
+    fit, expected, new = opened(name)
+    size = 20_000
+    outcomes = fit.prior_predictive(new, draws=size, seed=2)
+    quartiles = np.reshape(expected["prior_predictive_quartiles"], (2, -1))
+    for share, quartile in zip((0.25, 0.75), quartiles, strict=True):
+        # The expected quartiles come from ten times as many draws. A count may tie with them.
+        margin = Z * np.sqrt(1.1 * share * (1 - share) / size)
+        assert ((outcomes < quartile).mean(axis=0) < share + margin).all()
+        assert ((outcomes <= quartile).mean(axis=0) > share - margin).all()
+
+
+@pytest.mark.parametrize("name", having("mode"))
+def test_the_mode_is_the_same(name):
+    fit, expected, _ = opened(name)
+    assert (abs(fit.map_estimate() - expected["mode"]) < 0.01 * fit.draws.std()).all()
+
+
+@pytest.mark.parametrize("name", having("log_bayes_factor"))
+def test_the_bayes_factor_is_the_same(name):
+    fit, expected, _ = opened(name)
+    term, value = expected["log_bayes_factor"]
+    # Either estimate has a Monte Carlo error of at most 0.04.
+    assert fit.bayes_factor(term, log=True) == pytest.approx(value, abs=0.1)
