@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     )
     from stanreg._api.fit import Fit
     from stanreg._api.posterior import Posterior
-    from stanreg._api.sampling import fit, run
+    from stanreg._api.run import run
+    from stanreg._api.sampling import fit
     from stanreg._api.storage import load
     from stanreg._api.tools import compare, least_squares, prior_predictive, vif
     from stanreg._model.distributions import Normal, StudentT
@@ -51,7 +52,8 @@ _HOMES = {
     ),
     "_api.fit": ("Fit",),
     "_api.posterior": ("Posterior",),
-    "_api.sampling": ("fit", "run"),
+    "_api.run": ("run",),
+    "_api.sampling": ("fit",),
     "_api.storage": ("load",),
     "_api.tools": ("compare", "least_squares", "prior_predictive", "vif"),
     "_model.distributions": ("Normal", "StudentT"),

@@ -13,8 +13,8 @@ import pytest
 from support import simulate
 
 import stanreg as sr
+from stanreg._engine.records import Nuts
 from stanreg._model import tuned
-from stanreg._model.job import Nuts
 
 
 def test_the_tables_have_their_names(ridge_fit):

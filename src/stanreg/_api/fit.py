@@ -12,8 +12,8 @@ import pandas as pd
 
 from stanreg._api import describe, display
 from stanreg._api.posterior import Posterior
+from stanreg._engine.records import Nuts
 from stanreg._errors import ModelError, check_integer, check_prob, warn
-from stanreg._model.job import Nuts
 from stanreg._model.model import Model
 from stanreg._model.statement import StatedModel
 from stanreg._post import lines, loo, prediction

@@ -1,29 +1,23 @@
-"""The two ways to get draws: `fit` for a formula, and `run` for a Stan program."""
+"""`fit`: draws from the regression that a formula states."""
 
-import secrets
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from stanreg._api.chains import checked_seed, sampler_statistics, warn_if_poor
 from stanreg._api.fit import Fit, Provenance
-from stanreg._api.posterior import Posterior
+from stanreg._engine.records import StanOutput
 from stanreg._engine.sampler import sample
 from stanreg._errors import (
     ArgumentError,
-    ConvergenceWarning,
     check_choice,
-    check_integer,
-    check_number,
-    suggestion,
-    warn,
 )
 from stanreg._model.distributions import Normal, StudentT
 from stanreg._model.families import as_family
 from stanreg._model.family import Family
-from stanreg._model.job import Job, Nuts, StanOutput
+from stanreg._model.job import Job
 from stanreg._model.literal import literal_job
 from stanreg._model.model import Model, build_model
 from stanreg._model.priors import Prior, as_prior
@@ -31,20 +25,9 @@ from stanreg._model.propriety import check_proper
 from stanreg._model.quadratic import summarise
 from stanreg._model.tuned import tuned_job
 from stanreg._post.diagnostics import Diagnostics
-from stanreg._resources import programs
-from stanreg._types import Array, PathLike
+from stanreg._types import Array
 
 MOST_NUMBERS = 200_000_000  # chains times draws times parameters
-
-_SAMPLER_NAMES = {
-    "lp__": "lp",
-    "accept_stat__": "acceptance_rate",
-    "stepsize__": "step_size",
-    "treedepth__": "tree_depth",
-    "n_leapfrog__": "n_steps",
-    "divergent__": "diverging",
-    "energy__": "energy",
-}
 
 
 def fit(
@@ -96,7 +79,7 @@ def fit(
         By default a bar appears on a terminal or in a notebook once work is slow.
     """
     check_choice("program", program, ("tuned", "literal"))
-    seed = _checked_seed(chains, draws, warmup, seed)
+    seed = checked_seed(chains, draws, warmup, seed)
     model, frame, rows = build_model(
         formula,
         data,
@@ -121,89 +104,23 @@ def fit(
         provenance = Provenance.now(program, job.program.stem, nuts, warmup, output.stan_version)
         values = _in_user_units(model, job, output, seed)
         result = Fit(
-            tuple(model.parameters), seed, values, _sampler(output), model, frame, provenance
+            tuple(model.parameters),
+            seed,
+            values,
+            sampler_statistics(output),
+            model,
+            frame,
+            provenance,
         )
         if not _worth_retrying(result.diagnostics, chains * draws):
             break
-    _warn_if_poor(result)
+    warn_if_poor(result)
     return result
-
-
-def run(
-    program: PathLike,
-    data: Mapping[str, Any] | None = None,
-    *,
-    chains: int = 4,
-    draws: int = 1000,
-    warmup: int | None = None,
-    adapt_delta: float = 0.8,
-    seed: int | None = None,
-    progress: bool | None = None,
-) -> Posterior:
-    """Run a Stan program on a data dictionary.
-
-    Parameters
-    ----------
-    program
-        A program that ships, such as `"ridge_regression"`, or the path of a `.stan` file.
-    data
-        A number or an array for each entry of the program's data block.
-    adapt_delta
-        The sampler's target acceptance rate. Raise it towards 1 to remove divergences.
-    chains, draws, warmup, seed, progress
-        As in `fit`. The warm-up is 1,000 iterations by default.
-    """
-    seed = _checked_seed(chains, draws, warmup, seed)
-    if not 0.1 <= check_number("adapt_delta", adapt_delta) < 1:
-        raise ArgumentError(f"adapt_delta must lie between 0.1 and 1, not {adapt_delta}.")
-    if not isinstance(data, Mapping | None):
-        raise ArgumentError("data must be a dictionary of the program's data entries.")
-    nuts = Nuts(warmup=warmup or Nuts.warmup, acceptance=adapt_delta)
-    output = sample(
-        _source(program), data or {}, nuts, chains=chains, draws=draws, seed=seed, progress=progress
-    )
-    kept = [index for index, name in enumerate(output.names) if not name.endswith("__")]
-    if not kept:
-        raise ArgumentError(f"{program} has neither parameters nor generated quantities.")
-    names = tuple(output.names[index] for index in kept)
-    result = Posterior(
-        names, seed, np.ascontiguousarray(output.values[:, :, kept]), _sampler(output)
-    )
-    _warn_if_poor(result)
-    return result
-
-
-def _checked_seed(chains: int, draws: int, warmup: int | None, seed: int | None) -> int:
-    """Check the sampler's arguments, and draw a seed if there is none."""
-    check_integer("chains", chains, 1, 128)
-    check_integer("draws", draws, 4, 10_000_000 // chains)
-    if warmup is not None:
-        check_integer("warmup", warmup, 1, 10_000_000)
-    return secrets.randbits(32) if seed is None else check_integer("seed", seed, 0, 2**32 - 1)
-
-
-def _source(program: PathLike) -> Path:
-    path, shipped = Path(program).expanduser(), programs()
-    if path.suffix == ".stan" and path.is_file():
-        return path.resolve()
-    if (name := str(program).removesuffix(".stan")) in shipped:
-        return shipped[name]
-    hint = suggestion(name, shipped)
-    raise ArgumentError(f"'{program}' is neither a .stan file nor a program that ships. {hint}")
 
 
 def _in_user_units(model: Model, job: Job, output: StanOutput, seed: int) -> Array:
     draws = model.to_user(job.read(output, np.random.default_rng([seed, 1])))
     return draws.reshape(*output.values.shape[:2], -1)
-
-
-def _sampler(output: StanOutput) -> dict[str, Array]:
-    kinds = {"diverging": bool, "tree_depth": int, "n_steps": int}
-    return {
-        name: output.values[:, :, output.names.index(column)].astype(kinds.get(name, float))
-        for column, name in _SAMPLER_NAMES.items()
-        if column in output.names
-    }
 
 
 def _worth_retrying(found: Diagnostics, draws: int) -> bool:
@@ -213,8 +130,3 @@ def _worth_retrying(found: Diagnostics, draws: int) -> bool:
     return bool(
         found.divergences or found.max_r_hat > 1.01 + 20 / draws or found.min_ess < draws / 10
     )
-
-
-def _warn_if_poor(result: Posterior) -> None:
-    if not result.diagnostics.ok:
-        warn(str(result.diagnostics), ConvergenceWarning)

@@ -19,9 +19,9 @@ from stanio.json import dump_stan_json
 from stanreg._engine import stan_data
 from stanreg._engine.compiler import executables
 from stanreg._engine.progress import progress_bar
+from stanreg._engine.records import Nuts, StanOutput
 from stanreg._engine.workspace import Command, CommandFailed, Workspace, workspace, writing_to
 from stanreg._errors import EngineError
-from stanreg._model.job import Nuts, StanOutput
 
 
 @dataclass(frozen=True)

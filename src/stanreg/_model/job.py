@@ -5,24 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from stanreg._engine.records import Nuts, StanOutput
 from stanreg._errors import DataError
 from stanreg._types import Array, Rng
 
 MOST_STAN_CELLS = 30_000_000
-
-
-@dataclass(frozen=True)
-class Nuts:
-    """Settings of Stan's sampler. The defaults are Stan's."""
-
-    warmup: int = 1000
-    metric: str = "diag_e"
-    acceptance: float = 0.8
-    max_depth: int = 10
-    thin: int = 1
-    start_radius: float = 2.0
 
 
 # In coordinates that are already round, only the step size has to be learned.
@@ -32,20 +19,6 @@ CAREFUL = (
     Nuts(acceptance=0.98, max_depth=11, start_radius=1),
     Nuts(acceptance=0.998, max_depth=12, thin=3, start_radius=1),
 )
-
-
-@dataclass(frozen=True)
-class StanOutput:
-    """Stan's columns, the sampler's own included: `values` is chains by draws by `names`."""
-
-    names: Sequence[str]
-    values: Array
-    stan_version: str
-
-    def __getitem__(self, variable: str) -> Array:
-        """A variable's columns, as all draws by its elements."""
-        columns = [i for i, name in enumerate(self.names) if name.split("[")[0] == variable]
-        return np.concatenate(self.values[:, :, columns])
 
 
 @dataclass(frozen=True)

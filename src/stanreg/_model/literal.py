@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from stanreg._design.design import Rows
+from stanreg._engine.records import Nuts, StanOutput
 from stanreg._errors import ArgumentError
-from stanreg._model.job import CAREFUL, Job, Nuts, StanOutput, check_cells
+from stanreg._model.job import CAREFUL, Job, check_cells
 from stanreg._model.model import Model
 from stanreg._resources import programs
 from stanreg._types import Array, Rng

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from stanreg._design.design import Rows
+from stanreg._engine.records import Nuts, StanOutput
 from stanreg._model import conflict, curve
 from stanreg._model.approximation import (
     Approximation,
@@ -15,7 +16,7 @@ from stanreg._model.approximation import (
     prior_arrays,
 )
 from stanreg._model.distributions import Normal, Scalar, StudentT
-from stanreg._model.job import ADAPTIVE, CAREFUL, QUICK, Job, Nuts, StanOutput, check_cells
+from stanreg._model.job import ADAPTIVE, CAREFUL, QUICK, Job, check_cells
 from stanreg._model.model import Model
 from stanreg._model.quadratic import Quadratic, decompose
 from stanreg._resources import STAN

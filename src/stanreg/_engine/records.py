@@ -1,0 +1,34 @@
+"""What the engine is told and what it returns. Importing this does not load CmdStanPy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanreg._types import Array
+
+
+@dataclass(frozen=True)
+class Nuts:
+    """Settings of Stan's sampler. The defaults are Stan's."""
+
+    warmup: int = 1000
+    metric: str = "diag_e"
+    acceptance: float = 0.8
+    max_depth: int = 10
+    thin: int = 1
+    start_radius: float = 2.0
+
+
+@dataclass(frozen=True)
+class StanOutput:
+    """Stan's columns, the sampler's own included: `values` is chains by draws by `names`."""
+
+    names: Sequence[str]
+    values: Array
+    stan_version: str
+
+    def __getitem__(self, variable: str) -> Array:
+        """A variable's columns, as all draws by its elements."""
+        columns = [i for i, name in enumerate(self.names) if name.split("[")[0] == variable]
+        return np.concatenate(self.values[:, :, columns])
