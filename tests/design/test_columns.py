@@ -1,12 +1,19 @@
 """No silent misreads from a DataFrame."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import simulate
 
 import stanreg as sr
+from stanreg._design.columns import as_frame, as_numbers, interpret, match_levels
 from stanreg._design.learn import learn_design
 
 DATA = simulate(rows=60)[["y", "a"]].assign(g=["low", "mid", "top"] * 20)
@@ -96,3 +103,145 @@ def test_an_empty_interaction_is_left_out_everywhere():
     assert "g[T.top]:h[T.v]" not in fit.parameters
     cells = data.groupby(["g", "h"])["y"].transform("mean")
     np.testing.assert_allclose(fit.predict(data)["mean"], cells, atol=0.03)
+
+
+def levels_of(values, declared=False):
+    return list(interpret(pd.Series(values, name="g"), declared).categories)
+
+
+def through_parquet(data, folder):
+    path = folder / "table.parquet"
+    if isinstance(data, pa.Table):
+        pyarrow.parquet.write_table(data, path, row_group_size=2)
+    elif isinstance(data, pl.DataFrame):
+        data.write_parquet(path)
+    else:
+        data.to_parquet(path)
+    return sr.read_table(path)
+
+
+def dictionary(values, levels, ordered):
+    positions = pa.array([levels.index(value) for value in values], pa.int8())
+    return pa.DictionaryArray.from_arrays(positions, levels, ordered=ordered)
+
+
+@pytest.mark.parametrize(
+    "levels", [["no", "yes"], ["no", "Yes"], ["2", "10"], ["Z", "a", "b"], ["1", "2", "10"]]
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_order_of_first_appearance_is_no_choice(levels, step, tmp_path):
+    values = levels[::step] * 2
+    polars = pl.DataFrame({"g": pl.Series(values, dtype=pl.Categorical)})
+    arrow = pa.table({"g": pa.array(values).dictionary_encode()})
+    for data in (
+        *(polars, arrow, arrow.to_batches()[0], {"g": polars["g"]}, {"g": arrow["g"]}),
+        arrow.to_pandas(types_mapper=pd.ArrowDtype),
+        through_parquet(polars, tmp_path),
+        through_parquet(arrow, tmp_path),
+    ):
+        column = interpret(as_frame(data)["g"], False)
+        assert (list(column.categories), list(column)) == (levels, values)
+
+
+def test_a_chosen_order_stays(tmp_path):
+    values, levels = ["mid", "low", "top", "low"], ["top", "low", "mid"]
+    polars = pl.DataFrame({"g": pl.Series(values, dtype=pl.Enum(levels))})
+    arrow = pa.table({"g": dictionary(values, levels, ordered=True)})
+    pandas = pd.DataFrame({"g": pd.Categorical(values, levels)})
+    for data in (
+        *(polars, arrow, pandas, pa.table(pandas), {"g": polars["g"]}),
+        arrow.to_pandas(types_mapper=pd.ArrowDtype),
+        *(through_parquet(table, tmp_path) for table in (polars, arrow, pandas)),
+    ):
+        column = interpret(as_frame(data)["g"], False)
+        assert (list(column.categories), list(column)) == (levels, values)
+
+
+def test_numbered_categories_stay_categories_through_parquet(tmp_path):
+    data = through_parquet(pd.DataFrame({"g": pd.Categorical([10, 2, None, 1])}), tmp_path)
+    assert levels_of(data["g"]) == ["1", "2", "10"]
+
+
+def test_the_event_does_not_depend_on_the_first_row():
+    answers = pl.Series(["yes", "no", "no"] * 20, dtype=pl.Categorical)
+    _, rows = learn(pl.DataFrame({"y": answers, "a": DATA["a"].to_numpy()}))
+    np.testing.assert_array_equal(rows.y, [1, 0, 0] * 20)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [["0", "1", "2", "3+"], ["0.5", "1", "2", "placebo"], ["10", "20", "<10"], ["2", "2+", "2-"]],
+)
+def test_a_common_word_among_a_few_numbers_is_a_level(levels):
+    assert levels_of(levels * 10) == levels
+
+
+@pytest.mark.parametrize(
+    ("values", "stray"),
+    [
+        (["0", "1", "2", "3+"] * 10 + ["tow"], "tow"),
+        (["0", "1", "2"] * 40 + ["x"] * 2, "x"),
+        (["0", "1", "2", "n/a"] * 10, "n/a"),
+        (["0", "1", "2", "1,5"] * 10, "1,5"),
+        (["1", "2", "1,234"] * 10, "1,234"),
+        (["5%", "10%"] * 10, "5%"),
+        (["(1)", "(2)"] * 10, r"\(1\)"),
+        (["1", "2", "3", "10²"], "10²"),
+        ([f"{i}.5" for i in range(30)] + ["ND"] * 15, "ND"),
+        (["1.2", "3.4", "2.2", "5.1", "ND", "ND"], "ND"),
+    ],
+)
+def test_a_stray_among_numbers_is_named(values, stray):
+    with pytest.raises(sr.DataError, match=f"should hold numbers, but row .* has '{stray}'"):
+        levels_of(values)
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    {"(6.5)": -6.5, "6.5-": -6.5, "−6.5": -6.5, "６．５": 6.5, "٦": 6, "1,234.5": 1234.5}.items(),
+)
+def test_other_ways_to_write_a_number(text, number):
+    assert interpret(pd.Series(["1.5", text, 2]), False).tolist() == [1.5, number, 2]
+
+
+@given(st.floats(-1e100, 1e100), st.sampled_from(["{!r}", "{:+.17e}", "{:,.3f}", " {:.0f}. "]))
+def test_text_is_parsed_as_python_parses_it(number, layout):
+    text = layout.format(number)
+    assert as_numbers(pd.Series([text])).tolist() == [float(text.replace(",", ""))]
+
+
+@pytest.mark.parametrize(
+    "pair", [("two", "two."), ("two", "ｔｗｏ"), ("US", "U.S."), ("non-user", "non user")]
+)
+def test_slips_of_typing_make_no_new_level(pair):
+    with pytest.raises(sr.DataError, match="differ only in"):
+        levels_of(["one", *pair] * 5)
+
+
+@pytest.mark.parametrize(
+    "levels", [["A", "A*", "A+", "A-"], ["1-2", "1.2", "12"], [".5", "5"], ["+", ".", ":"]]
+)
+def test_marks_with_a_meaning_make_levels(levels):
+    assert levels_of(levels * 5, declared=True) == levels
+
+
+def test_long_codes_stay_apart(tmp_path):
+    codes = [10**17 + 1, 10**17 + 2]
+    decimals = [Decimal(10**19 + 1), Decimal(10**19 + 2)]
+    for column, expected in [
+        (codes, codes),
+        (decimals, decimals),
+        (as_frame(pl.DataFrame({"g": [*codes, None]}))["g"], codes),
+        (through_parquet(pd.DataFrame({"g": pd.array([*codes, None])}), tmp_path)["g"], codes),
+        (through_parquet(pa.table({"g": decimals}), tmp_path)["g"], decimals),
+    ]:
+        assert levels_of(column, declared=True) == list(map(str, expected))
+    assert match_levels(pd.Series(codes[::-1]), list(map(str, codes))).tolist() == [1, 0]
+    with pytest.raises(sr.DataError, match="too long for a float"):
+        levels_of(np.array(codes, float), declared=True)
+
+
+def test_a_number_matches_a_level_only_if_one_level_spells_it():
+    assert match_levels(pd.Series([2, 1]), ["01", "2.0"]).tolist() == [1, 0]
+    with pytest.raises(sr.DataError, match="may be the level '1.1' or '1.10'"):
+        match_levels(pd.Series([1.1]), ["1.1", "1.10"])

@@ -6,21 +6,33 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from stanreg import _numerals as numerals
+from stanreg._arrow import to_frame
 from stanreg._errors import DataError, suggestion
 from stanreg._types import Array
 
 LARGEST = 1e150  # squares must not overflow
 
-_NUMBER = re.compile(r"[-+]?(((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))")
-_DRESSED_NUMBER = re.compile(r"[-+−(<>]?[$€£¥]? ?[-−]?[\d.,' \u00a0]*\d ?[%$€£¥)]?")
-_NUMBER_WITH_UNIT = re.compile(r"[-+]?[\d.,]*\d ?[^\W\d]{1,5}")
+# Numbers with a word among them can be categories, as 0, 1, 2 and 3+ are, if there are few of
+# them, they repeat, and the word is too common to be a slip.
+_MOST_NUMERIC_LEVELS = 12
+_LEAST_ROWS_PER_LEVEL = 3
+_LEAST_SHARE_OF_A_WORD = 0.05
+
+# Punctuation that does not make another word: around it, or between its letters. The marks in
+# A+, A-, A* and A' do, and so do those in .5 and 1-2.
+_IDLE_PUNCTUATION = re.compile(
+    r"""^[.,;:!"“”]+(?!\d)|[.,;:!"“”。、]+$|(?<=[^\W\d])[-._'](?=[^\W\d])"""
+)
+_TYPOGRAPHY = str.maketrans("‐–—−’‘", "----''")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d{{1,2}}\2\d{{1,4}}|\d{{4}}-(0\d|1[0-2])|\d\d?:\d\d(:\d\d)?"
@@ -39,10 +51,33 @@ def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, dict) and all(map(pd.api.types.is_scalar, data.values())):
         data = [data]  # a single row
     try:
-        frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
+        frame = _to_pandas(data)
     except (TypeError, ValueError) as error:
         raise DataError(f"data must be a DataFrame or a dict of equal columns: {error}") from None
     return frame.set_axis([str(name) for name in frame.columns], axis=1)
+
+
+def _to_pandas(data: Any) -> pd.DataFrame:
+    if isinstance(data, dict):
+        return pd.DataFrame({name: _arrow_column(column) for name, column in data.items()})
+    if hasattr(data, "to_arrow") and hasattr(data, "columns"):  # Polars
+        data = data.to_arrow()
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return to_frame(pa.table(data))
+    frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
+            frame = frame.copy(deep=False)
+            frame.isetitem(position, _arrow_column(pa.array(frame.iloc[:, position])))
+    return frame
+
+
+def _arrow_column(column: Any) -> Any:
+    """An Arrow array or Polars Series as a pandas array. Anything else stays as it is."""
+    values = column.to_arrow() if hasattr(column, "to_arrow") else column
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        return column
+    return to_frame(pa.table({"values": values}))["values"].array
 
 
 def respelt(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
@@ -63,6 +98,8 @@ def level_name(value: Any) -> str:
         return str(bool(value))
     if isinstance(value, numbers.Integral):
         return str(value)
+    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
+        return str(int(value))
     if isinstance(value, numbers.Real | Decimal):
         return repr(float(value) + 0.0).removesuffix(".0")
     return str(value)
@@ -76,15 +113,17 @@ def row_name(index: pd.Index, position: int) -> str:
 def interpret(column: pd.Series, declared_category: bool) -> Array | pd.Categorical:
     """A column to fit on. `declared_category` says that the formula wraps it in C()."""
     declared = declared_category or isinstance(column.dtype, pd.CategoricalDtype)
-    if column.dtype.kind in "iuf" or (column.dtype.kind == "b" and not declared):
+    if column.dtype.kind in "biuf" and not declared:
         return as_numbers(column)
-    codes, distinct = _distinct(column)
-    values = [value for value in distinct if value is not None]
+    if column.dtype.kind in "iuf":
+        return _numeric_codes(column)
     if not declared:
+        codes, distinct = _distinct(column)
+        values = [value for value in distinct if value is not None]
         counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
         counts = counts[[value is not None for value in distinct]]
         _refuse_dates(column, values)
-        if _mostly_numbers(values, counts):
+        if _holds_numbers(column, values, counts):
             return as_numbers(column)
         if len(values) >= 10 and len(values) > 0.8 * counts.sum():
             raise DataError(
@@ -103,15 +142,10 @@ def as_numbers(column: pd.Series) -> Array:
         values = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
     else:
         codes, distinct = _distinct(column)
-        for code, value in enumerate(distinct):
-            if value is not None and not _is_number(value):
-                raise DataError(
-                    f"Column {column.name!r} should hold numbers, but "
-                    f"{row_name(column.index, int(np.argmax(codes == code)))} has {value!r}. "
-                    "Correct or empty that cell. If the column holds categories, fit it as "
-                    f"C({_quoted(column.name)})."
-                )
-        values = np.array([np.nan if v is None else float(v) for v in [*distinct, None]])[codes]
+        parsed, valid = _parse(distinct)
+        if not valid.all():
+            raise _not_a_number(column, distinct[int(np.argmin(valid))])
+        values = np.append(parsed, np.nan)[codes]
     if len(values) and max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST:
         position = int(np.argmax(np.abs(values) > LARGEST))
         raise DataError(
@@ -128,9 +162,7 @@ def as_categories(column: pd.Series) -> pd.Categorical:
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = list(dict.fromkeys(map(level_name, column.dtype.categories)))
     else:
-        levels = sorted({name for name in names if name is not None})
-        if all(map(_NUMBER.fullmatch, levels)):
-            levels.sort(key=float)
+        levels = numerals.sort_levels({name for name in names if name is not None})
     recode = pd.Index(levels, dtype=object).get_indexer(pd.Index([*names, None], dtype=object))
     return pd.Categorical.from_codes(recode[codes], pd.Index(levels, dtype=object))
 
@@ -138,9 +170,8 @@ def as_categories(column: pd.Series) -> pd.Categorical:
 def match_levels(column: pd.Series, levels: list[str], needed: Array | bool = True) -> Array:
     """Each row's position among `levels`, or -1. A `needed` row with an unseen level is refused."""
     found, place = as_categories(column), {level: i for i, level in enumerate(levels)}
-    if column.dtype.kind in "iuf":  # 1 also matches "01" or "1.0", if only one level spells it
-        values = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").dropna()
-        place |= {level_name(value): i for i, value in values.drop_duplicates(keep=False).items()}
+    if column.dtype.kind in "iuf":
+        place = _places_by_value(column, found, levels)
     places = [place.get(name, -1) for name in found.categories]
     codes = np.array([*places, -1])[found.codes]
     if (unseen := (codes < 0) & (found.codes >= 0) & needed).any():
@@ -171,29 +202,93 @@ def _distinct(column: pd.Series) -> tuple[Array, list[Any]]:
     return codes, [None if isinstance(v, str) and not v.strip() else v for v in distinct]
 
 
-def _is_number(value: Any) -> bool:
-    if isinstance(value, str):
-        return bool(_NUMBER.fullmatch(value.strip()))
-    return isinstance(value, numbers.Real | Decimal | np.bool_)
+def _numeric_codes(column: pd.Series) -> Array | pd.Categorical:
+    """Numbers under C(). Long ones become text, because floats would merge them."""
+    values = as_numbers(column)
+    long = np.abs(values) >= numerals.EXACT_INTEGERS
+    if not long.any():
+        return values
+    if column.dtype.kind == "f":
+        raise DataError(
+            f"Column {column.name!r} has the code {values[long][0]:g} in "
+            f"{row_name(column.index, int(np.argmax(long)))}, which is too long for a float to "
+            "keep every digit. Read the column as text, as sr.read_table does."
+        )
+    return as_categories(column)
 
 
-def _mostly_numbers(values: list[Any], counts: Array) -> bool:
-    """Whether numbers were meant, so that anything else in the column is a slip."""
-    texts = [str(value).strip() for value in values]
-    if all(text.isdigit() for text in texts) and any(re.match(r"0\d", text) for text in texts):
-        return False  # codes such as 007
-    units = len(values) > 12  # a few values such as "10mg" are levels, but many are measurements
-    numeric = np.array(
-        [
-            _is_number(value)
-            or bool(
-                _DRESSED_NUMBER.fullmatch(text) or (units and _NUMBER_WITH_UNIT.fullmatch(text))
+def _places_by_value(column: pd.Series, found: pd.Categorical, levels: list[str]) -> dict[str, int]:
+    """The position of the level that each number spells: 1 matches "1", "01" or "1.0"."""
+    places = defaultdict(list)
+    for position, (level, value) in enumerate(zip(levels, _parse(levels)[0], strict=True)):
+        exact = abs(value) < numerals.EXACT_INTEGERS
+        places[level_name(value) if exact else level].append(position)
+    for name in found.categories:
+        if len(places.get(name, ())) > 1:
+            first, second, *_ = (levels[position] for position in places[name])
+            raise DataError(
+                f"{column.name!r} has the number {name} in "
+                f"{row_name(column.index, int(np.argmax(found == name)))}, which may be the level "
+                f"{first!r} or {second!r}. Give the column as text, or read its file with "
+                "sr.read_table(path, levels=fit.levels)."
             )
-            for value, text in zip(values, texts, strict=True)
-        ],
-        dtype=bool,
+    return {name: positions[0] for name, positions in places.items()}
+
+
+def _parse(values: Sequence[Any]) -> tuple[Array, Array]:
+    """The values as floats, and which of them are numbers or gaps."""
+    texts = numerals.as_texts(values)
+    # No file says here whether 1,234 is a thousand or a fraction.
+    in_doubt = numerals.are_numbers(texts, ",") & numerals.matches(texts, ".*[,，].*")
+    valid = numerals.are_numbers(texts, ".") & ~in_doubt
+    parsed = np.full(len(values), np.nan)
+    parsed[valid] = numerals.respell(texts.filter(valid), ".").cast(pa.float64())
+    for position in np.flatnonzero(texts.is_null()).tolist():
+        value = values[position]
+        if isinstance(value, numbers.Real | Decimal | np.bool_):
+            parsed[position], valid[position] = float(value), True
+        elif value is None:
+            valid[position] = True
+    return parsed, valid
+
+
+def _holds_numbers(column: pd.Series, values: list[Any], counts: Array) -> bool:
+    """Whether the column is numbers, not categories. Numbers with a stray word are refused."""
+    if not values:
+        return True
+    texts = numerals.as_texts(values)
+    if numerals.are_padded_codes(texts):
+        return False
+    valid = _parse(values)[1]
+    if valid.all():
+        # (1), (2) and (3), with no plain number beside them, are not surely negative.
+        if numerals.matches(texts, r"\(.*\)").all():
+            raise _not_a_number(column, values[0])
+        return True
+    amounts = numerals.are_amounts(texts) & ~valid
+    numeric = valid | amounts | numerals.are_bounds(texts)
+    if len(values) > _MOST_NUMERIC_LEVELS:  # a few values such as 10mg are levels
+        numeric |= numerals.are_measures(texts)
+    if 2 * counts[numeric].sum() < counts.sum() and 2 * numeric.sum() <= len(values):
+        return False
+    strays = ~valid
+    if numeric.sum() <= min(_MOST_NUMERIC_LEVELS, counts[numeric].sum() / _LEAST_ROWS_PER_LEVEL):
+        rare = counts < max(2, _LEAST_SHARE_OF_A_WORD * counts.sum())
+        gap_marks = np.array([str(value).strip().lower() in numerals.GAPS for value in values])
+        strays &= rare | amounts | gap_marks
+    if strays.any():
+        raise _not_a_number(column, values[int(np.argmax(strays))])
+    return False
+
+
+def _not_a_number(column: pd.Series, value: Any) -> DataError:
+    codes, distinct = _distinct(column)
+    position = int(np.argmax(codes == distinct.index(value)))
+    return DataError(
+        f"Column {column.name!r} should hold numbers, but {row_name(column.index, position)} has "
+        f"{value!r}. Correct or empty that cell. If the column holds categories, fit it as "
+        f"C({_quoted(column.name)})."
     )
-    return 2 * counts[numeric].sum() >= counts.sum() or 2 * numeric.sum() > len(values)
 
 
 def _refuse_dates(column: pd.Series, values: list[Any]) -> None:
@@ -211,13 +306,14 @@ def _refuse_dates(column: pd.Series, values: list[Any]) -> None:
 def _refuse_lookalikes(column: pd.Series, categories: pd.Categorical) -> None:
     seen: dict[str, str] = {}
     for level in categories.remove_unused_categories().categories:
-        twin = seen.setdefault(_folded(level), level)
+        twin = seen.setdefault(_bare_word(level), level)
         if twin != level:
             rows = [row_name(column.index, int(np.argmax(categories == v))) for v in (twin, level)]
             raise DataError(
                 f"Column {column.name!r} has the levels {twin!r} ({rows[0]}) and {level!r} "
-                f"({rows[1]}), which differ only in case or spaces. Spell them alike if they are "
-                "one level, or rename one if they are two."
+                f"({rows[1]}), which differ only in case or spaces, or in punctuation or the "
+                "width of letters. Spell them alike if they are one level, or rename one if they "
+                "are two."
             )
 
 
@@ -225,6 +321,14 @@ def _folded(text: str) -> str:
     """Without what readers overlook: case, spaces, invisible characters, an accent's encoding."""
     letters = unicodedata.normalize("NFC", text).casefold()
     return "".join(letter for letter in letters if letter.isprintable() and letter != " ")
+
+
+def _bare_word(level: str) -> str:
+    """A level without the differences that slips of typing make."""
+    folded = _folded(unicodedata.normalize("NFKC", level)).translate(_TYPOGRAPHY)
+    if numerals.is_number(folded):  # 1. and 1 may be two codes
+        return folded
+    return _IDLE_PUNCTUATION.sub("", folded) or folded
 
 
 def _quoted(name: object) -> str:

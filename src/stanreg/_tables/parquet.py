@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet
 
+from stanreg._arrow import to_frame
 from stanreg._errors import DataError
 from stanreg._tables import limits
 from stanreg._tables.layout import clean_names
@@ -21,12 +21,9 @@ def read_parquet(path: Path) -> pd.DataFrame:
         clean_names(file.schema_arrow.names)
         table = file.read()
     try:
-        frame = table.to_pandas(date_as_object=False)
+        frame = to_frame(table)
     except (ValueError, TypeError, KeyError) as error:
         raise DataError(f"its description of the columns is damaged ({error}).") from None
-    for field in table.schema:
-        if pa.types.is_decimal(field.type) and field.name in frame:
-            frame[field.name] = frame[field.name].astype(float)
     named = [name for name in frame.index.names if name is not None and name not in frame]
     frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
     return frame.set_axis(clean_names(list(frame.columns)), axis="columns")
