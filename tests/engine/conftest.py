@@ -1,3 +1,4 @@
+import fnmatch
 import os
 import subprocess
 import sys
@@ -63,7 +64,9 @@ class Machine:
         pytest.fail(f"{names} never started: {process.communicate()}")
 
     def leftovers(self):
-        return [*self.temp.iterdir(), *self.work.iterdir(), *self.cache.rglob("stanreg-*")]
+        # Unlike rglob, os.walk passes over a folder that is removed while it looks.
+        cached = [name for _, folders, files in os.walk(self.cache) for name in folders + files]
+        return [*self.temp.iterdir(), *self.work.iterdir(), *fnmatch.filter(cached, "stanreg-*")]
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import pytest
 from support import simulate
 
 import stanreg as sr
-from stanreg._engine.compiler import source_key
 from stanreg._engine.settings import downloads_allowed
 from stanreg._engine.toolchain import find_toolchain
 
@@ -35,16 +34,6 @@ def test_one_compile_serves_four_processes_and_a_damaged_one_is_redone(machine):
     executable.write_bytes(executable.read_bytes()[:100_000])
     assert machine.run(DRAW) == expected
     assert not machine.leftovers()
-
-
-def test_the_key_follows_the_content_and_the_includes(tmp_path):
-    (source := tmp_path / "a.stan").write_text("model {\n  #include part.stan\n}")
-    (part := tmp_path / "part.stan").write_text("target += 1;")
-    first = source_key(source)
-    source.touch()
-    assert source_key(source) == first
-    part.write_text("target += 2;")
-    assert source_key(source) != first
 
 
 def draws(seed):

@@ -24,7 +24,7 @@ STOPS = {
 
 
 def assert_all_ends(machine, process):
-    deadline = time.monotonic() + 2
+    deadline = time.monotonic() + 10  # ample on a busy machine, yet too short for a compile
     while (
         left := machine.descendants(process) + machine.leftovers()
     ) and time.monotonic() < deadline:

@@ -1,5 +1,6 @@
 """Exclusive access to entries of the cache, across threads and processes."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -26,5 +27,14 @@ def locked(entries: Iterable[Path], tick: Callable[[], None]) -> Iterator[None]:
 
 
 def cache_size() -> int:
-    files = (path for path in cache_folder().rglob("*") if not path.is_symlink())
-    return sum(path.stat().st_size for path in files if path.is_file())
+    return folder_size(cache_folder())
+
+
+def folder_size(folder: Path) -> int:
+    """The bytes in a folder, which another process may be changing."""
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                size += Path(parent, name).lstat().st_size
+    return size

@@ -8,15 +8,14 @@ import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from stanreg._engine import stanc
 from stanreg._engine.cache import locked
 from stanreg._engine.progress import progress_bar
 from stanreg._engine.settings import cache_folder
 from stanreg._engine.toolchain import EXE, Toolchain, find_toolchain, require_toolchain
-from stanreg._engine.workspace import Command, CommandFailed, Workspace, workspace
-from stanreg._errors import ArgumentError, EngineError
+from stanreg._engine.workspace import CommandFailed, workspace
+from stanreg._errors import EngineError
 from stanreg._resources import PRECOMPILED
-
-_INCLUDE = re.compile(rb"""^\s*#include\s+["<]?([^\s">]+)""", re.MULTILINE)
 
 
 def executables(sources: Sequence[Path], progress: bool | None = None) -> list[Path]:
@@ -24,7 +23,8 @@ def executables(sources: Sequence[Path], progress: bool | None = None) -> list[P
     found = {source: find_executable(source) for source in sources}
     if missing := [source for source, executable in found.items() if executable is None]:
         toolchain = require_toolchain(progress)
-        entries = {_cache_entry(source, toolchain): source for source in missing}
+        places = {source: _cache_entry(source, toolchain) for source in missing}
+        entries = {entry: source for source, entry in places.items()}
         title = "Compiling " + (missing[0].stem if len(entries) == 1 else "Stan programs")
 
         def done() -> int:
@@ -33,13 +33,14 @@ def executables(sources: Sequence[Path], progress: bool | None = None) -> list[P
         with progress_bar(title, len(entries), done, progress) as tick, locked(entries, tick):
             # Another process may have done the work while this one waited for the locks.
             _compile({e: source for e, source in entries.items() if not intact(e)}, toolchain, tick)
-        found |= {source: _executable(_cache_entry(source, toolchain)) for source in missing}
+        found |= {source: _executable(entry) for source, entry in places.items()}
     return [path for source in sources if (path := found[source])]
 
 
 def find_executable(source: Path) -> Path | None:
     """The program's executable, if it needs no compiling."""
-    if PRECOMPILED.is_dir() and (found := intact(PRECOMPILED / source_key(source))):
+    may_ship = PRECOMPILED.is_dir() and stanc.evident_includes(source) is not None
+    if may_ship and (found := intact(PRECOMPILED / source_key(source))):
         return found
     toolchain = find_toolchain()
     return intact(_cache_entry(source, toolchain)) if toolchain else None
@@ -47,12 +48,13 @@ def find_executable(source: Path) -> Path | None:
 
 def source_key(source: Path) -> str:
     """A digest of the program and of what it includes."""
-    digest = hashlib.sha256()
-    files = [source]
-    for file in files:
-        digest.update(text := file.read_bytes())
-        included = (source.parent / os.fsdecode(name) for name in _INCLUDE.findall(text))
-        files += [path for path in included if path.is_file() and path not in files]
+    digest = hashlib.sha256(source.read_bytes())
+    if (evident := stanc.evident_includes(source)) is not None:
+        digest.update(b"".join(file.read_bytes() for file in evident))
+    else:
+        # A digest for each, so that a line moved from one file to the next changes the key.
+        for file in stanc.included_files(source):
+            digest.update(hashlib.sha256(file.read_bytes()).digest())
     return digest.hexdigest()[:20]
 
 
@@ -109,7 +111,8 @@ def _compile(entries: dict[Path, Path], toolchain: Toolchain, tick: Callable[[],
         commands = []
         for entry, source in entries.items():
             target = space.folder / f"p{entry.name}"
-            _translate(source, target, toolchain, space)
+            space.check_room()  # or a full disk would pass for a fault in the program
+            stanc.translate(source, target.with_suffix(".hpp"))
             relative = Path(os.path.relpath(target, toolchain.home)).as_posix() + EXE
             commands.append(toolchain.make(entry.name, relative, space.folder))
         try:
@@ -119,14 +122,3 @@ def _compile(entries: dict[Path, Path], toolchain: Toolchain, tick: Callable[[],
                 f"Compiling {entries[by_name[failure.name]].name} with the CmdStan in "
                 f"{toolchain.home} failed: {failure.reason}\nRun `stanreg doctor` for advice."
             ) from None
-
-
-def _translate(source: Path, target: Path, toolchain: Toolchain, space: Workspace) -> None:
-    # Run from the program's folder, since stanc splits an include path at commas.
-    flags = ["--name=model_program", "--include-paths=.", f"--o={target}.hpp"]
-    try:
-        space.run(
-            [Command("stanc", [str(toolchain.stanc), *flags, f"./{source.name}"], source.parent)]
-        )
-    except CommandFailed as failure:
-        raise ArgumentError(f"Stan cannot read {source}:\n{failure.output.strip()}") from None

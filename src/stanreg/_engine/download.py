@@ -10,14 +10,15 @@ import shutil
 import sys
 from pathlib import Path
 
-from rattler import Gateway, VirtualPackage, install, solve
+from rattler import Config, Gateway, VirtualPackage, install, solve
 
 
 async def download(spec: str, staging: Path, final: Path) -> None:
+    config = Config.load_from_default_locations("stanreg")  # mirrors, proxies and certificates
     records = await solve(
         ["conda-forge"],
         [spec],
-        gateway=Gateway(cache_dir=staging / "index"),
+        gateway=Gateway.from_config(config, cache_dir=staging / "index"),
         virtual_packages=VirtualPackage.detect(),
     )
     await install(
@@ -26,6 +27,7 @@ async def download(spec: str, staging: Path, final: Path) -> None:
         cache_dir=staging / "packages",
         alternative_target_prefix=final,
         show_progress=False,
+        config=config,
     )
     # GCC's specs hold the library path unquoted, which a space breaks. make passes it quoted.
     for specs in (staging / "prefix").glob("lib/gcc/*/*/specs"):

@@ -22,11 +22,19 @@ class Nuts:
 
 @dataclass(frozen=True)
 class StanOutput:
-    """Stan's columns, the sampler's own included: `values` is chains by draws by `names`."""
+    """Stan's columns, the sampler's own included: `values` is chains by draws by `names`.
+
+    `max_depth` is the sampler's limit on tree depth. `exception` is Stan's message for the first
+    draw whose generated quantities failed, and are NaN for that reason. `last_words` is the end of
+    the first chain's log.
+    """
 
     names: Sequence[str]
     values: Array
     stan_version: str
+    max_depth: int | None = None
+    exception: str | None = None
+    last_words: str = ""
 
     def __getitem__(self, variable: str) -> Array:
         """A variable's columns, as all draws by its elements."""

@@ -1,37 +1,32 @@
-"""Running CmdStan's sampler and optimiser.
-
-CmdStanPy checks the arguments, composes the commands and splits the output. The processes are
-ours, because its runner cannot be interrupted and changes the environment of the whole program.
-"""
+"""Stan's sampler and optimiser."""
 
 import re
-import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from cmdstanpy.cmdstan_args import CmdStanArgs, OptimizeArgs, SamplerArgs
-from cmdstanpy.utils.stancsv import parse_comments_header_and_draws
-from stanio.json import dump_stan_json
+from cmdstanpy.cmdstan_args import OptimizeArgs, SamplerArgs
 
-from stanreg._engine import stan_data
-from stanreg._engine.compiler import executables
-from stanreg._engine.progress import progress_bar
+from stanreg._engine.execution import Run, execute
 from stanreg._engine.records import Nuts, StanOutput
-from stanreg._engine.workspace import Command, CommandFailed, Workspace, workspace, writing_to
 from stanreg._errors import EngineError
 
+# Stan estimates no metric from a shorter warm-up than the first, and its default stages of 75, 25
+# and 50 iterations need the second.
+_LEAST_ADAPTING_WARMUP = 20
+_DEFAULT_STAGES = 150
+# The first stage takes Stan's own share. The last tunes the step size to the new metric, and with
+# Stan's 10% of a warm-up of 20, up to half of the draws diverge.
+_FIRST_STAGE_SHARE = 0.15
+_LAST_STAGE_SHARE = 0.25
+_LEAST_LAST_STAGE = 10
 
-@dataclass(frozen=True)
-class _Run:
-    method: SamplerArgs | OptimizeArgs
-    chains: int
-    rows: int
-    iterations: int
-    seed: int
-    start_radius: float
+MOST_OPTIMISER_STEPS = 10_000
+_ITERATION_LIMIT = 40  # the value of Stan's `converged__` for it
+# Where the posterior's SD is near 1, as in the tuned programs, a gradient of this length puts the
+# mode within a thousandth of an SD.
+_NEGLIGIBLE_GRADIENT = 1e-3
 
 
 def sample(
@@ -52,74 +47,55 @@ def sample(
         max_treedepth=nuts.max_depth,
         metric_type=nuts.metric,
         adapt_delta=nuts.acceptance,
+        **_warmup_stages(nuts.warmup),
     )
-    run = _Run(method, chains, draws, nuts.warmup + draws * nuts.thin, seed, nuts.start_radius)
-    return _execute(source, data, run, progress)
+    run = Run(method, chains, draws, nuts.warmup + draws * nuts.thin, seed, nuts.start_radius)
+    return replace(execute(source, data, run, progress), max_depth=nuts.max_depth)
+
+
+def _warmup_stages(warmup: int) -> dict[str, Any]:
+    """Stages that fit a short warm-up.
+
+    Stan announces that it shortens its own, but leaves the end of the metric's window where it was,
+    so that the window never closes and the metric is never set.
+    """
+    if not _LEAST_ADAPTING_WARMUP <= warmup < _DEFAULT_STAGES:
+        return {}
+    first = int(_FIRST_STAGE_SHARE * warmup)
+    last = max(int(_LAST_STAGE_SHARE * warmup), _LEAST_LAST_STAGE)
+    return {
+        "adapt_init_phase": first,
+        "adapt_metric_window": warmup - first - last,
+        "adapt_step_size": last,
+    }
 
 
 def optimize(source: Path, data: Mapping[str, Any]) -> StanOutput:
     """Climb from the origin to a mode with L-BFGS, without the Jacobian of any constraint."""
+    steps = MOST_OPTIMISER_STEPS
     method = OptimizeArgs(
-        algorithm="LBFGS", iter=10_000, tol_obj=1e-14, tol_rel_obj=1.0, tol_rel_grad=10.0
+        algorithm="LBFGS", iter=steps, tol_obj=1e-14, tol_rel_obj=1.0, tol_rel_grad=10.0
     )
-    return _execute(source, data, _Run(method, 1, 1, 10_000, 1, 0), progress=None)
-
-
-def _execute(source: Path, data: Mapping[str, Any], run: _Run, progress: bool | None) -> StanOutput:
-    text = dump_stan_json(stan_data.checked(data))
-    (executable,) = executables([source], progress)
-    names = [f"chain {chain + 1}" for chain in range(run.chains)]
-    remedy = "Make room there, or set TMPDIR to another folder."
-    with (
-        writing_to(f"the temporary folder {tempfile.gettempdir()}", remedy),
-        workspace(Path(tempfile.gettempdir()).resolve()) as space,
-    ):
-        (space.folder / "data.json").write_text(text, encoding="ascii")
-        del text
-        arguments = CmdStanArgs(
-            source.stem,
-            str(executable),
-            chain_ids=list(range(1, run.chains + 1)),
-            method_args=run.method,
-            seed=run.seed,
-            inits=run.start_radius,
-            sig_figs=17,
-            refresh=max(run.iterations // 50, 1),
-        )
-        # CmdStan splits file names at commas, so it gets plain ones, relative to the workspace.
-        arguments.data = "data.json"
-        commands = [
-            Command(name, arguments.compose_command(chain, f"{chain}.csv"))
-            for chain, name in enumerate(names)
-        ]
-
-        def done() -> int:
-            logs = (re.findall(r"Iteration: *(\d+)", space.output(name, 4096)) for name in names)
-            return sum(int(counts[-1]) for counts in logs if counts)
-
-        with progress_bar("Sampling", run.chains * run.iterations, done, progress) as tick:
-            try:
-                space.run(commands, tick)
-            except CommandFailed as failure:
-                raise stan_data.complaint(failure.output, data) or EngineError(
-                    f"Stan stopped in {failure.name} of {source.name}: {failure.reason}"
-                ) from None
-        tables = [_read(space, chain, run.rows) for chain in range(run.chains)]
-    return replace(tables[0], values=np.stack([table.values for table in tables]))
-
-
-def _read(space: Workspace, chain: int, rows: int) -> StanOutput:
-    comments, header, lines = parse_comments_header_and_draws(space.folder / f"{chain}.csv")
-    if header is None or len(lines) != rows or not lines[-1].endswith(b"\n"):
-        space.check_room()
+    run = Run(method, 1, 1, steps, seed=1, start_radius=0, harmless=_stalled_at_mode)
+    output = execute(source, data, run, progress=None)
+    if _hit_iteration_limit(output):
         raise EngineError(
-            f"Chain {chain + 1} wrote {len(lines)} of its {rows} draws. "
-            f"The temporary folder {space.folder.parent} may be full."
+            f"Stan's optimiser found no mode in {steps:,} iterations. "
+            "Use the posterior mean or median in summary()."
         )
-    names = [re.sub(r"\.([\d.]*\d)", _brackets, name) for name in header.split(",")]
-    version = b".".join(re.findall(rb"# stan_version_\w+ = (\d+)", b"".join(comments[:3])))
-    return StanOutput(names, np.loadtxt(lines, delimiter=",", ndmin=2), version.decode())
+    return output
 
 
-def _brackets(indices: re.Match[str]) -> str:
-    return "[" + indices[1].replace(".", ",") + "]"
+def _hit_iteration_limit(output: StanOutput) -> bool:
+    """Stan counts that as a normal end, and before 2.39 mentions it only in the log."""
+    if "converged__" in output.names:
+        return output["converged__"].item() == _ITERATION_LIMIT
+    return "Maximum number of iterations" in output.last_words
+
+
+def _stalled_at_mode(log: str) -> bool:
+    """Whether the line search failed only because rounding hides any further gain."""
+    # The columns of a step: iteration, log density, length of the step, length of the gradient.
+    gradients = re.findall(r"(?m)^ +\d+ +\S+ +\S+ +(\d[\d.e+-]*) ", log)
+    failed = "Line search failed" in log
+    return failed and bool(gradients) and float(gradients[-1]) < _NEGLIGIBLE_GRADIENT

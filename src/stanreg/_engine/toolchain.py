@@ -5,10 +5,12 @@ import os
 import re
 import shutil
 import sys
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stanreg._engine.cache import locked
+from stanreg._engine.cache import folder_size, locked
 from stanreg._engine.progress import progress_bar
 from stanreg._engine.settings import cache_folder, downloads_allowed
 from stanreg._engine.workspace import Command, CommandFailed, workspace
@@ -17,7 +19,12 @@ from stanreg._errors import EngineError
 OLDEST = (2, 37)
 MANAGED = "2.39"
 _ROOM = 1.2e9  # bytes
-EXE = ".exe" if os.name == "nt" else ""
+# A download may take any time, but is given up once this long passes with nothing written.
+STALL_SECONDS = 60
+WINDOWS = os.name == "nt"
+EXE = ".exe" if WINDOWS else ""
+# conda-forge's compilers for macOS, Linux and Windows.
+_CONDA_COMPILERS = ("*-clang++", "*-conda-*-g++", "*-mingw32-g++")
 
 
 @dataclass(frozen=True)
@@ -35,30 +42,63 @@ class Toolchain:
             (up for up in list(self.home.parents)[:3] if (up / "conda-meta").is_dir()), None
         )
 
+    @property
+    def conda_folders(self) -> list[Path]:
+        """Where conda's programs are, and on Windows its DLLs."""
+        if not (prefix := self.conda_prefix):
+            return []
+        folders = ["Library/bin", "Library/usr/bin", "Library/mingw-w64/bin"] if WINDOWS else []
+        return [prefix / folder for folder in [*folders, "bin"]]
+
     def make(self, name: str, target: str, scratch: Path) -> Command:
         """The command that builds `target`, a path relative to CmdStan's folder."""
         # An enclosing make, as in `make diabetes`, must not pass its flags down.
         env = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
         env |= {"TMPDIR": str(scratch), "LC_ALL": "C"}
-        prefix = self.conda_prefix
-        compilers = prefix and [*prefix.glob("bin/*-clang++"), *prefix.glob("bin/*-conda-*-g++")]
-        if not (prefix and compilers):
-            return Command(name, [os.environ.get("MAKE", "make"), target], self.home, env)
+        prefix, compiler = self.conda_prefix, self._conda_program(_CONDA_COMPILERS)
+        if not (prefix and compiler):
+            return Command(name, [_system_make(), target], self.home, env)
         # conda-forge's CmdStan links only with its own compiler. Its activation scripts break on
         # a path with a space, so their settings are made here, with relative paths.
         for flags in ("CXXFLAGS", "CPPFLAGS", "LDFLAGS"):
             env.pop(flags, None)
-        env["PATH"] = os.pathsep.join([str(prefix / "bin"), env.get("PATH", ""), os.defpath])
-        env["STANREG_LIB"] = str(prefix / "lib")
-        up = os.path.relpath(prefix, self.home)
-        settings = [
-            f"CXX={compilers[0].name}",
-            "CXXFLAGS_OPTIM=-DNDEBUG -pipe -ffunction-sections -fno-math-errno",
-            f"TBB_INC={up}/include",
-            f"TBB_LIB={up}/lib",
-            'LDFLAGS_TBB_RPATH=-Xlinker -rpath -Xlinker "$$STANREG_LIB"',
-        ]
-        return Command(name, [str(prefix / "bin" / "make"), *settings, target], self.home, env)
+        folders = self.conda_folders
+        env["PATH"] = os.pathsep.join([*map(str, folders), env.get("PATH", ""), os.defpath])
+        settings = [f"CXX={compiler.name}"]
+        if not WINDOWS:  # there the package brings its own TBB, which `run_environment` finds
+            env["STANREG_LIB"] = str(prefix / "lib")
+            up = os.path.relpath(prefix, self.home)
+            settings += [
+                "CXXFLAGS_OPTIM=-DNDEBUG -pipe -ffunction-sections -fno-math-errno",
+                f"TBB_INC={up}/include",
+                f"TBB_LIB={up}/lib",
+                'LDFLAGS_TBB_RPATH=-Xlinker -rpath -Xlinker "$$STANREG_LIB"',
+            ]
+        make = self._conda_program(("make", "mingw32-make")) or _system_make()
+        return Command(name, [str(make), *settings, target], self.home, env)
+
+    def _conda_program(self, patterns: Sequence[str]) -> Path | None:
+        folders = self.conda_folders
+        found = (path for name in patterns for place in folders for path in place.glob(name + EXE))
+        return next(found, None)
+
+
+def _system_make() -> str:
+    """RTools 4.0 calls it mingw32-make, and later versions make."""
+    usual = "mingw32-make" if WINDOWS and shutil.which(f"mingw32-make{EXE}") else "make"
+    return os.environ.get("MAKE", usual)
+
+
+def run_environment() -> dict[str, str] | None:
+    """The environment of a compiled program, where it differs from ours.
+
+    Windows looks for TBB and the compiler's other DLLs on the PATH.
+    """
+    if not (WINDOWS and (toolchain := find_toolchain())):
+        return None
+    tbb = os.environ.get("STAN_TBB") or toolchain.home / "stan/lib/stan_math/lib/tbb"
+    folders = [tbb, *toolchain.conda_folders, os.environ.get("PATH", "")]
+    return os.environ | {"PATH": os.pathsep.join(map(str, folders))}
 
 
 def inspect(home: Path) -> Toolchain | None:
@@ -116,15 +156,36 @@ def _install(progress: bool | None) -> Toolchain:
         with workspace(prefix.parent) as space:
             script = Path(__file__).with_name("download.py")
             arguments = [sys.executable, "-P", script, f"cmdstan={MANAGED}", space.folder, prefix]
+            command = Command("install", [str(word) for word in arguments])
             try:
-                space.run([Command("install", [str(word) for word in arguments])], tick)
-            except CommandFailed as failure:
+                space.run([command], _while_growing(space.folder, tick))
+            except (CommandFailed, TimeoutError) as failure:
+                reason = failure.reason if isinstance(failure, CommandFailed) else failure
                 raise EngineError(
-                    f"Installing CmdStan failed, and nothing was kept: {failure.reason}\n"
-                    f"Check the network and run `stanreg setup`, or {own}."
+                    f"Installing CmdStan failed, and nothing was kept: {reason}\n"
+                    f"Check the network and any proxy, and run `stanreg setup`, or {own}."
                 ) from None
             shutil.rmtree(prefix, ignore_errors=True)
             (space.folder / "prefix").rename(prefix)
     if toolchain := _managed():
         return toolchain
     raise EngineError(f"conda-forge's package holds no usable CmdStan here; {own}.")
+
+
+def _while_growing(folder: Path, tick: Callable[[], None]) -> Callable[[], None]:
+    """`tick`, but raising TimeoutError once the folder's size has stood still for too long.
+
+    rattler's own limit is on a whole request, so it would also end a slow download that works.
+    """
+    size, due = 0, time.monotonic() + STALL_SECONDS
+
+    def watch() -> None:
+        nonlocal size, due
+        tick()
+        if time.monotonic() >= due:
+            before, size = size, folder_size(folder)
+            if size == before:
+                raise TimeoutError(f"nothing arrived for {STALL_SECONDS} seconds.")
+            due = time.monotonic() + STALL_SECONDS
+
+    return watch

@@ -59,9 +59,13 @@ class Workspace:
     folder: Path
     group: int | None
 
+    def log(self, name: str) -> Path:
+        """The file that holds what the command `name` prints."""
+        return self.folder / f"{name}.log"
+
     def output(self, name: str, last: int = 65536) -> str:
         """The end of what the command `name` has printed so far."""
-        log = self.folder / f"{name}.log"
+        log = self.log(name)
         if not log.exists():
             return ""
         with log.open("rb") as file:
@@ -100,7 +104,7 @@ class Workspace:
         (self.folder / "room").write_bytes(bytes(1 << 16))
 
     def _start(self, command: Command) -> "subprocess.Popen[bytes]":
-        with (self.folder / f"{command.name}.log").open("wb") as log:
+        with self.log(command.name).open("wb") as log:
             try:
                 return subprocess.Popen(
                     command.arguments,
