@@ -32,14 +32,20 @@ def checked_seed(chains: int, draws: int, warmup: int | None, seed: int | None) 
 
 
 def sampler_statistics(output: StanOutput) -> dict[str, Array]:
+    """Chains by draws for each statistic, under ArviZ's name for it."""
     kinds = {"diverging": bool, "tree_depth": int, "n_steps": int}
-    return {
+    statistics: dict[str, Array] = {
         name: output.values[:, :, output.names.index(column)].astype(kinds.get(name, float))
         for column, name in _SAMPLER_NAMES.items()
         if column in output.names
     }
+    if "tree_depth" in statistics and output.max_depth is not None:
+        statistics["reached_max_treedepth"] = statistics["tree_depth"] >= output.max_depth
+    return statistics
 
 
-def warn_if_poor(result: Posterior) -> None:
-    if not result.diagnostics.ok:
-        warn(str(result.diagnostics), ConvergenceWarning)
+def warn_if_poor(result: Posterior, exception: str | None = None) -> None:
+    """Warn once, with Stan's own message if it met an exception in generated quantities."""
+    if not (diagnostics := result.diagnostics).ok:
+        cause = f" Stan reported: {exception}" if exception else ""
+        warn(f"{diagnostics}{cause}", ConvergenceWarning)

@@ -64,13 +64,14 @@ def printable(text: str) -> str:
 
 
 def as_text(page: Page, most_rows: int | None = MOST_ROWS) -> str:
-    def wrapped(lines: Sequence[str]) -> str:
-        return "\n".join(textwrap.fill(line, _WIDTH, max_lines=4) for line in lines)
+    def wrapped(lines: Sequence[str], most: int | None = 4) -> str:
+        return "\n".join(textwrap.fill(line, _WIDTH, max_lines=most) for line in lines)
 
     with pd.option_context("display.max_colwidth", 60):
         table = page.table.to_string(max_rows=most_rows, min_rows=MOST_ROWS // 2)
     model = textwrap.indent(str(page.model), "  ") if page.model else ""
-    parts = [wrapped(page.opening), model, wrapped(page.notes), table, wrapped(page.closing)]
+    closing = wrapped(page.closing, most=None)  # the diagnostics are never cut short
+    parts = [wrapped(page.opening), model, wrapped(page.notes), table, closing]
     return printable("\n\n".join(filter(None, parts)))
 
 

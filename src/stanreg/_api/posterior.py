@@ -43,9 +43,9 @@ class Posterior:
 
     @property
     def diagnostics(self) -> diagnostics.Diagnostics:
-        """`.ok`, `.divergences`, `.max_r_hat` and `.min_ess`."""
-        divergences = int(np.sum(self._sampler.get("diverging", 0)))
-        return diagnostics.diagnose(self._convergence, divergences)
+        """Whether the draws can be trusted, as `.ok`, with the figures and doubts behind that."""
+        doubts = diagnostics.undefined_draws(self.parameters, self._values) + self._doubts()
+        return diagnostics.diagnose(self._convergence, self._sampler, doubts)
 
     def summary(self, prob: float = 0.95, kind: str = "eti") -> pd.DataFrame:
         """Each parameter's mean, sd, median, interval, R-hat, ESS and Monte Carlo error.
@@ -127,6 +127,10 @@ class Posterior:
     @cached_property
     def _convergence(self) -> Array:
         return diagnostics.convergence(self._values)
+
+    def _doubts(self) -> tuple[str, ...]:
+        """Whole sentences on why the draws are unreliable, although the chains may look well."""
+        return ()
 
     def _headline(self) -> Sequence[str]:
         return self.parameters

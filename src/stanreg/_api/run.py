@@ -12,11 +12,14 @@ from stanreg._engine.records import Nuts
 from stanreg._engine.sampler import sample
 from stanreg._errors import (
     ArgumentError,
+    check_integer,
     check_number,
     suggestion,
 )
 from stanreg._resources import programs
 from stanreg._types import PathLike
+
+_MOST_DEPTH = 30  # Stan counts the steps of a draw in a 32-bit integer
 
 
 def run(
@@ -27,6 +30,7 @@ def run(
     draws: int = 1000,
     warmup: int | None = None,
     adapt_delta: float = 0.8,
+    max_depth: int = 10,
     seed: int | None = None,
     progress: bool | None = None,
 ) -> Posterior:
@@ -37,18 +41,22 @@ def run(
     program
         A program that ships, such as `"ridge_regression"`, or the path of a `.stan` file.
     data
-        A number or an array for each entry of the program's data block.
+        A number, an array or a tuple for each entry of the program's data block. Other entries
+        are ignored.
     adapt_delta
         The sampler's target acceptance rate. Raise it towards 1 to remove divergences.
+    max_depth
+        The greatest tree depth. A draw takes up to 2**max_depth steps.
     chains, draws, warmup, seed, progress
         As in `fit`. The warm-up is 1,000 iterations by default.
     """
     seed = checked_seed(chains, draws, warmup, seed)
     if not 0.1 <= check_number("adapt_delta", adapt_delta) < 1:
         raise ArgumentError(f"adapt_delta must lie between 0.1 and 1, not {adapt_delta}.")
+    max_depth = check_integer("max_depth", max_depth, 1, _MOST_DEPTH)
     if not isinstance(data, Mapping | None):
         raise ArgumentError("data must be a dictionary of the program's data entries.")
-    nuts = Nuts(warmup=warmup or Nuts.warmup, acceptance=adapt_delta)
+    nuts = Nuts(warmup=warmup or Nuts.warmup, acceptance=adapt_delta, max_depth=max_depth)
     output = sample(
         _source(program), data or {}, nuts, chains=chains, draws=draws, seed=seed, progress=progress
     )
@@ -59,7 +67,7 @@ def run(
     result = Posterior(
         names, seed, np.ascontiguousarray(output.values[:, :, kept]), sampler_statistics(output)
     )
-    warn_if_poor(result)
+    warn_if_poor(result, output.exception)
     return result
 
 

@@ -1,58 +1,132 @@
-"""R-hat and effective sample sizes, as defined by Vehtari and others (2021).
+"""Whether draws can be trusted: R-hat and ESS (Vehtari and others 2021), and the checks of NUTS.
 
 They run on every fit, so they are computed here for all parameters at once: importing ArviZ takes
 longer than most fits, and it loops over parameters. The tests hold the two to the same values.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
+from stanreg._errors import listing
 from stanreg._types import Array
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
+_UNMIXED_R_HAT = 1.1  # above this the chains disagree, and more draws seldom help
+LEAST_E_BFMI = 0.3  # Betancourt (2016), "Diagnosing suboptimal cotangent disintegrations"
+# A trajectory that is cut short is still valid, so a few do no harm. Many make a random walk.
+MOST_AT_MAX_DEPTH = 0.05
 
 
 @dataclass(frozen=True)
 class Diagnostics:
     """Whether the draws can be trusted.
 
-    `ok` means no divergences, every R-hat at most 1.01, and every bulk and tail ESS at least 400.
+    Attributes
+    ----------
+    divergences
+        The number of divergent transitions. `ok` needs none.
+    max_r_hat, min_ess
+        The largest R-hat and the smallest bulk or tail ESS. `ok` needs at most 1.01, and at
+        least 400.
+    share_at_max_depth
+        The share of draws that reached the greatest tree depth. `ok` needs at most 0.05.
+    min_e_bfmi
+        The smallest of the chains' E-BFMI. `ok` needs at least 0.3. This and the share are None
+        where the sampler's statistics do not give them.
+    doubts
+        Sentences on why the results are unreliable even if the chains look well. `ok` needs none.
     """
 
     divergences: int
     max_r_hat: float
     min_ess: float
+    share_at_max_depth: float | None = None
+    min_e_bfmi: float | None = None
+    doubts: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
-        return not self.divergences and self.max_r_hat <= MOST_R_HAT and self.min_ess >= LEAST_ESS
+        mixed = self.max_r_hat <= MOST_R_HAT and self.min_ess >= LEAST_ESS
+        return mixed and not (self.divergences or self._too_deep or self._low_e_bfmi or self.doubts)
 
     def __str__(self) -> str:
         figures = (
             f"{self.divergences:,} divergences, largest R-hat {self.max_r_hat:.3f}, "
             f"smallest bulk or tail ESS {self.min_ess:,.0f}"
         )
+        if self.share_at_max_depth:
+            figures += f", {100 * self.share_at_max_depth:.3g}% of draws at the greatest tree depth"
+        if self._low_e_bfmi:
+            figures += f", smallest E-BFMI {self.min_e_bfmi:.2f}"
         if self.ok:
             return f"Sampling went well: {figures}."
-        if self.divergences or not self.max_r_hat <= 1.1:
-            advice = (
+        return f"Sampling was unreliable: {figures}. {self._advice}"
+
+    @property
+    def _too_deep(self) -> bool:
+        return (self.share_at_max_depth or 0) > MOST_AT_MAX_DEPTH
+
+    @property
+    def _low_e_bfmi(self) -> bool:
+        return self.min_e_bfmi is not None and self.min_e_bfmi < LEAST_E_BFMI
+
+    @property
+    def _advice(self) -> str:
+        if self.doubts:
+            return " ".join(self.doubts)
+        if self.divergences or self._low_e_bfmi or not self.max_r_hat <= _UNMIXED_R_HAT:
+            return (
                 "The sampler could not explore the whole posterior, so do not rely on these "
                 "results. Try more informative priors, fewer terms, or standardised data."
             )
-        else:
-            advice = "The results are imprecise. Ask for more draws, such as draws=4000."
-        return f"Sampling was unreliable: {figures}. {advice}"
+        if self._too_deep:
+            return (
+                "The sampler's paths were cut short, so it may have missed the tails. Try "
+                "standardised data or a longer warm-up, or give `run` a larger max_depth."
+            )
+        return "The results are imprecise. Ask for more draws, such as draws=4000."
 
 
-def diagnose(table: Array, divergences: int) -> Diagnostics:
-    """From the result of `convergence`. Constants have no R-hat, and do not count."""
+def diagnose(table: Array, sampler: Mapping[str, Array], doubts: Sequence[str] = ()) -> Diagnostics:
+    """From the result of `convergence`, and whichever of the sampler's statistics there are.
+
+    Constants have no R-hat, and do not count.
+    """
     varying = table[~np.isnan(table[:, 0])]
-    r_hat, ess = np.max(varying[:, 0], initial=1), np.min(varying[:, 1:], initial=np.inf)
-    return Diagnostics(divergences, float(r_hat), float(ess))
+    at_max_depth, energy = sampler.get("reached_max_treedepth"), sampler.get("energy")
+    return Diagnostics(
+        divergences=int(np.sum(sampler.get("diverging", 0))),
+        max_r_hat=float(np.max(varying[:, 0], initial=1)),
+        min_ess=float(np.min(varying[:, 1:], initial=np.inf)),
+        share_at_max_depth=None if at_max_depth is None else float(at_max_depth.mean()),
+        min_e_bfmi=None if energy is None else _min_e_bfmi(energy),
+        doubts=tuple(doubts),
+    )
+
+
+def undefined_draws(names: Sequence[str], values: Array) -> tuple[str, ...]:
+    """A doubt about the quantities that have NaN among their draws, if there are any."""
+    undefined = np.isnan(values)
+    affected = [names[index] for index in np.flatnonzero(undefined.any(axis=(0, 1))).tolist()]
+    if not affected:
+        return ()
+    by_draw = undefined.any(axis=2)
+    return (
+        f"In {by_draw.sum():,} of {by_draw.size:,} draws a value is not a number (NaN), so there "
+        f"is no estimate or interval for {listing(affected)}.",
+    )
+
+
+def _min_e_bfmi(energy: Array) -> float | None:
+    """How far the energy moves in one transition, relative to its variance over the chain."""
+    varying = energy[np.ptp(energy, axis=1) > 0]  # a program without parameters has no energy
+    if not len(varying):
+        return None
+    return float(np.min(np.mean(np.diff(varying) ** 2, axis=1) / varying.var(axis=1, ddof=1)))
 
 
 def convergence(values: Array) -> Array:
@@ -78,13 +152,17 @@ def monte_carlo_error(values: Array) -> Array:
 
 
 def sorted_quantiles(ordered: Array, probs: list[float]) -> Array:
-    """Probabilities by rows, from rows that are already sorted."""
+    """Probabilities by rows, from rows that are already sorted. A row with NaN has none."""
     position = np.array(probs) * (ordered.shape[1] - 1)
     below, above = (
         ordered[:, np.floor(position).astype(int)],
         ordered[:, np.ceil(position).astype(int)],
     )
-    return (below + (above - below) * (position % 1)).T
+    with np.errstate(invalid="ignore"):
+        between = below + (above - below) * (position % 1)
+    quantiles = np.where(np.isinf(below), below, between)
+    quantiles[np.isnan(ordered[:, -1])] = np.nan  # sorting puts NaN last
+    return quantiles.T
 
 
 def _by_blocks(values: Array, statistic: Callable[[Array], Array]) -> Array:
@@ -97,8 +175,8 @@ def _by_blocks(values: Array, statistic: Callable[[Array], Array]) -> Array:
         halves = np.ascontiguousarray(np.concatenate([part[..., :half], part[..., -half:]], axis=1))
         with np.errstate(all="ignore"):
             result = statistic(halves)
-            spread = np.ptp(halves, axis=(1, 2))
-        result[~np.isfinite(spread) | (spread == 0)] = np.nan
+        varies = halves.min(axis=(1, 2)) < halves.max(axis=(1, 2))  # false with any NaN
+        result[~varies] = np.nan
         results.append(result)
     return np.concatenate(results)
 
