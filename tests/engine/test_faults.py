@@ -131,6 +131,8 @@ def test_two_hundred_fits_grow_nothing(tmp_path, monkeypatch, diabetes):
         gc.collect()
         return me.memory_info().rss, me.num_fds(), me.num_threads(), len(me.children())
 
+    import cmdstanpy  # noqa: F401 (it makes a temporary folder of its own, once)
+
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     me = psutil.Process()
     before, after = use_after(10), use_after(200)
