@@ -15,6 +15,7 @@ from stanreg._errors import ArgumentError, check_prob, warn
 _NAMES = re.compile(
     r""" "[^"]*" | '[^']*' | `([^`]*)` | ([\w.]++)(?!\s*(?:\(|=[^=])) """, re.VERBOSE
 )
+_CATEGORIES = re.compile(r"\bC\(\s*(?:`([^`]*)`|([\w.]+))\s*[,)]")
 
 
 def table(
@@ -25,8 +26,15 @@ def table(
     sheet: str | None,
     header_row: int | None,
     levels: dict[str, list[str]] | None = None,
+    formula: str = "",
 ) -> pd.DataFrame:
-    """The file's table, with rows counted from 1 as people count them."""
+    """The file's table, with rows counted from 1 as people count them.
+
+    Codes in the columns that `formula` wraps in C() are kept as they are written.
+    """
+    declared: dict[str, list[str]] = {
+        quoted or bare: [] for quoted, bare in _CATEGORIES.findall(formula)
+    }
     data = sr.read_table(
         file,
         sep=sep,
@@ -34,7 +42,7 @@ def table(
         encoding=encoding,
         sheet=sheet,
         header_row=header_row,
-        levels=levels,
+        levels=declared | (levels or {}),
     )
     return data.set_axis(pd.RangeIndex(1, len(data) + 1, name="row"))
 

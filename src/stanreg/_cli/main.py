@@ -128,7 +128,7 @@ def fit(
         "family": inputs.family(family, trials),
         "prior": inputs.prior(prior, prior_for),
     }
-    data = inputs.table(file, sep, decimal, encoding, sheet, header_row)
+    data = inputs.table(file, sep, decimal, encoding, sheet, header_row, formula=formula)
     result = sr.fit(
         formula,
         inputs.matched(data, f"{formula} {offset or ''}", weights, offset, trials),

@@ -1,37 +1,23 @@
 """What the text of a cell means: a number, a boolean, a gap or a level."""
 
-import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stanreg import _numerals as numerals
 from stanreg._errors import DataError, listing, warn
+from stanreg._numerals import DOUBTFUL_GAPS, GAPS, are_numbers, matches
 from stanreg._types import Array
 
 PADDING = " \t\r\n\xa0\u2007\u2009\u200b\u202f\u3000\ufeff\x1a"
-# Gaps among numbers, but among words they may be levels: None/Mild/Severe, or +/-.
-DOUBTFUL = {"none", "missing", "-", "--", "---", "–", "—", "−"}
-MISSING = DOUBTFUL | {"", ".", "..", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n"}
-MISSING |= {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
-
 Levels = Mapping[str, Collection[str]]  # by column, in lower case
 
-_SPACERS = " '’\xa0\u2009\u202f"
-_NUMBER = {
-    point: rf"[-+−]?((\d+|[1-9]\d{{0,2}}([{group}{_SPACERS}]\d{{3}})+{lakhs})([{point}]\d*)?"
-    rf"|[{point}]\d+)([eE][-+−]?\d+)?"
-    for point, group, lakhs in [(".", ",", r"|[1-9]\d?(,\d\d)+,\d{3}"), (",", ".", "")]
-}
-_ANY_NUMBER = re.compile("|".join(_NUMBER.values()), re.ASCII)
-_WITH_UNIT = r"[-(]?\p{Sc}? ?-?\p{Nd}[\p{Nd},]*([.．][\p{Nd},]+)?(\pZ?[\p{Sc}%)-]|\pZ\pL{1,3})?"
 _SAMPLE = 1_000
-
-
-def is_number(cell: str) -> bool:
-    return _ANY_NUMBER.fullmatch(cell) is not None
+_MANY_ROWS = 100_000  # so many different numbers in a row are measurements, not codes
 
 
 def may_contain(cells: pa.Array, characters: bytes) -> bool:
@@ -46,12 +32,12 @@ def find_decimal(columns: Sequence[pa.Array], lines: Array, comma_separated: boo
     for stop in (_SAMPLE, None):
         seen: dict[str, str] = {}
         for cells in (column[:stop] for column in columns if may_contain(column[:stop], b".,")):
-            dot, comma = _matches(cells, _NUMBER["."]), _matches(cells, _NUMBER[","])
-            if not _mostly(dot | comma, _among(cells, MISSING)):
+            dot, comma = are_numbers(cells, "."), are_numbers(cells, ",")
+            if not _mostly(dot | comma, _among(cells, GAPS)):
                 continue
             if comma_separated:  # such a file does not write 1.234 for a thousand
-                comma &= ~_matches(cells, r"[^,]*\.[^,]*")
-            either = dot & comma & _matches(cells, ".*[.,].*")
+                comma &= ~matches(cells, r"[^,]*\.[^,]*")
+            either = dot & comma & matches(cells, ".*[.,].*")
             for kind, rows in {".": dot & ~comma, ",": comma & ~dot, "either": either}.items():
                 if rows.any():
                     seen.setdefault(kind, _first(cells, rows, lines))
@@ -69,58 +55,97 @@ def find_decimal(columns: Sequence[pa.Array], lines: Array, comma_separated: boo
 
 def convert(
     columns: dict[str, pa.Array], lines: Array, decimal: str, levels: Levels
-) -> dict[str, pa.Array]:
+) -> pd.DataFrame:
     """Give each column its type. Empties `columns`, so that their memory is freed as it goes."""
-    typed = dict.fromkeys(columns)
+    typed: dict[str, pa.Array] = dict.fromkeys(columns)
     gap_marks: set[str] = set()
     for name in typed:
-        values = cells = columns[name]
-        if cells.type == pa.string():
-            values = _known(cells, levels.get(name.casefold()))
-            values = _plain_numbers(cells, decimal) if values is None else values
-        if values is not None:
-            typed[name] = values
-            del columns[name]
-            continue
-        gaps = _among(cells, MISSING)
-        typed[name] = _numbers(_without(cells, gaps), gaps, lines, decimal)
-        if typed[name] is None and (gaps | _among(cells, {"true", "false"})).all():
-            typed[name] = pa.array(_among(cells, {"true"}), mask=gaps)
+        cells = columns[name]
+        if name.casefold() in levels:
+            typed[name] = _known(cells, levels[name.casefold()])
+        if typed[name] is None:
+            typed[name] = _plain_numbers(cells, decimal)
+        if typed[name] is None:
+            gaps = _among(cells, GAPS)
+            typed[name] = _numbers(_without(cells, gaps), gaps, lines, decimal)
+            if typed[name] is None and (gaps | _among(cells, {"true", "false"})).all():
+                typed[name] = pa.array(_among(cells, {"true"}), mask=gaps)
+            if typed[name] is not None:
+                gap_marks.update(cells.filter(gaps).unique().to_pylist())
         if typed[name] is not None:
-            gap_marks.update(cells.filter(gaps).unique().to_pylist())
             del columns[name]
-    return typed | {name: _levels(name, cells, gap_marks) for name, cells in columns.items()}
+    typed |= {name: _levels(name, columns.pop(name), gap_marks) for name in list(columns)}
+    frame = pa.table(typed).to_pandas()
+    for name, cells in typed.items():
+        if cells.type == pa.bool_() and cells.null_count:
+            frame[name] = frame[name].astype("boolean")
+    return frame
 
 
-def _known(cells: pa.Array, levels: Collection[str] | None) -> pa.Array | None:
-    """The text as it stands, if each cell is one of the levels or a gap."""
-    if not levels:
-        return None
-    others = ~np.asarray(pc.is_in(cells, pa.array(levels, pa.string())))
-    return _without(cells, others) if _among(cells, MISSING)[others].all() else None
+def _known(cells: pa.Array, levels: Collection[str]) -> pa.Array | None:
+    """A column of categories as it is written, or None if it may be read as any other column."""
+    known = pa.array(levels, pa.string())
+    others = ~np.asarray(pc.is_in(cells, known))
+    gaps = others & _among(cells, GAPS)
+    texts = _without(cells, gaps)
+    if len(known) and (gaps == others).all():
+        return texts
+    return texts if _are_dotted_codes(known if len(known) else texts.unique().drop_null()) else None
+
+
+def _are_dotted_codes(texts: pa.Array) -> bool:
+    """Whether the texts are numbers that no format explains, as in 1.2 and 1.10, or in 1E2."""
+    if not are_numbers(texts, ".", accounting=False).all():
+        return False
+    if matches(texts, r"\d+E\d+").any():
+        return True
+    decimals = pc.utf8_length(pc.replace_substring_regex(texts, r"^[^.]*\.?", ""))
+    return len(decimals.unique()) > 1 and bool(matches(texts, r".*\.\d+0").any())
 
 
 def _plain_numbers(cells: pa.Array, decimal: str) -> pa.Array | None:
-    """The numbers, if Arrow can read every cell. Codes with leading zeros stay text."""
+    """The numbers, if Arrow can read every cell. Codes that numbers would spoil stay text."""
+    if decimal == "," and may_contain(cells, b"."):
+        return None
+    if decimal == "," and may_contain(cells, b","):
+        if _cast(_swap(cells[:_SAMPLE]), pa.float64()) is None:
+            return None
+        cells = _swap(cells)
+    if may_contain(cells, b"xX"):  # Arrow would read 0x1F as 31
+        return None
     values = None if cells.null_count else _cast(cells, pa.int64())
-    if values is None:
-        if decimal == ",":
-            if may_contain(cells, b".") or _cast(_swap(cells[:_SAMPLE]), pa.float64()) is None:
-                return None
-            cells = _swap(cells)
-        values = _cast(cells, pa.float64())
-        if values is None or may_contain(cells, b"."):
-            return values
-    padded = _matches(cells.filter(pc.starts_with(cells, "0")), r"0[\dxX]\w*").any()
-    return cells if padded else values
+    if values is None and (values := _cast(cells, pa.float64())) is None:
+        return None
+    if not may_contain(cells, b".") and numerals.are_padded_codes(cells):
+        return cells
+    return cells if values.type == pa.float64() and _would_merge(cells, values) else values
+
+
+def _would_merge(cells: pa.Array, values: pa.Array) -> bool:
+    """Whether floats could make one of two codes: 1.1 and 1.10, 1E2 and 10E1, or long ones."""
+    largest = pc.max(pc.abs(values)).as_py() or 0
+    if largest >= numerals.EXACT_INTEGERS and pc.all(pc.ascii_is_decimal(cells)).as_py():
+        return True
+    if len(values) > _MANY_ROWS and len(values[:_MANY_ROWS].unique()) > 0.99 * _MANY_ROWS:
+        return False
+    # No one tells codes apart by a sign, by a missing 0 in .5, or by the .0 in 1.0.
+    spellings = cells.unique()
+    spellings = spellings.filter(matches(spellings, r"\d[\d.]*([Ee]\d+)?"))
+    spellings = pc.replace_substring_regex(spellings, r"\.0*$", "").unique()
+    return len(spellings.cast(pa.float64()).unique()) < len(spellings)
 
 
 def _numbers(cells: pa.Array, gaps: Array, lines: Array, decimal: str) -> pa.Array | None:
     """Numbers, or text if a few words are among them. None if the column is mostly words."""
     if (values := _plain_numbers(cells, decimal)) is not None:
         return values
-    valid = _matches(cells, _NUMBER[decimal])
-    dotted = _matches(cells, _NUMBER["."]) & ~valid if decimal == "," else np.zeros_like(valid)
+    valid = are_numbers(cells, decimal, accounting=False)
+    # Brackets and a last minus are signs only among plain numbers. Beside 2+, 2- is a grade.
+    if valid.any() and ((signed := are_numbers(cells, decimal)) | gaps).all():
+        valid = signed
+    dotted = np.zeros_like(valid)
+    if decimal == ",":
+        dotted = are_numbers(cells, ".") & ~are_numbers(cells, ",")
     if not valid.any() or not _mostly(valid | dotted, gaps):
         return None
     # Left as text, these could not be told from the numbers that are respelt below.
@@ -129,8 +154,7 @@ def _numbers(cells: pa.Array, gaps: Array, lines: Array, decimal: str) -> pa.Arr
             f"{_first(cells, dotted, lines)} has a decimal point, but the file is read with "
             'decimal commas. Correct the cell, or pass decimal="." (--decimal .).'
         )
-    plain = pc.replace_substring_regex(cells, f"[{',.'.replace(decimal, '')}{_SPACERS}]", "")
-    plain = pc.if_else(valid, pc.replace_substring(_swap(plain), "−", "-"), cells)
+    plain = pc.if_else(valid, numerals.respell(cells, decimal), cells)
     values = _plain_numbers(plain, ".")
     return plain if values is None else values
 
@@ -138,13 +162,13 @@ def _numbers(cells: pa.Array, gaps: Array, lines: Array, decimal: str) -> pa.Arr
 def _levels(name: str, cells: pa.Array, gap_marks: set[str]) -> pa.Array:
     """Text. A mark that may be a level is a gap only if it also marks gaps among numbers."""
     # An accent saved as a separate character would make a second level that looks the same.
-    if _matches(cells, r"(?s).*\p{Mn}.*").any():
+    if matches(cells, r"(?s).*\p{Mn}.*").any():
         cells = pa.array([unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()])
-    gaps = _among(cells, MISSING)
+    gaps = _among(cells, GAPS)
     marks, others = set(cells.filter(gaps).unique().to_pylist()), cells.filter(~gaps)
-    doubtful = {mark for mark in marks if mark.lower() in DOUBTFUL}
+    doubtful = {mark for mark in marks if mark.lower() in DOUBTFUL_GAPS}
     # North America among EU and AS, or sodium among K and Ca.
-    if _matches(others, r"\p{Lu}\pL?").all() and _matches(others, r"\p{Lu}\pL").any():
+    if matches(others, r"\p{Lu}\pL?").all() and matches(others, r"\p{Lu}\pL").any():
         doubtful |= marks & {"NA", "Na"}
     if lost := doubtful & gap_marks:
         warn(
@@ -156,7 +180,9 @@ def _levels(name: str, cells: pa.Array, gap_marks: set[str]) -> pa.Array:
             f"{listing(sorted(kept))} in column {name!r} is read as a category. "
             "If it marks missing values, leave those cells empty."
         )
-    if _mostly(_matches(others[:_SAMPLE], _WITH_UNIT), np.zeros(0, bool)):
+    sample = others[:_SAMPLE]
+    with_unit = numerals.are_measures(sample) & matches(sample, r".*\pZ.*")  # 3a is a label
+    if _mostly(numerals.are_amounts(sample) | with_unit, np.zeros(0, bool)):
         warn(
             f"Column {name!r} ({listing(others[:3].to_pylist())}) is read as text. "
             "If it holds numbers, save them as plain digits, without units or brackets."
@@ -175,10 +201,6 @@ def _first(cells: pa.Array, rows: Array, lines: Array) -> str:
 
 def _swap(cells: pa.Array) -> pa.Array:
     return pc.replace_substring(cells, ",", ".")
-
-
-def _matches(cells: pa.Array, pattern: str) -> Array:
-    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$").fill_null(False))
 
 
 def _among(cells: pa.Array, words: set[str]) -> Array:

@@ -1,38 +1,35 @@
-"""Text files: the separator, and the cells under the header."""
+"""Text files: the cells under the header."""
 
-import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import chardet
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
 from stanreg._errors import DataError, listing
+from stanreg._numerals import is_number
 from stanreg._tables import limits
-from stanreg._tables.cells import MISSING, PADDING, Levels, find_decimal, is_number, may_contain
-from stanreg._tables.layout import HEAD, UNNAMED, Header, Row, assemble, find_header, trim
+from stanreg._tables.cells import PADDING, find_decimal
+from stanreg._tables.header import HEAD, Header, Row, find_header, named_width
+from stanreg._tables.layout import Grid, trim
+from stanreg._tables.records import first_rows, long_cells, records
+from stanreg._tables.separator import find_separator
 from stanreg._types import Array
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_ONE_COLUMN = "\x1f"  # a separator that text does not contain
+_EXCEL_HINT = re.compile(r'\W?"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+# Of a very wide table, a few rows are enough to find the header by.
+_HEAD_CHARACTERS, _LEAST_LONG_LINES = 200_000, 5
+_BATCH_CELLS, _LEAST_BATCH_ROWS = 100_000, 100
 
 
 def read_delimited(
-    path: Path,
-    sep: str | None,
-    decimal: str | None,
-    encoding: str | None,
-    header_row: int | None,
-    levels: Levels,
-) -> pd.DataFrame:
+    path: Path, sep: str | None, decimal: str | None, encoding: str | None, header_row: int | None
+) -> Grid:
     encoding = (
         encoding
         or chardet.detect(
@@ -41,146 +38,85 @@ def read_delimited(
     )
     if encoding is None:
         raise DataError("it is not text. Save it as CSV, or end its name in .xlsx or .parquet.")
-    with path.open(encoding=encoding) as file:
-        top = list(islice(file, HEAD + (header_row or 0)))
-        start = 0
-        if top and (hint := re.fullmatch(r'\W?"?sep=(.)"?[,;\s]*', top[0], re.IGNORECASE)):
-            sep, start = sep or hint[1], 1
-        start = max(start, (header_row or 1) - 1)
-        sep = sep or _find_separator(top[start:])
-        head = [(n, _strip(cells)) for n, cells in _records(top, sep, start, strict=False)]
+    with path.open(encoding=encoding) as file, long_cells():
+        skip = (header_row or 1) - 1
+        top = _first_lines(file, skip)
+        if top and (hint := _EXCEL_HINT.fullmatch(top[0])):
+            sep, skip = sep or hint[1], max(skip, 1)
+        sep = sep or find_separator(top, skip)
+        head = first_rows(top, sep, skip)
         header = find_header(head, header_row)
         limits.check_size(len(header.names), limits.MAX_COLUMNS, "columns")
-        below = [row for row in head if row[0] > header.line]
-        grid = None
-        if below and sep != " ":
-            mark, floats, gap = _foresee_floats(header, below, decimal, sep)
-            attempt = partial(_parse_regular, path, encoding, sep, len(header.names), below[0][0])
-            spelt = any(is_number(level) for known in levels.values() for level in known)
-            if floats and not spelt and (grid := attempt(floats, mark, gap)):
-                decimal = mark
-            grid = grid or attempt([], ".", "")
-        if grid is None:
-            file.seek(0)
-            grid = _parse_any(islice(_records(file, sep, header.line - 1), 1, None), header)
-    columns, lines = trim(header, *grid)
-    decimal = decimal or find_decimal(list(columns.values()), lines, sep == ",")
-    return assemble(columns, lines, decimal, levels)
+        below = [row for row in head if row[0] > header.last_line]
+        if labelled := _has_row_labels(header, below, top, sep):
+            header = header._replace(names=["", *header.names])
+        file.seek(0)
+        rows = records(file, sep, below[0][0] - 1 if below else len(top))
+        columns, lines = trim(header, *_transpose(rows, header))
+    if labelled and "row" in columns and len(columns["row"].unique()) < len(lines):
+        raise _short_header(header, lines[0])
+    return Grid(columns, lines, decimal or find_decimal(list(columns.values()), lines, sep == ","))
 
 
-def _strip(cells: list[str]) -> list[str]:
-    return [cell.strip(PADDING) for cell in cells]
+def _first_lines(file: TextIO, skip: int) -> list[str]:
+    lines = list(islice(file, skip))
+    wanted = file.readlines(_HEAD_CHARACTERS)[:HEAD]
+    if len(wanted) < HEAD:
+        wanted += islice(file, _LEAST_LONG_LINES)
+    return lines + wanted
 
 
-def _records(text: Iterable[str], sep: str, start: int, strict: bool = True) -> Iterator[Row]:
-    """The rows after line `start` that are not empty. A quoted cell may span lines."""
-    # The csv module refuses spaces after a closing quote.
-    padded = re.compile(f'("(?:[^"]|"")*+")(?: +(?={re.escape(sep)}|$))?')
-    source = (line.lstrip("\ufeff") for line in islice(text, start, None))
-    if sep == " ":
-        source = (line.replace("\t", " ").strip() + "\n" for line in source)
-    else:
-        source = (padded.sub(r"\1", line) if '" ' in line else line for line in source)
-    reader = csv.reader(source, delimiter=sep, skipinitialspace=True, strict=strict)
-    line = start + 1
-    try:
-        for cells in reader:
-            if "".join(cells).strip(PADDING):
-                yield line, cells
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        if strict or line == start + 1:
-            raise DataError(
-                f'a quote (") on line {line} is not closed at the end of its cell ({error}). '
-                'Close it, and write a quote within a cell as "".'
-            ) from None
+def _has_row_labels(header: Header, rows: list[Row], lines: list[str], sep: str) -> bool:
+    """Whether the header is one name short because R wrote it, with none above its row labels.
 
-
-def _find_separator(top: list[str]) -> str:
-    """The separator that gives a header and the most numbers, and then the least common one."""
-    scores = {}
-    for sep in "\t;|, ":
-        rows = [_strip(cells) for _, cells in _records(top, sep, 0, strict=False)]
-        body = rows[len(rows) // 2 :][-50:]
-        if not body or 2 * sum(len(row) > 1 for row in body) < len(body):
-            continue
-        width, count = Counter(len(row) for row in body if len(row) > 1).most_common(1)[0]
-        named = any(len(row) >= max(2, width - 1) and not any(map(is_number, row)) for row in rows)
-        numbers = sum(is_number(cell) for row in body for cell in row)
-        whole = _strip([sep.join(row) for row in rows[1:]])
-        if len(rows[0]) == 1 and all(is_number(x) or x.lower() in MISSING for x in whole):
-            continue
-        if sep != " " or ("\t" not in scores and numbers and count >= 0.8 * len(body)):
-            scores[sep] = (named, numbers, sum(len(row) > 1 for row in rows))
-    return max(scores, key=scores.__getitem__, default=_ONE_COLUMN)
-
-
-def _foresee_floats(
-    header: Header, rows: list[Row], decimal: str | None, sep: str
-) -> tuple[str, list[int], str]:
-    """The decimal mark, the columns of plain fractions, and their gap, from the first rows.
-
-    Parsing these columns straight to floats halves the time and memory that a large file takes.
+    A name that was left out, or decimal commas, look much the same, and would shift every column.
     """
-    columns = list(zip(*(cells for _, cells in rows), strict=False))
-    try:
-        lines = np.array([line for line, _ in rows])
-        mark = decimal or find_decimal([pa.array(cells) for cells in columns], lines, sep == ",")
-    except DataError:  # later rows may settle it
-        return ".", [], ""
-    plain = re.compile(rf"(-?\d+([{mark}]\d+)?([eE][-+]?\d+)?|NA)?")
-    floats = [
-        i
-        for i, (name, cells) in enumerate(zip(header.names, columns, strict=False))
-        if name not in UNNAMED and mark in "".join(cells) and all(map(plain.fullmatch, cells))
-    ]
-    return mark, floats, "NA" if any("NA" in columns[i] for i in floats) else ""
+    names = header.names
+    if {len(cells) for _, cells in rows} != {len(names) + 1} or not all(names):
+        return False
+    if not any(cells[-1] for _, cells in rows):
+        return False  # a separator ends each row
+    labels = [cells[0] for _, cells in rows]
+    quoted = all(lines[line - 1].lstrip().startswith('"') for line, _ in rows)
+    counted = any(labels == [str(start + i) for i in range(len(rows))] for start in (0, 1))
+    plain = sep.isspace() and " " not in "".join(names)
+    if len(set(labels)) == len(labels) and (
+        quoted or (plain and (counted or not any(map(is_number, labels))))
+    ):
+        return True
+    raise _short_header(header, rows[0][0])
 
 
-def _parse_regular(
-    path: Path,
-    encoding: str,
-    sep: str,
-    width: int,
-    start: int,
-    floats: list[int],
-    mark: str,
-    gap: str,
-) -> tuple[list[pa.Array], Array] | None:
-    """Arrow's fast parse, for files with one row to a line and one cell to a name."""
-    types = {str(i): pa.string() for i in range(width)} | {str(i): pa.float64() for i in floats}
-    with suppress(pa.ArrowInvalid), path.open("rb") as file:
-        table = pyarrow.csv.read_csv(
-            file,
-            pyarrow.csv.ReadOptions(column_names=[*types], skip_rows=start - 1, encoding=encoding),
-            pyarrow.csv.ParseOptions(
-                delimiter=sep, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(column_types=types, null_values=[gap], decimal_point=mark),
-        )
-        if not any(may_contain(x, b'"\r\n') for x in table.columns if x.type == pa.string()):
-            # Null stands for an empty cell, and a row of NA is not an empty row.
-            grid = [x.fill_null(np.nan) if gap and x.null_count else x for x in table.columns]
-            return grid, start + np.arange(len(table))
-    return None
+def _short_header(header: Header, line: int) -> DataError:
+    return DataError(
+        f"the header on line {header.line} has fewer cells than line {line}. "
+        "Name every column, and quote cells that contain the separator."
+    )
 
 
-def _parse_any(rows: Iterator[Row], header: Header) -> tuple[list[pa.Array], Array]:
+def _transpose(rows: Iterator[Row], header: Header) -> tuple[list[pa.Array], Array]:
+    """The columns and each row's line. Only a batch of rows at a time is Python's strings."""
     width = len(header.names)
-    named = max(i + 1 for i, name in enumerate(header.names) if name)
-    parts: list[list[pa.Array]] = [[] for _ in range(width)]
-    lines = []
-    while batch := list(islice(rows, 1 + 100_000 // width)):
-        for line, cells in batch:
-            if len(cells) < named or any(_strip(cells[width:])):
-                raise DataError(
-                    f"line {line} ({listing([cell[:40] for cell in cells], 4)}) has {len(cells)} "
-                    f"cell(s), but the header on line {header.line} has {named}. Delete a note or "
-                    "a total, fill in a short row, quote a cell that contains the separator, or "
-                    'pass sep=";" (--sep ";") or header_row=N (--header-row N) as fits the file.'
-                )
-            cells[width:] = [""] * (width - len(cells))
-            lines.append(line)
-        for part, column in zip(parts, zip(*(row[1] for row in batch), strict=True), strict=True):
-            part.append(pa.array(column, pa.string()))
-    return [pa.chunked_array(part, pa.string()) for part in parts], np.array(lines)
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    lines = [np.zeros(0, int)]
+    while batch := list(islice(rows, max(_BATCH_CELLS // width, _LEAST_BATCH_ROWS))):
+        cells: list[str] = []
+        for row in batch:
+            cells += row[1] if len(row[1]) == width else _fitted(row, header)
+        for i, column in enumerate(chunks):
+            column.append(pa.array(cells[i::width], pa.string()))
+        lines.append(np.array([line for line, _ in batch]))
+    return [pa.chunked_array(column, pa.string()) for column in chunks], np.concatenate(lines)
+
+
+def _fitted(row: Row, header: Header) -> list[str]:
+    """A row at the header's width, if the two differ only in empty cells at the end."""
+    (line, cells), width, named = row, len(header.names), named_width(header.names)
+    if len(cells) < named or "".join(cells[width:]).strip(PADDING):
+        raise DataError(
+            f"line {line} ({listing([cell[:40] for cell in cells], 4)}) has {len(cells)} "
+            f"cell(s), but the header on line {header.line} has {named}. Delete a note or "
+            "a total, fill in a short row, quote a cell that contains the separator, or "
+            'pass sep=";" (--sep ";") or header_row=N (--header-row N) as fits the file.'
+        )
+    return cells[:width] + [""] * (width - len(cells))

@@ -6,6 +6,7 @@ MAX_BYTES = 2_000_000_000
 MAX_WORKBOOK_BYTES = 200_000_000
 MAX_CELLS = 250_000_000
 MAX_COLUMNS = 100_000
+MAX_CELL_CHARACTERS = 10_000_000
 
 
 def check_size(count: int, most: int, unit: str) -> None:

@@ -8,7 +8,7 @@ import pyarrow.parquet
 from stanreg._arrow import to_frame
 from stanreg._errors import DataError
 from stanreg._tables import limits
-from stanreg._tables.layout import clean_names
+from stanreg._tables.header import clean_names
 
 
 def read_parquet(path: Path) -> pd.DataFrame:

@@ -1,17 +1,23 @@
 """A user's file as a DataFrame."""
 
 import os
+import zipfile
+import zlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
 
 from stanreg._errors import ArgumentError, DataError, check_choice, check_integer
 from stanreg._tables import limits
+from stanreg._tables.cells import convert
 from stanreg._tables.delimited import read_delimited
 from stanreg._tables.parquet import read_parquet
+from stanreg._tables.totals import check_totals
 from stanreg._tables.workbook import read_workbook
 from stanreg._types import PathLike
 
@@ -22,6 +28,7 @@ _OPTIONS = {
     "workbook": {"sheet", "decimal", "header_row"},
     "Parquet": set(),
 }
+_DAMAGE = (CalamineError, pa.ArrowException, OSError, zipfile.BadZipFile, zlib.error, ParseError)
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "\\s+": " "}
 
 
@@ -34,6 +41,7 @@ def read_table(
     sheet: str | int | None = None,
     header_row: int | None = None,
     levels: Mapping[str, Collection[str]] | None = None,
+    keep_totals: bool = False,
 ) -> pd.DataFrame:
     """Read a table from a text, Excel or Parquet file.
 
@@ -57,13 +65,17 @@ def read_table(
         The line of the file or row of the sheet that holds the names, counted from 1.
     levels
         Categories by column, such as `Fit.levels`. They stay text even where they look like
-        numbers or gaps, as `1.10` and `NA` do.
+        numbers or gaps, as `1.10` and `NA` do. An empty list marks a column of categories that
+        are not known yet.
+    keep_totals
+        Read a row as an observation although it holds the sums or means of other rows.
 
     Returns
     -------
     pandas.DataFrame
-        Numbers, booleans and text, with a default index. Dates, codes with leading zeros and
-        columns of numbers with a stray word stay text. Parquet columns keep their types.
+        Numbers, booleans and text, with a default index. Dates, codes that would merge as
+        numbers, and columns of numbers with a stray word stay text.
+        Parquet columns keep their types.
 
     Raises
     ------
@@ -98,16 +110,24 @@ def read_table(
             raise DataError("it is empty.")
         most = limits.MAX_WORKBOOK_BYTES if kind == "workbook" else limits.MAX_BYTES
         limits.check_size(size, most, "bytes")
-        if kind == "workbook":
-            return read_workbook(file, sheet, decimal, header_row, known)
         if kind == "Parquet":
-            return read_parquet(file)
-        return read_delimited(file, sep, decimal, encoding, header_row, known)
+            frame = read_parquet(file)
+            places, noun = np.arange(1, len(frame) + 1), "row"
+        else:
+            if kind == "workbook":
+                grid = read_workbook(file, sheet, decimal, header_row)
+            else:
+                grid = read_delimited(file, sep, decimal, encoding, header_row)
+            frame = convert(grid.columns, grid.lines, grid.decimal, known)
+            places, noun = grid.lines, "line"
+        if not keep_totals:
+            check_totals(frame, places, noun)
+        return frame
     except DataError as error:
         reason = str(error)
     except UnicodeError as error:
         reason = f'{error}. Name its encoding, as in encoding="cp1250" (--encoding cp1250).'
-    except (CalamineError, pa.ArrowException, OSError) as error:
+    except _DAMAGE as error:
         reason = getattr(error, "strerror", None) or (
             f"it is damaged, protected by a password, or not a {kind} file ({error})."
         )

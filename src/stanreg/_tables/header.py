@@ -1,0 +1,152 @@
+"""Which of a table's first rows holds its names."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from stanreg._errors import DataError, listing
+from stanreg._numerals import GAPS, is_number
+from stanreg._tables.cells import PADDING
+
+HEAD = 500  # rows that are searched for the header
+HEADER_ROW_OPTION = "header_row={0} (--header-row {0})"
+Row: TypeAlias = tuple[int, list[str]]  # a line number and its cells
+
+_BODY_ROWS = 50
+_RULE = re.compile(r"[-=:+|]{3,}")  # as drawn under the names in Markdown and by databases
+_NEAR_NUMBER = re.compile(r"[-+<>≤≥~$€£(]* ?[.,]?\d[^/]*")  # <0.5 or 3+, but not the unit 1/s
+
+
+class Header(NamedTuple):
+    line: int
+    names: list[str]
+    last_line: int  # the rows begin after this line
+
+
+def find_header(head: list[Row], header_row: int | None) -> Header:
+    """Find the names among the first rows that are not empty."""
+    if not head:
+        raise DataError("it is empty.")
+    if header_row is None:
+        position = header_position(head)
+    elif (position := next((i for i, row in enumerate(head) if row[0] == header_row), -1)) < 0:
+        raise DataError(f"line {header_row} is empty or past the end, so it is not the header.")
+    (line, names), below = head[position], head[position + 1 :]
+    last_line = line
+    if below and all(map(_RULE.fullmatch, filter(None, below[0][1]))):
+        last_line = below.pop(0)[0]
+    if header_row is None and any(map(is_number, names)):
+        raise DataError(
+            f"line {line} ({listing(names, 4)}) looks like data, not column names. Add a header, "
+            f"or if these are the names, pass {HEADER_ROW_OPTION.format(line)}."
+        )
+    if header_row is None and below and below[0][1] != names and _is_second_header(below):
+        second, cells = below[0]
+        raise DataError(
+            f"line {line} and line {second} ({listing(cells, 4)}) both look like headers. Delete "
+            f"the one that holds units or a title. Or pass {HEADER_ROW_OPTION.format(second)} if "
+            f"the names are on the second, or {HEADER_ROW_OPTION.format(line)} if it is a row."
+        )
+    return Header(line, names, last_line)
+
+
+def header_position(head: list[Row]) -> int:
+    """The position of the first row that is no title or comment."""
+    rows, body = [cells for _, cells in head], body_rows(head)
+    usual_length = Counter(map(len, body)).most_common(1)[0][0] if body else 0
+    counts = Counter(i for row in body for i, cell in enumerate(row) if cell)
+    used = sorted(i for i, count in counts.items() if 2 * count > len(body))
+    numeric = _numeric_columns(body)
+
+    def spans(row: list[str]) -> bool:
+        return all(i < len(row) and row[i] for i in used[1:] or used)  # row labels need no name
+
+    def fits(row: list[str]) -> bool:
+        return spans(row) and named_width(row) <= usual_length
+
+    def is_data(row: list[str]) -> bool:
+        values = [row[i] for i in numeric if i < len(row) and row[i]]
+        found = sum(is_number(cell) or cell.lower() in GAPS for cell in values)
+        return fits(row) and 2 * found > len(numeric)
+
+    first_data = next((i for i, row in enumerate(rows) if is_data(row)), 0)
+
+    def is_title(position: int) -> bool:
+        row, following = rows[position : position + 2]
+        if is_comment(row):
+            return is_comment(following) or _is_words(following)
+        # Separators within a title can split it into any number of cells.
+        if not fits(row) and len(row) != usual_length and position < first_data - 1:
+            if any(fits(later) and _is_words(later) for later in rows[position + 1 : first_data]):
+                return True
+            if _is_words(last := rows[first_data - 1]) and len(last) == usual_length - 1 > 1:
+                return True
+        filled = sum(map(bool, row))
+        could_be_names = len(row) == len(following) - 1 or (spans(following) and filled > 1)
+        if could_be_names and not _is_words(following):
+            return False
+        return not spans(row) and filled <= max(2, len(used) / 2)
+
+    return next((position for position in range(len(rows) - 1) if not is_title(position)), 0)
+
+
+def body_rows(head: list[Row]) -> list[list[str]]:
+    """A sample of rows that are very likely observations."""
+    rows = [cells for _, cells in head if not is_comment(cells)]
+    with_numbers = [row for row in rows if not _is_words(row)]
+    if 3 * len(with_numbers) >= len(rows):
+        rows = with_numbers
+    return rows[len(rows) // 2 :][:_BODY_ROWS]
+
+
+def is_comment(cells: list[str]) -> bool:
+    first = cells[0]
+    return first.startswith(("# ", "##")) or (first == "#" and len(cells) == 1)
+
+
+def named_width(cells: list[str]) -> int:
+    """The number of cells up to the last that is filled."""
+    return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
+
+
+def clean_names(names: Sequence[object]) -> list[str]:
+    """Names as they would be typed in a formula."""
+    clean = [unicodedata.normalize("NFC", " ".join(str(n).strip(PADDING).split())) for n in names]
+    if twice := [name for name, count in Counter(clean).items() if name and count > 1]:
+        raise DataError(f"duplicate column names: {listing(twice)}. Rename or delete the copies.")
+    return clean
+
+
+def _is_words(cells: list[str]) -> bool:
+    return not any(map(is_number, cells))
+
+
+def _numeric_columns(rows: list[list[str]]) -> list[int]:
+    """The columns in which most cells, other than gaps, are numbers."""
+    balance: Counter[int] = Counter()
+    for row in rows:
+        for i, cell in enumerate(row):
+            if cell.lower() not in GAPS:
+                balance[i] += 1 if is_number(cell) else -1
+    return [i for i, excess in balance.items() if excess > 0]
+
+
+def _is_second_header(below: list[Row]) -> bool:
+    """Whether the first row holds words, such as units, above the columns of numbers."""
+    first, rest = below[0][1], [cells for _, cells in below[1 : 1 + _BODY_ROWS]]
+    numeric = set(_numeric_columns(rest))
+    filled = {i: cell for i, cell in enumerate(first) if cell.lower() not in GAPS}
+    seen_below = {i for row in rest for i, cell in filled.items() if row[i : i + 1] == [cell]}
+    words = [
+        cell
+        for i, cell in filled.items()
+        if i in numeric
+        and i not in seen_below
+        and not (is_number(cell) or _NEAR_NUMBER.fullmatch(cell))
+    ]
+    if 2 * len(words) <= len(numeric & filled.keys()):
+        return False
+    # A single word beside a row's labels is more likely a stray value.
+    return len(words) > 1 or filled.keys() <= numeric or words[0].startswith(("(", "["))

@@ -1,0 +1,117 @@
+"""Which separator makes a table of a text file's first lines."""
+
+import re
+from typing import NamedTuple
+
+from stanreg._errors import DataError
+from stanreg._numerals import GAPS, is_number
+from stanreg._tables.header import Row, body_rows, header_position, is_comment, named_width
+from stanreg._tables.records import ALIGNED, SPACES, first_rows
+
+ONE_COLUMN = "\x1f"  # a separator that text does not contain
+_DELIMITERS = "\t;|,"  # a tie goes to the one that is least common in ordinary text
+_ROWS_COMPARED = 50
+_MOST_WORDS_IN_A_LEVEL = 6
+_MARKUP = re.compile(r'\s*(\{\s*("|$)|\[\s*([{\[]|$)|<[?!]|<\w+(\s+[\w:]+=.*)?>\s*(<|$))')
+_STRUCTURE = re.compile(r"[\t;|,{}]|  |\w: |\w ?= ?\w")
+
+
+class _Reading(NamedTuple):
+    """The first lines as one separator splits them."""
+
+    sep: str
+    names: list[str]
+    rows: list[list[str]]
+    named: bool  # the names are words, and enough of them
+    misfits: int  # rows with more or fewer cells than there are names
+    numbers: int
+    joined: bool  # a cell holds several numbers
+
+
+def find_separator(lines: list[str], skip: int) -> str:
+    """The separator that gives each row a cell for each name, or else the nearest to doing so."""
+    if _MARKUP.match(next((line for line in lines[skip:] if line.strip()), "")):
+        raise DataError("it looks like JSON, XML or HTML. Save the table as CSV.")
+    readings = filter(None, (_read(lines, sep, skip) for sep in _DELIMITERS))
+    delimited = max(readings, key=lambda r: (r.named, r.numbers, len(r.rows)), default=None)
+    # Tabs are the one delimiter that people mix with spaces.
+    mixed = delimited and delimited.sep == "\t" and delimited.misfits
+    if delimited and delimited.named and not (delimited.joined or mixed):
+        return delimited.sep
+    spaced, aligned = _read(lines, SPACES, skip), _read(lines, ALIGNED, skip)
+    if aligned and not (aligned.misfits or aligned.joined or _word_for_word(aligned)):
+        return ALIGNED
+    if spaced and not (spaced.numbers or aligned):
+        spaced = None  # as likely one column of phrases
+    if spaced and not spaced.misfits:
+        return SPACES
+    if delimited and delimited.named:
+        return delimited.sep
+    # The header has no name for the row labels, or else the parser will name the faulty line.
+    if nearest := min(filter(None, [spaced, aligned]), key=lambda r: r.misfits, default=delimited):
+        return nearest.sep
+    _check_one_column(first_rows(lines, ONE_COLUMN, skip), lines)
+    return ONE_COLUMN
+
+
+def _read(lines: list[str], sep: str, skip: int) -> _Reading | None:
+    """None if the separator leaves a single column."""
+    head = first_rows(lines, sep, skip)
+    body = body_rows(head)
+    if not body or 2 * sum(len(row) > 1 for row in body) < len(body):
+        return None
+    position = header_position(head)
+    names, rows = head[position][1], [cells for _, cells in head[position + 1 :]]
+    if len(names) == 1:
+        whole_lines = [sep.join(row) for row in rows]
+        if all(is_number(line) or line.lower() in GAPS for line in whole_lines):
+            return None  # as in 1,5 or 1 234
+        if sep == SPACES and len({row[0] for row in rows}) < len(rows):
+            return None  # as in Site 1 and Site 2
+    width, compared = named_width(names), [cell for row in rows[-_ROWS_COMPARED:] for cell in row]
+    usual_width = sorted(map(named_width, body))[len(body) // 2]
+    return _Reading(
+        sep,
+        names,
+        rows,
+        named=len(names) >= max(2, usual_width - 1) and not all(map(is_number, names)),
+        misfits=sum(len(row) < width or any(row[len(names) :]) for row in rows),
+        numbers=sum(map(is_number, compared)),
+        joined=any(_has_joined_numbers(cell) for row in rows for cell in row if " " in cell),
+    )
+
+
+def _has_joined_numbers(cell: str) -> bool:
+    return all(map(is_number, cell.split())) and not is_number(cell)
+
+
+def _word_for_word(reading: _Reading) -> bool:
+    """Whether each word of the names has a word under it, so that single spaces separate too."""
+    counts = [[len(cell.split()) for cell in row] for row in [reading.names, *reading.rows]]
+    return all(row == counts[0] for row in counts)
+
+
+def _check_one_column(head: list[Row], lines: list[str]) -> None:
+    """Refuse text that no separator splits, unless it reads as one column of values."""
+    head = [row for row in head if not is_comment(row[1])]
+    values = [(line, cells[0]) for line, cells in head[1:] if cells[0].lower() not in GAPS]
+    if 2 * sum(is_number(text) for _, text in values) >= len(values):
+        return
+    bare = [(line, text) for line, text in values if not lines[line - 1].startswith('"')]
+    doubtful = [
+        (line, text)
+        for line, text in bare
+        if _STRUCTURE.search(text)
+        or len(words := text.split()) > _MOST_WORDS_IN_A_LEVEL
+        or sum(map(is_number, words)) > 1
+    ]
+    phrases = [(line, text) for line, text in bare if " " in text]
+    if " " in head[0][1][0] and 2 * len(phrases) > len(values):
+        doubtful += phrases
+    if doubtful:
+        line, text = doubtful[0]
+        raise DataError(
+            f"no separator splits it into columns (line {line} is {text[:60]!r}). Save it as CSV, "
+            'or name the separator, as in sep="space" (--sep space). If it is a single column, '
+            'pass sep="tab" (--sep tab).'
+        )

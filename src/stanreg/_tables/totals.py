@@ -1,0 +1,296 @@
+"""Rows that hold the sums or means of other rows, found by arithmetic.
+
+A claim says that one row sums up a block of others. Each column that bears it out gives the
+chance of so close a match in ordinary data. A row is refused if the product of those chances,
+allowing for all the rows and columns that were tried, is tiny.
+"""
+
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from stanreg._errors import DataError
+from stanreg._types import Array
+
+_FALSE_ALARM = 2e-4  # five rows whose last holds the sums of two columns of digits come to 1e-4
+_WEAKEST_MEAN = 0.1  # on a short rating scale, the middle answer is no sign of a mean
+_DIGITS = 7  # that a program which adds up in single precision gets right
+_MOST_COLUMNS = 20
+_LONGEST_GROUP = 20_000  # rows under one subtotal
+_FOOT_ROWS = 12  # a stack of summaries, such as the count, the mean and the SD
+_CLAIMS_WEIGHED = 10
+_GROUPS_FOLLOWED = 8
+_SAMPLE = 200
+_PEAK = math.sqrt(2 * math.pi)  # a normal density is at most 1 / (_PEAK * SD)
+
+# For what arithmetic cannot show, such as a median, or a mean of groups of unequal sizes.
+_LABEL = re.compile(
+    r"(All|(?i:(grand |sub-?)?tota(ls?|le|al)|sum|summe|somme|gesamt|overall|mean|average|median))"
+    r"\s*(\(.*\))?:?"
+)
+
+
+class _Claims(NamedTuple):
+    """Each `row` sums up the other rows from `start` to before `stop`."""
+
+    row: Array
+    start: Array
+    stop: Array
+    rivals: Array  # how many rows could as well have matched by chance
+
+
+class _Finding(NamedTuple):
+    chance: float
+    row: int
+    sums: list[int]  # the columns that bear it out
+    means: list[int]
+
+
+def check_totals(frame: pd.DataFrame, places: Array, noun: str) -> None:
+    """Refuse a row of totals, means or subtotals. `places` are the rows' numbers in the file."""
+    numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf"]
+    others = frame.columns.difference(numeric, sort=False)
+    remedy = (
+        f"Delete that {noun} and any others like it. If it is an observation, read the file "
+        "with sr.read_table(path, keep_totals=True)."
+    )
+    if len(frame) < 3 or not numeric:
+        return
+    labels = [frame[name] for name in others[:_MOST_COLUMNS]]
+    if label := _total_label(labels):
+        raise DataError(f"{noun} {places[-1]} ({label!r}) looks like a total or a mean. {remedy}")
+    columns = [frame[name].to_numpy(float, na_value=np.nan) for name in numeric[:_MOST_COLUMNS]]
+    with np.errstate(all="ignore"):
+        found = _find(columns, labels)
+    if found and found.chance < _FALSE_ALARM:
+        kinds = [kind for kind, seen in [("totals", found.sums), ("means", found.means)] if seen]
+        names = ", ".join(repr(numeric[j]) for j in sorted(found.sums + found.means)[:4])
+        raise DataError(
+            f"{noun} {places[found.row]} holds the {' and '.join(kinds)} of other rows, in "
+            f"{names}. {remedy}"
+        )
+
+
+def _total_label(labels: list[pd.Series]) -> str | None:
+    """The last row's first text, if it names a summary and no other row has it."""
+    for column in labels:
+        if isinstance(text := column.iloc[-1], str):
+            return text if _LABEL.fullmatch(text) and (column == text).sum() == 1 else None
+    return None
+
+
+def _find(columns: list[Array], labels: list[pd.Series]) -> _Finding | None:
+    size = len(columns[0])
+    downwards = _Table(columns, labels)
+    upwards = _Table([x[::-1] for x in columns], [x.iloc[::-1] for x in labels])
+    findings = downwards.weigh(_whole_table_claims(columns))
+    for start in (0, 1):  # a grand total may come before the first group
+        findings += downwards.subtotals(start)
+        findings += [found._replace(row=size - 1 - found.row) for found in upwards.subtotals(start)]
+    return min(findings, default=None)
+
+
+def _whole_table_claims(columns: list[Array]) -> _Claims:
+    """The rows at either end or nearest to the sums and means, and a stack of rows at the foot."""
+    size = len(columns[0])
+    distance, nearest = np.zeros(size), set()
+    for values in columns:
+        if (present := values[np.isfinite(values)]).size and (sd := present.std()):
+            distance += np.nan_to_num(np.abs(values - present.mean()) / sd, nan=0.01)
+            nearest.add(int(np.nanargmin(np.abs(values - present.sum() / 2))))
+    count = min(_CLAIMS_WEIGHED, size - 1)
+    nearest.update(np.argpartition(distance, count)[:count].tolist())
+    claims = [(row, 0, size, 1) for row in (0, size - 1)]
+    claims += [(row, 0, size, size) for row in sorted(nearest - {0, size - 1})]
+    for stop in range(max(3, size - _FOOT_ROWS), size - 1):
+        claims += [(row, 0, stop, (size - stop) ** 2) for row in range(stop, size)]
+    return _Claims(*np.array(claims).T)
+
+
+class _Table:
+    def __init__(self, columns: list[Array], labels: list[pd.Series]) -> None:
+        self.columns, self.labels = columns, labels
+        self.steps = [_step(values) for values in columns]
+
+    def subtotals(self, start: int) -> list[_Finding]:
+        """Rows that sum up all those from `start`. Like rows under the next groups bear it out."""
+        findings = []
+        for first in self.weigh(self._group_claims(start, _LONGEST_GROUP)):
+            chance, last, seen = first.chance, first, {self._values(first)}
+            for _ in range(_GROUPS_FOLLOWED if _FALSE_ALARM <= chance < 10 else 0):
+                claims = self._group_claims(last.row + 1, 10 * (first.row - start))
+                alike = [
+                    found
+                    for found in self.weigh(claims)
+                    if {*found.sums} & {*first.sums} or {*found.means} & {*first.means}
+                ]
+                if not alike:
+                    break
+                last = min(alike, key=lambda found: found.row)
+                if self._values(last) not in seen:  # a repeated design is no new coincidence
+                    chance *= last.chance
+                    seen.add(self._values(last))
+                if chance < _FALSE_ALARM:
+                    break
+            findings.append(first._replace(chance=chance))
+        return findings
+
+    def weigh(self, claims: _Claims) -> list[_Finding]:
+        """The most striking claims, each with its chance in ordinary data."""
+        if not len(claims.row):
+            return []
+        pairs = [
+            _chances(x, step, claims) for x, step in zip(self.columns, self.steps, strict=True)
+        ]
+        as_sum, as_mean = np.array(pairs).transpose(1, 2, 0)  # each is claims by columns
+        best = np.minimum(as_sum, np.where(as_mean <= _WEAKEST_MEAN, as_mean, 1))
+        striking = np.log(np.minimum(best, 1)).sum(axis=1)
+        order = np.argsort(striking + np.log(claims.rivals), kind="stable")
+        return [
+            found
+            for i in order[striking[order] < 0][:_CLAIMS_WEIGHED]
+            if (found := self._weigh_one(_Claims(*(x[i] for x in claims)), as_sum[i], as_mean[i]))
+        ]
+
+    def _group_claims(self, start: int, longest: int) -> _Claims:
+        rows = np.arange(start + 2, min(start + longest + 1, len(self.columns[0])))
+        # Groups are sought from both ends of the table, with and without a grand total.
+        return _Claims(rows, np.full_like(rows, start), rows, 4 * (rows - start))
+
+    def _values(self, found: _Finding) -> tuple[float, ...]:
+        return tuple(self.columns[j][found.row] for j in found.sums + found.means)
+
+    def _weigh_one(self, claim: _Claims, as_sum: Array, as_mean: Array) -> _Finding | None:
+        row = int(claim.row)
+        block = np.arange(int(claim.start), int(claim.stop))
+        block = block[block != row]
+        sums: dict[int, float] = {}
+        means: dict[int, float] = {}
+        against = 0
+        for j, values in enumerate(self.columns):
+            if not np.isfinite(values[row]) or _continues_a_sequence(values, row):
+                continue
+            if math.isinf(chance := min(as_sum[j], as_mean[j])):
+                against += 1
+                continue
+            if chance >= 1 or any(_in_step(values, self.columns[k], block) for k in sums | means):
+                continue
+            # A value that other rows have too is one that this column tends to take.
+            chance = max(chance, ((values == values[row]).sum() - 1) / len(values))
+            if as_sum[j] <= as_mean[j]:
+                sums[j] = chance
+            elif chance <= _WEAKEST_MEAN and not _is_symmetric(values[block], self.steps[j]):
+                means[j] = chance
+        if not (sums or means):
+            return None
+        set_apart, ordinary = self._judge_labels(row, block)
+        # Gaps are often filled with their column's mean, and such a row is an observation.
+        lone_mean = len(sums) + len(means) == 1 and claim.rivals > 1
+        if ordinary or (set_apart == 1 and (against or lone_mean)):
+            means = {}
+        if not (matched := len(sums) + len(means)):
+            return None
+        chance = math.prod([*sums.values(), *means.values()]) * set_apart
+        chance *= float(claim.rivals) * math.comb(matched + against, matched)
+        return _Finding(chance, row, list(sums), list(means))
+
+    def _judge_labels(self, row: int, block: Array) -> tuple[float, bool]:
+        """The chance of labels as unlike the block's as the row's, and whether they are like."""
+        odd, known = False, []
+        for values in self.columns:
+            odd |= bool(np.isnan(values[row]) and not np.isnan(values[block]).any())
+        for column in self.labels:
+            label, above = column.iloc[row], column.iloc[block]
+            known.append(above.isna().any() if pd.isna(label) else (above == label).any())
+            if not known[-1]:
+                sample = above.iloc[:_SAMPLE].astype(str)
+                among_numbers = sample.str.fullmatch(r"\d+").all() and not str(label).isdigit()
+                odd |= bool(pd.isna(label) or among_numbers or 2 * sample.nunique() <= len(sample))
+        return (1 / len(block) if odd else 1.0), bool(known) and all(known) and not odd
+
+
+def _chances(values: Array, step: float, claims: _Claims) -> tuple[Array, Array]:
+    """For each claim, the chance of so close a sum and so close a mean. A miss is infinite."""
+    first = claims.start.min()
+    part = values[first : max(claims.stop.max(), claims.row.max() + 1)]
+    present = np.isfinite(part)
+    part = np.where(present, part, 0)
+    row, start, stop = claims.row - first, claims.start - first, claims.stop - first
+
+    def over_block(terms: Array) -> Array:
+        running = np.concatenate([[0], np.cumsum(terms)])
+        return running[stop] - running[start] - np.where(row < stop, terms[row], 0)
+
+    count, total = over_block(present), over_block(part)
+    mean = total / count
+    sd = np.sqrt(np.maximum(over_block(part**2) - total * mean, 0) / (count - 1))
+    value = part[row]
+    last_digit = _last_digit(value)
+    width = np.where(_is_multiple(value, step), step, last_digit)
+
+    # A total of figures that were each rounded misses by a few steps.
+    miss = np.abs(value - total)
+    allowed = last_digit / 2 + np.minimum(step * np.sqrt(count), 1e-3 * np.abs(total))
+    as_sum = (2 * miss + width) / (_PEAK * np.maximum(np.abs(total), sd * np.sqrt(count)))
+    as_sum /= np.where(np.abs(total) > sd * count / 2, count, 1)  # it also stands above the rest
+    as_sum = np.where(over_block(part != 0) < 2, 1, as_sum)
+    as_sum = np.where(miss <= allowed, as_sum, np.inf)
+
+    miss = np.abs(value - mean)
+    as_mean = np.fmin((2 * miss + width) / (_PEAK * sd), 1)
+    as_mean = np.where(miss <= 0.501 * last_digit, as_mean, np.inf)
+    # Zero is the sum and the mean of many a column by design.
+    least = np.where(value == 0, 1, 0)
+    return np.maximum(as_sum, least), np.maximum(as_mean, least)
+
+
+def _last_digit(values: Array) -> Array:
+    """The worth of each value's last digit: 0.01 for 2.25, and 1 for a whole number."""
+    finest = 10.0 ** (np.floor(np.log10(np.abs(values))) - _DIGITS + 1)
+    digit = np.where(values == np.round(values), 1, finest)
+    for places in range(1, _DIGITS):
+        unit = np.minimum(finest * 10.0**places, 1)
+        digit = np.where(_is_multiple(values, unit), unit, digit)
+    return digit
+
+
+def _is_multiple(values: Array, unit: Array | float) -> Array:
+    return np.abs(values / unit - np.round(values / unit)) < 1e-6
+
+
+def _step(values: Array) -> float:
+    """The spacing of the values that a column can take, such as 0.01, 1 or 250."""
+    sample = values[np.isfinite(values) & (values != 0)][:_SAMPLE]
+    if not len(sample):
+        return 1.0
+    unit = float(np.quantile(_last_digit(sample), 0.4, method="higher"))
+    multiples = np.round(sample[_is_multiple(sample, unit)] / unit)
+    multiples = multiples[np.abs(multiples) < 2**62].astype(np.int64)
+    return unit * max(1, int(np.gcd.reduce(multiples)))
+
+
+def _continues_a_sequence(values: Array, row: int) -> bool:
+    """Whether the row and two beside it are equally spaced, or each a multiple of the last."""
+    for start in range(max(row - 2, 0), min(row, len(values) - 3) + 1):
+        a, b, c = values[start : start + 3]
+        if math.isclose(b - a, c - b, rel_tol=1e-6) or (b and math.isclose(a * c, b * b)):
+            return True
+    return False
+
+
+def _is_symmetric(values: Array, step: float) -> bool:
+    """Whether the values mirror each other about their mean, as a design's do about its centre."""
+    ordered = np.sort(values[np.isfinite(values)])
+    return len(ordered) > 2 and bool(np.ptp(ordered + ordered[::-1]) <= 1.001 * step)
+
+
+def _in_step(first: Array, second: Array, block: Array) -> bool:
+    """Whether one column is the other in different units, so that both match or neither does."""
+    pair = np.array([first[block[:_SAMPLE]], second[block[:_SAMPLE]]])
+    pair = pair[:, np.isfinite(pair).all(axis=0)]
+    if pair.shape[1] < 3:  # two points always lie on a line, but not on one through zero
+        return pair.shape[1] == 2 and math.isclose(pair[0, 0] * pair[1, 1], pair[0, 1] * pair[1, 0])
+    return bool(abs(np.corrcoef(pair)[0, 1]) > 1 - 1e-6)
