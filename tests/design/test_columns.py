@@ -211,7 +211,15 @@ def test_text_is_parsed_as_python_parses_it(number, layout):
 
 
 @pytest.mark.parametrize(
-    "pair", [("two", "two."), ("two", "ｔｗｏ"), ("US", "U.S."), ("non-user", "non user")]
+    "pair",
+    [
+        ("two", "two."),
+        ("two", "ｔｗｏ"),
+        ("two", "<b>two</b>"),
+        ("two", "**two**"),
+        ("US", "U.S."),
+        ("non-user", "non user"),
+    ],
 )
 def test_slips_of_typing_make_no_new_level(pair):
     with pytest.raises(sr.DataError, match="differ only in"):

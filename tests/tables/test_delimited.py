@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from stanreg._errors import DataError, DataWarning
+from stanreg._tables import limits
 
 CLEAN = "city,price,n,ok\nZürich,1234.5,3,true\nMálaga,-0.25,14,false\nOslo,,5,true\n"
 TABLE = pd.DataFrame(
@@ -19,6 +20,7 @@ TABLE = pd.DataFrame(
     }
 )
 EURO = CLEAN.replace(",", ";").replace(".", ",")
+SPACED = CLEAN.replace(",,", ",NA,").replace(",", " ")
 LINES = CLEAN.splitlines()
 
 
@@ -31,6 +33,18 @@ SAVED = {
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", " | "),
     "spaces": CLEAN.replace(",,", ",NA,").replace(",", "   "),
+    "tabs and spaces": SPACED.replace(" ", "\t", 6),
+    "a space in a header of tabs": SPACED.replace(" ", "\t").replace("n\tok", "n ok"),
+    "a header of spaces": SPACED.replace(" ", "\t").replace("\t", " ", 3),
+    "aligned with tabs": SPACED.replace(" ", "\t").replace("Oslo", "Oslo\t"),
+    "titles above spaces": "Prices in three of our shops\nSpring of 2024\n" + SPACED,
+    "short titles above spaces": "Shop price list\nSpring\n\n" + SPACED,
+    "markdown": "".join(
+        f"| {line.replace(',', ' | ')} |\n" for line in [LINES[0], ":--,--:,--:,---", *LINES[1:]]
+    ),
+    "brackets": CLEAN.replace("-0.25", "(0.25)"),
+    "minus last": EURO.replace("-0,25", "0,25-"),
+    "full-width digits": CLEAN.replace("1234.5", "１２３４．５").replace("14", "１４"),
     "decimal commas": EURO,
     "spaces and decimal commas": EURO.replace(";;", ";NA;").replace(";", " "),
     "sep line": "\ufeffsep=;\n" + EURO,
@@ -97,6 +111,30 @@ def test_every_way_of_saving_gives_the_same_table(read, way):
         ("x,,z\n1,2,3\n4,5,6\n", "column 2 holds '2' on line 2"),
         ('x,y\n1,a\n2,"b\n3,c\n', "quote .* on line 3"),
         ('x,y\n1,"a\n2,b\n3,"c"\n', "quote .* on line 2"),
+        ("x,y\n1,2,5\n2,3,5\n", "fewer cells than line 2"),
+        ("who,y\nAnn,2,5\nBob,3,5\n", "fewer cells than line 2"),
+        ("pop\tbirths\n1990\t500\t70\n1991\t520\t72\n", "fewer cells than line 2"),
+        ("city\tpop births\nNew York\t500\t70\nOslo\t520\t72\n", "fewer cells than line 2"),
+        ("x y z\n1 2 3\n4 5\n6 7 8 9\n1 2\n", "line 3 .* has 2 cell"),
+        ("x,y,z\n1\n2,3\n4\n5\n", "line 2 .* has 1 cell"),
+        ("g h\na u\nb v\n", "no separator .*line 2.*--sep space"),
+        ("Dear all\nThe results of the trial are in the other file.\n", "no separator"),
+        ("[trial]\ndose=1\npain=7\n", "no separator"),
+        ('{"x": 1, "y": 2}\n{"x": 3, "y": 4}\n', "JSON"),
+        ('[\n {"x": 1},\n {"x": 3}\n]\n', "JSON"),
+        ("<table>\n<tr><td>1</td></tr>\n</table>\n", "HTML"),
+        ("g,y\n,kg\na,1\nb,2\n", "line 1 and line 2"),
+        ("g,y\nlabel,(kg)\na,1\nb,2\n", "line 1 and line 2"),
+        ("t,x,y\ns,1,1/s\n1,2,3\n4,5,6\n", "line 1 and line 2"),
+        ("Pain trial\nx y\n1 2\n3 4\n", "line 1 and line 2"),
+        (CLEAN + "Prices are in euros,,,\nDraft,,,\n", r"line 5 \('Prices are in euros'\)"),
+        (CLEAN + ",,,\nNotes,,,\nYear,2024,,\n", r"line 6 \('Notes'\)"),
+        ("g,y\na,1\nb,2\nSource:,a shop\n", r"line 4 \('Source:'\)"),
+        ("g,y\nname,kg\na,1\nb,2\na,4\nb,3\n", "line 1 and line 2"),
+        ("Pain trial\nSpring run\nx y\n1 2\n3 4\n", "line 1 and line 3.*--header-row 3"),
+        ("x,y\n1,2\n3,4\n5,9\n\nu,v\n7,8\n", r"line 6 \('u'\)"),
+        ("x:y\n1:2\n3:4\n", "no separator"),
+        ("@relation a\n@data\n1,2\n3,4\n", "no separator"),
         ("x,y\n", "no rows"),
         ("\n  \n", "empty"),
     ],
@@ -127,6 +165,29 @@ def test_ambiguous_files_are_refused(read, text, message):
         ("code,y\n007,0\n7,0.5\n", {}, {"code": ["007", "7"], "y": [0, 0.5]}),
         ("id,y\n9007199254740993,1\n", {}, {"id": [9007199254740993], "y": [1]}),
         ("day;y\n31.01.2024;1,5\n", {}, {"day": ["31.01.2024"], "y": [1.5]}),
+        ("year\tpop births\n1\t500\t70\n", {}, {"year": [1], "pop": [500], "births": [70]}),
+        ("a\tb c\n1 2\t3\n4\t5 6\n", {}, {"a": [1, 4], "b": [2, 5], "c": [3, 6]}),
+        ("the site\ty\nSite 1\t5\n", {}, {"the site": ["Site 1"], "y": [5]}),
+        ("net pay   age\n   1200    30\n", {}, {"net pay": [1200], "age": [30]}),
+        ("who      age\nAnn Lee   30\n", {}, {"who": ["Ann Lee"], "age": [30]}),
+        ("net pay  city\n1200     New York\n", {}, {"net pay": [1200], "city": ["New York"]}),
+        ("g h    y\na u  1.5\n", {}, {"g": ["a"], "h": ["u"], "y": [1.5]}),
+        ('g y\n"a  b\tc" 1 \n', {}, {"g": ["a  b\tc"], "y": [1]}),
+        ("a b,c d e\nAl Li,3 May 2020\n", {}, {"a b": ["Al Li"], "c d e": ["3 May 2020"]}),
+        ("   net pay  age\n7     1200   30\n", {}, {"net pay": [1200], "age": [30]}),
+        ("site\nSite 1\nSite 2\n", {}, {"site": ["Site 1", "Site 2"]}),
+        ("full name\nAnn Lee\n", {"sep": "tab"}, {"full name": ["Ann Lee"]}),
+        ("g,y\na,low\nb,2\nc,3\n", {}, {"g": list("abc"), "y": ["low", "2", "3"]}),
+        ('x,y\n1,"a\nsaid ""a"" ,""b"""\n', {}, {"x": [1], "y": ['a\nsaid "a" ,"b"']}),
+        ('x,y\n1,5" ,\n2,"b" \n', {}, {"x": [1, 2], "y": ['5"', "b"]}),
+        ("x,y\n1,2+\n2,2\n3,2-\n4,1\n", {}, {"x": [1, 2, 3, 4], "y": ["2+", "2", "2-", "1"]}),
+        ("item\n1.1\n1.10\n", {}, {"item": ["1.1", "1.10"]}),
+        ("item\n1E2\n10E1\n", {}, {"item": ["1E2", "10E1"]}),
+        (f"id\n{10**19 + 1}\n{10**19 + 2}\n", {}, {"id": [f"{10**19 + 1}", f"{10**19 + 2}"]}),
+        ("x\n1\n1.0\n.5\n0.5\n2.50\n", {}, {"x": [1, 1, 0.5, 0.5, 2.5]}),
+        ("item\n1.2\n1.10\n", {"levels": {"item": []}}, {"item": ["1.2", "1.10"]}),
+        ("dose\n0.50\n1.25\n", {"levels": {"dose": []}}, {"dose": [0.5, 1.25]}),
+        ("item\n1.10\n1.3\n", {"levels": {"item": ["1.1", "1.10"]}}, {"item": ["1.10", "1.3"]}),
         ("pain,y\nNone,1\nMild,2\n", {}, {"pain": ["None", "Mild"], "y": [1, 2]}),
     ],
 )
@@ -179,6 +240,20 @@ def test_row_labels_are_kept(read):
     }
 
 
+def test_a_long_cell(read, monkeypatch):
+    text, earlier = f'x,y\n1,"{"a" * 140_000}"\n2,b\n', csv.field_size_limit()
+    assert read(text)["y"].tolist() == ["a" * 140_000, "b"]
+    monkeypatch.setattr(limits, "MAX_CELL_CHARACTERS", 1000)
+    with pytest.raises(DataError, match="line 2 has more than 1,000 characters"):
+        read(text)
+    assert csv.field_size_limit() == earlier
+
+
+def test_a_list_among_numbers_does_not_set_the_decimal_mark(read):
+    frame = read("x,source\n" + "0.5,4\n" * 20 + '1.5,"4,6"\n')
+    assert frame.iloc[-1].tolist() == [1.5, "4,6"]
+
+
 def test_the_frame_can_be_edited(read):
     frame = read("x,y\n1,0.5\n2,1.5\n")
     frame.loc[0, "x"], frame.loc[0, "y"] = 5, 2.5
@@ -198,7 +273,7 @@ def test_the_frame_can_be_edited(read):
         ),
         max_size=12,
     ),
-    marks=st.sampled_from([",.", ";,", ";.", "\t.", "\t,", "|."]),
+    marks=st.sampled_from([",.", ";,", ";.", "\t.", "\t,", "|.", " ."]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     ending=st.sampled_from(["\n", "\r\n"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),

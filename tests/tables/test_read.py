@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import io
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -67,6 +68,75 @@ def test_a_sheet_of_notes_is_passed_over(read):
 def test_workbook_total(read):
     with pytest.raises(DataError, match=r"line 5 \('Total'\)"):
         read(workbook(data=[*ROWS, ["Total", 3.234]]), "t.xlsx")
+
+
+def test_lines_of_notes_under_a_sheet(read):
+    notes = [[], ["Notes"], ["x is in metres", "or feet"], ["Checked", 2024]]
+    with pytest.raises(DataError, match=r"line 6 \('Notes'\)"):
+        read(workbook(data=[*ROWS, *notes]), "t.xlsx")
+
+
+def with_formulas(stored):
+    """A workbook whose column y holds formulas, with these values stored beside them."""
+    source = zipfile.ZipFile(io.BytesIO(workbook(data=[["x", "y"], [1, "=A2*2"], [4, "=A3*2"]])))
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as target:
+        for name in source.namelist():
+            text = source.read(name).decode().replace("<v />", "<v></v>").replace("<v/>", "<v></v>")
+            for value in stored:
+                text = text.replace("</f><v></v>", f"</f><v>{value}</v>", 1)
+            target.writestr(name, text)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(("stored", "cell"), [([], "B2"), ([2], "B3"), ([0, 0], "B2")])
+def test_formulas_that_were_never_calculated(read, stored, cell):
+    with pytest.raises(DataError, match=f"formula in cell {cell} has no stored value"):
+        read(with_formulas(stored), "t.xlsx")
+
+
+def test_formulas_with_stored_values(read):
+    assert read(with_formulas([0, 8]), "t.xlsx")["y"].tolist() == [0, 8]
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in [[], [None, "g", "y"], [None, "a", 1], [None, None, 5], [None, None, 2]]:
+        book.active.append(row)
+    book.active.merge_cells("B3:B4")
+    book.save(file)
+    assert read(file.getvalue(), "t.xlsx")["g"].fillna("gap").tolist() == ["a", "a", "gap"]
+
+
+def open_document(*rows):
+    """An OpenDocument workbook. A cell is a word, or its XML."""
+    word = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    cells = ("".join(x if "<" in x else word.format(x) for x in row) for row in rows)
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in cells)
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="data">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    return file.getvalue()
+
+
+def test_open_document_merges_and_formulas(read):
+    merged = (
+        '<table:table-cell table:number-rows-spanned="2" office:value-type="string">'
+        "<text:p>a</text:p></table:table-cell>"
+    )
+    rows = [["y", "g"], ["1", merged], ["5", "<table:covered-table-cell/>"]]
+    assert read(open_document(*rows), "t.ods").to_dict("list") == {"y": [1, 5], "g": ["a", "a"]}
+    with pytest.raises(DataError, match="formula in line 4, column 2 has no stored value"):
+        read(open_document(*rows, ["2", '<table:table-cell table:formula="of:=1+1"/>']), "t.ods")
 
 
 def test_parquet(read):

@@ -32,6 +32,10 @@ _LEAST_SHARE_OF_A_WORD = 0.05
 _IDLE_PUNCTUATION = re.compile(
     r"""^[.,;:!"“”]+(?!\d)|[.,;:!"“”。、]+$|(?<=[^\W\d])[-._'](?=[^\W\d])"""
 )
+# What pasted text brings along: HTML tags, Markdown's bold, and a terminal's colours.
+_MARKUP = re.compile(
+    r"</?(b|i|u|em|strong|span|br|p)\b[^<>]*>|^\*\*(?=\w)|(?<=\w\w)\*\*$|\x1b\[[\d;]*m"
+)
 _TYPOGRAPHY = str.maketrans("‐–—−’‘", "----''")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -311,7 +315,7 @@ def _refuse_lookalikes(column: pd.Series, categories: pd.Categorical) -> None:
             rows = [row_name(column.index, int(np.argmax(categories == v))) for v in (twin, level)]
             raise DataError(
                 f"Column {column.name!r} has the levels {twin!r} ({rows[0]}) and {level!r} "
-                f"({rows[1]}), which differ only in case or spaces, or in punctuation or the "
+                f"({rows[1]}), which differ only in case or spaces, or in punctuation, markup or the "
                 "width of letters. Spell them alike if they are one level, or rename one if they "
                 "are two."
             )
@@ -325,7 +329,8 @@ def _folded(text: str) -> str:
 
 def _bare_word(level: str) -> str:
     """A level without the differences that slips of typing make."""
-    folded = _folded(unicodedata.normalize("NFKC", level)).translate(_TYPOGRAPHY)
+    plain = unicodedata.normalize("NFKC", _MARKUP.sub("", level) or level)
+    folded = _folded(plain).translate(_TYPOGRAPHY)
     if numerals.is_number(folded):  # 1. and 1 may be two codes
         return folded
     return _IDLE_PUNCTUATION.sub("", folded) or folded

@@ -17,6 +17,7 @@ PADDING = " \t\r\n\xa0\u2007\u2009\u200b\u202f\u3000\ufeff\x1a"
 Levels = Mapping[str, Collection[str]]  # by column, in lower case
 
 _SAMPLE = 1_000
+_COLUMNS_COMPARED = 200  # of a very wide table, once its decimal mark is known
 _MANY_ROWS = 100_000  # so many different numbers in a row are measurements, not codes
 
 
@@ -31,12 +32,17 @@ def find_decimal(columns: Sequence[pa.Array], lines: Array, comma_separated: boo
     """The decimal mark, from the numbers that can be read in only one way."""
     for stop in (_SAMPLE, None):
         seen: dict[str, str] = {}
-        for cells in (column[:stop] for column in columns if may_contain(column[:stop], b".,")):
+        marked = (column[:stop] for column in columns if may_contain(column[:stop], b".,"))
+        for count, cells in enumerate(marked):
+            if count >= _COLUMNS_COMPARED and seen.keys() - {"either"}:
+                break
             dot, comma = are_numbers(cells, "."), are_numbers(cells, ",")
             if not _mostly(dot | comma, _among(cells, GAPS)):
                 continue
             if comma_separated:  # such a file does not write 1.234 for a thousand
                 comma &= ~matches(cells, r"[^,]*\.[^,]*")
+                if 10 * (comma & ~dot).sum() < dot.sum():  # strays, such as the list "4,6"
+                    comma &= dot
             either = dot & comma & matches(cells, ".*[.,].*")
             for kind, rows in {".": dot & ~comma, ",": comma & ~dot, "either": either}.items():
                 if rows.any():
@@ -128,8 +134,10 @@ def _would_merge(cells: pa.Array, values: pa.Array) -> bool:
         return True
     if len(values) > _MANY_ROWS and len(values[:_MANY_ROWS].unique()) > 0.99 * _MANY_ROWS:
         return False
-    # No one tells codes apart by a sign, by a missing 0 in .5, or by the .0 in 1.0.
     spellings = cells.unique()
+    if len(spellings.cast(pa.float64()).unique()) == len(spellings):
+        return False
+    # No one tells codes apart by a sign, by a missing 0 in .5, or by the .0 in 1.0.
     spellings = spellings.filter(matches(spellings, r"\d[\d.]*([Ee]\d+)?"))
     spellings = pc.replace_substring_regex(spellings, r"\.0*$", "").unique()
     return len(spellings.cast(pa.float64()).unique()) < len(spellings)

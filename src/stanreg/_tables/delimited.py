@@ -17,7 +17,7 @@ from stanreg._tables.cells import PADDING, find_decimal
 from stanreg._tables.header import HEAD, Header, Row, find_header, named_width
 from stanreg._tables.layout import Grid, trim
 from stanreg._tables.records import first_rows, long_cells, records
-from stanreg._tables.separator import find_separator
+from stanreg._tables.separator import find_separator, is_indented
 from stanreg._types import Array
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -67,7 +67,7 @@ def _first_lines(file: TextIO, skip: int) -> list[str]:
 
 
 def _has_row_labels(header: Header, rows: list[Row], lines: list[str], sep: str) -> bool:
-    """Whether the header is one name short because R wrote it, with none above its row labels.
+    """Whether the header is one name short because R or pandas put none above the row labels.
 
     A name that was left out, or decimal commas, look much the same, and would shift every column.
     """
@@ -78,11 +78,11 @@ def _has_row_labels(header: Header, rows: list[Row], lines: list[str], sep: str)
         return False  # a separator ends each row
     labels = [cells[0] for _, cells in rows]
     quoted = all(lines[line - 1].lstrip().startswith('"') for line, _ in rows)
+    printed = sep.isspace() and is_indented(lines[header.line - 1], labels)
     counted = any(labels == [str(start + i) for i in range(len(rows))] for start in (0, 1))
     plain = sep.isspace() and " " not in "".join(names)
-    if len(set(labels)) == len(labels) and (
-        quoted or (plain and (counted or not any(map(is_number, labels))))
-    ):
+    plain = plain and (counted or not any(map(is_number, labels)))
+    if len(set(labels)) == len(labels) and (quoted or printed or plain):
         return True
     raise _short_header(header, rows[0][0])
 
@@ -99,13 +99,18 @@ def _transpose(rows: Iterator[Row], header: Header) -> tuple[list[pa.Array], Arr
     width = len(header.names)
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     lines = [np.zeros(0, int)]
-    while batch := list(islice(rows, max(_BATCH_CELLS // width, _LEAST_BATCH_ROWS))):
+    batch_rows = max(_BATCH_CELLS // width, _LEAST_BATCH_ROWS)
+    while True:
         cells: list[str] = []
-        for row in batch:
+        numbers = []
+        for row in islice(rows, batch_rows):
             cells += row[1] if len(row[1]) == width else _fitted(row, header)
+            numbers.append(row[0])
+        if not numbers:
+            break
         for i, column in enumerate(chunks):
             column.append(pa.array(cells[i::width], pa.string()))
-        lines.append(np.array([line for line, _ in batch]))
+        lines.append(np.array(numbers))
     return [pa.chunked_array(column, pa.string()) for column in chunks], np.concatenate(lines)
 
 

@@ -43,11 +43,14 @@ def find_header(head: list[Row], header_row: int | None) -> Header:
             f"or if these are the names, pass {HEADER_ROW_OPTION.format(line)}."
         )
     if header_row is None and below and below[0][1] != names and _is_second_header(below):
-        second, cells = below[0]
+        last = 0
+        while last + 1 < len(below) and _is_second_header(below[last + 1 :]):
+            last += 1
+        second, cells = below[last]
         raise DataError(
             f"line {line} and line {second} ({listing(cells, 4)}) both look like headers. Delete "
-            f"the one that holds units or a title. Or pass {HEADER_ROW_OPTION.format(second)} if "
-            f"the names are on the second, or {HEADER_ROW_OPTION.format(line)} if it is a row."
+            f"the lines that hold units or titles. Or pass {HEADER_ROW_OPTION.format(second)} if "
+            f"the names are on the second, or {HEADER_ROW_OPTION.format(line)} if it is an observation."
         )
     return Header(line, names, last_line)
 
@@ -148,5 +151,10 @@ def _is_second_header(below: list[Row]) -> bool:
     ]
     if 2 * len(words) <= len(numeric & filled.keys()):
         return False
-    # A single word beside a row's labels is more likely a stray value.
-    return len(words) > 1 or filled.keys() <= numeric or words[0].startswith(("(", "["))
+    if len(words) > 1 or words[0].startswith(("(", "[")):
+        return True
+    # A single word is a stray value, unless the rest of its row is out of place too.
+    labels = {i: [row[i] for row in rest if i < len(row)] for i in filled.keys() - numeric}
+    return all(
+        i not in seen_below and 2 * len(set(cells)) <= len(cells) for i, cells in labels.items()
+    )

@@ -92,7 +92,8 @@ def _check_notes(columns: list[pa.Array], lines: Array) -> None:
         after_empty_line = np.diff(lines)[position - 1] > np.diff(lines)[: position - 1].max()
         at_foot = all(unlike[position:]) and not has_number[position]
         alone = filled[position] == 1
-        if (after_empty_line and (at_foot or alone)) or (at_foot and _is_note(text, above, alone)):
+        set_apart = after_empty_line and (at_foot or alone or wordy[position])
+        if set_apart or (at_foot and _is_note(text, above, alone)):
             raise DataError(
                 f"line {lines[position]} ({text[:60]!r}) looks like a total or a note under the "
                 "table. Delete such lines. If it is an observation, write NA in its empty cells."

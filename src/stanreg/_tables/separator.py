@@ -13,7 +13,7 @@ _DELIMITERS = "\t;|,"  # a tie goes to the one that is least common in ordinary 
 _ROWS_COMPARED = 50
 _MOST_WORDS_IN_A_LEVEL = 6
 _MARKUP = re.compile(r'\s*(\{\s*("|$)|\[\s*([{\[]|$)|<[?!]|<\w+(\s+[\w:]+=.*)?>\s*(<|$))')
-_STRUCTURE = re.compile(r"[\t;|,{}]|  |\w: |\w ?= ?\w")
+_STRUCTURE = re.compile(r"^@|[\t;|,{}]|  |\w: |\w ?= ?\w")
 
 
 class _Reading(NamedTuple):
@@ -26,6 +26,7 @@ class _Reading(NamedTuple):
     misfits: int  # rows with more or fewer cells than there are names
     numbers: int
     joined: bool  # a cell holds several numbers
+    printed: bool  # the header leaves room for row labels, as a printed DataFrame's does
 
 
 def find_separator(lines: list[str], skip: int) -> str:
@@ -34,12 +35,17 @@ def find_separator(lines: list[str], skip: int) -> str:
         raise DataError("it looks like JSON, XML or HTML. Save the table as CSV.")
     readings = filter(None, (_read(lines, sep, skip) for sep in _DELIMITERS))
     delimited = max(readings, key=lambda r: (r.named, r.numbers, len(r.rows)), default=None)
-    # Tabs are the one delimiter that people mix with spaces.
-    mixed = delimited and delimited.sep == "\t" and delimited.misfits
-    if delimited and delimited.named and not (delimited.joined or mixed):
+    if delimited and delimited.named and not delimited.joined and delimited.sep != "\t":
         return delimited.sep
+    # Tabs are the one delimiter that people mix with spaces.
     spaced, aligned = _read(lines, SPACES, skip), _read(lines, ALIGNED, skip)
+    if delimited and delimited.named and not (delimited.joined or delimited.misfits):
+        header_of_spaces = spaced and len(spaced.rows) > len(delimited.rows)
+        if not (header_of_spaces and any(map(is_number, delimited.names))):
+            return delimited.sep
     if aligned and not (aligned.misfits or aligned.joined or _word_for_word(aligned)):
+        return ALIGNED
+    if aligned and aligned.printed:
         return ALIGNED
     if spaced and not (spaced.numbers or aligned):
         spaced = None  # as likely one column of phrases
@@ -50,8 +56,16 @@ def find_separator(lines: list[str], skip: int) -> str:
     # The header has no name for the row labels, or else the parser will name the faulty line.
     if nearest := min(filter(None, [spaced, aligned]), key=lambda r: r.misfits, default=delimited):
         return nearest.sep
-    _check_one_column(first_rows(lines, ONE_COLUMN, skip), lines)
+    head = [row for row in first_rows(lines, ONE_COLUMN, skip) if not is_comment(row[1])]
+    if head and (between_names := re.search(r"[\t;|]|,(?! )", lines[head[0][0] - 1].strip())):
+        return between_names[0]
+    _check_one_column(head, lines)
     return ONE_COLUMN
+
+
+def is_indented(header_line: str, labels: list[str]) -> bool:
+    """Whether the header begins to the right of every label in the first column."""
+    return header_line.startswith(" " * (1 + max(map(len, labels), default=0)))
 
 
 def _read(lines: list[str], sep: str, skip: int) -> _Reading | None:
@@ -78,6 +92,8 @@ def _read(lines: list[str], sep: str, skip: int) -> _Reading | None:
         misfits=sum(len(row) < width or any(row[len(names) :]) for row in rows),
         numbers=sum(map(is_number, compared)),
         joined=any(_has_joined_numbers(cell) for row in rows for cell in row if " " in cell),
+        printed={len(row) for row in rows} == {len(names) + 1}
+        and is_indented(lines[head[position][0] - 1], [row[0] for row in rows]),
     )
 
 
@@ -93,11 +109,12 @@ def _word_for_word(reading: _Reading) -> bool:
 
 def _check_one_column(head: list[Row], lines: list[str]) -> None:
     """Refuse text that no separator splits, unless it reads as one column of values."""
-    head = [row for row in head if not is_comment(row[1])]
     values = [(line, cells[0]) for line, cells in head[1:] if cells[0].lower() not in GAPS]
-    if 2 * sum(is_number(text) for _, text in values) >= len(values):
-        return
-    bare = [(line, text) for line, text in values if not lines[line - 1].startswith('"')]
+    bare = [
+        (line, text)
+        for line, text in values
+        if not (is_number(text) or lines[line - 1].startswith('"'))
+    ]
     doubtful = [
         (line, text)
         for line, text in bare
@@ -106,8 +123,11 @@ def _check_one_column(head: list[Row], lines: list[str]) -> None:
         or sum(map(is_number, words)) > 1
     ]
     phrases = [(line, text) for line, text in bare if " " in text]
-    if " " in head[0][1][0] and 2 * len(phrases) > len(values):
+    if 2 * len(phrases) > len(values) and " " in head[0][1][0]:
         doubtful += phrases
+    for mark in ":/~^":  # a rare separator
+        if bare and mark in head[0][1][0] and all(mark in text for _, text in values):
+            doubtful += bare
     if doubtful:
         line, text = doubtful[0]
         raise DataError(

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from stanreg._errors import DataError
+from stanreg._numerals import are_numbers, as_texts
 from stanreg._types import Array
 
 _FALSE_ALARM = 2e-4  # five rows whose last holds the sums of two columns of digits come to 1e-4
@@ -23,6 +24,8 @@ _LONGEST_GROUP = 20_000  # rows under one subtotal
 _FOOT_ROWS = 12  # a stack of summaries, such as the count, the mean and the SD
 _CLAIMS_WEIGHED = 10
 _GROUPS_FOLLOWED = 8
+_HOPELESS = 10  # a chance that later groups will not bring down
+_INNER_ROW = 10  # how much likelier a summary is at an end of the table than within it
 _SAMPLE = 200
 _PEAK = math.sqrt(2 * math.pi)  # a normal density is at most 1 / (_PEAK * SD)
 
@@ -64,7 +67,7 @@ def check_totals(frame: pd.DataFrame, places: Array, noun: str) -> None:
         raise DataError(f"{noun} {places[-1]} ({label!r}) looks like a total or a mean. {remedy}")
     columns = [frame[name].to_numpy(float, na_value=np.nan) for name in numeric[:_MOST_COLUMNS]]
     with np.errstate(all="ignore"):
-        found = _find(columns, labels)
+        found = _find(columns, [_codes(column) for column in labels])
     if found and found.chance < _FALSE_ALARM:
         kinds = [kind for kind, seen in [("totals", found.sums), ("means", found.means)] if seen]
         names = ", ".join(repr(numeric[j]) for j in sorted(found.sums + found.means)[:4])
@@ -82,10 +85,21 @@ def _total_label(labels: list[pd.Series]) -> str | None:
     return None
 
 
-def _find(columns: list[Array], labels: list[pd.Series]) -> _Finding | None:
+def _codes(labels: pd.Series) -> Array:
+    """A number for each different label, and NaN for a gap. Numbers as text count as one."""
+    try:
+        codes, distinct = pd.factorize(labels)
+    except (TypeError, NotImplementedError):  # lists and the like
+        return np.zeros(len(labels))
+    numbered = np.append(are_numbers(as_texts(distinct[:_LONGEST_GROUP]), "."), False)
+    is_number = numbered[np.minimum(codes, len(numbered) - 1)]
+    return np.where(codes < 0, np.nan, np.where(is_number, -1, codes))
+
+
+def _find(columns: list[Array], labels: list[Array]) -> _Finding | None:
     size = len(columns[0])
     downwards = _Table(columns, labels)
-    upwards = _Table([x[::-1] for x in columns], [x.iloc[::-1] for x in labels])
+    upwards = _Table([x[::-1] for x in columns], [x[::-1] for x in labels])
     findings = downwards.weigh(_whole_table_claims(columns))
     for start in (0, 1):  # a grand total may come before the first group
         findings += downwards.subtotals(start)
@@ -104,39 +118,21 @@ def _whole_table_claims(columns: list[Array]) -> _Claims:
     count = min(_CLAIMS_WEIGHED, size - 1)
     nearest.update(np.argpartition(distance, count)[:count].tolist())
     claims = [(row, 0, size, 1) for row in (0, size - 1)]
-    claims += [(row, 0, size, size) for row in sorted(nearest - {0, size - 1})]
+    claims += [(row, 0, size, _INNER_ROW * size) for row in sorted(nearest - {0, size - 1})]
     for stop in range(max(3, size - _FOOT_ROWS), size - 1):
         claims += [(row, 0, stop, (size - stop) ** 2) for row in range(stop, size)]
     return _Claims(*np.array(claims).T)
 
 
 class _Table:
-    def __init__(self, columns: list[Array], labels: list[pd.Series]) -> None:
+    def __init__(self, columns: list[Array], labels: list[Array]) -> None:
         self.columns, self.labels = columns, labels
         self.steps = [_step(values) for values in columns]
 
     def subtotals(self, start: int) -> list[_Finding]:
-        """Rows that sum up all those from `start`. Like rows under the next groups bear it out."""
-        findings = []
-        for first in self.weigh(self._group_claims(start, _LONGEST_GROUP)):
-            chance, last, seen = first.chance, first, {self._values(first)}
-            for _ in range(_GROUPS_FOLLOWED if _FALSE_ALARM <= chance < 10 else 0):
-                claims = self._group_claims(last.row + 1, 10 * (first.row - start))
-                alike = [
-                    found
-                    for found in self.weigh(claims)
-                    if {*found.sums} & {*first.sums} or {*found.means} & {*first.means}
-                ]
-                if not alike:
-                    break
-                last = min(alike, key=lambda found: found.row)
-                if self._values(last) not in seen:  # a repeated design is no new coincidence
-                    chance *= last.chance
-                    seen.add(self._values(last))
-                if chance < _FALSE_ALARM:
-                    break
-            findings.append(first._replace(chance=chance))
-        return findings
+        """The rows most likely to sum up all those from `start`."""
+        found = sorted(self.weigh(self._group_claims(start, _LONGEST_GROUP)))[:2]
+        return [first._replace(chance=self._follow(first, first.row - start)) for first in found]
 
     def weigh(self, claims: _Claims) -> list[_Finding]:
         """The most striking claims, each with its chance in ordinary data."""
@@ -155,10 +151,28 @@ class _Table:
             if (found := self._weigh_one(_Claims(*(x[i] for x in claims)), as_sum[i], as_mean[i]))
         ]
 
+    def _follow(self, first: _Finding, group_size: int) -> float:
+        """The chance of a subtotal together with like rows under the groups that follow it."""
+        chance, last, seen = first.chance, first, {self._values(first)}
+        for _ in range(_GROUPS_FOLLOWED):
+            if not _FALSE_ALARM <= chance < _HOPELESS:
+                break
+            alike = [
+                found
+                for found in self.weigh(self._group_claims(last.row + 1, 10 * group_size))
+                if {*found.sums} & {*first.sums} or {*found.means} & {*first.means}
+            ]
+            if not alike:
+                break
+            last = min(alike, key=lambda found: found.row)
+            if self._values(last) not in seen:  # a repeated design is no new coincidence
+                chance *= last.chance
+                seen.add(self._values(last))
+        return chance
+
     def _group_claims(self, start: int, longest: int) -> _Claims:
         rows = np.arange(start + 2, min(start + longest + 1, len(self.columns[0])))
-        # Groups are sought from both ends of the table, with and without a grand total.
-        return _Claims(rows, np.full_like(rows, start), rows, 4 * (rows - start))
+        return _Claims(rows, np.full_like(rows, start), rows, _INNER_ROW * (rows - start))
 
     def _values(self, found: _Finding) -> tuple[float, ...]:
         return tuple(self.columns[j][found.row] for j in found.sums + found.means)
@@ -176,7 +190,7 @@ class _Table:
             if math.isinf(chance := min(as_sum[j], as_mean[j])):
                 against += 1
                 continue
-            if chance >= 1 or any(_in_step(values, self.columns[k], block) for k in sums | means):
+            if chance >= 1 or _follows_from(values, [self.columns[k] for k in sums | means], block):
                 continue
             # A value that other rows have too is one that this column tends to take.
             chance = max(chance, ((values == values[row]).sum() - 1) / len(values))
@@ -187,29 +201,37 @@ class _Table:
         if not (sums or means):
             return None
         set_apart, ordinary = self._judge_labels(row, block)
-        # Gaps are often filled with their column's mean, and such a row is an observation.
-        lone_mean = len(sums) + len(means) == 1 and claim.rivals > 1
-        if ordinary or (set_apart == 1 and (against or lone_mean)):
+        # A value amid the others can match for a reason: a gap that was filled with the mean, or
+        # changes that cancel. It counts only if the rest of the row reads as a summary too.
+        matched = len(sums) + len(means)
+        if set_apart:
+            summary = matched > against
+        else:
+            amid = bool(claim.start < row < claim.stop - 1)
+            summary = not (against or ordinary or (amid and matched == 1))
+        if not summary:
             means = {}
+            sums = {j: p for j, p in sums.items() if _stands_out(self.columns[j], row, block)}
         if not (matched := len(sums) + len(means)):
             return None
-        chance = math.prod([*sums.values(), *means.values()]) * set_apart
+        chance = math.prod([*sums.values(), *means.values()]) / (len(block) if set_apart else 1)
         chance *= float(claim.rivals) * math.comb(matched + against, matched)
         return _Finding(chance, row, list(sums), list(means))
 
-    def _judge_labels(self, row: int, block: Array) -> tuple[float, bool]:
-        """The chance of labels as unlike the block's as the row's, and whether they are like."""
-        odd, known = False, []
-        for values in self.columns:
-            odd |= bool(np.isnan(values[row]) and not np.isnan(values[block]).any())
-        for column in self.labels:
-            label, above = column.iloc[row], column.iloc[block]
-            known.append(above.isna().any() if pd.isna(label) else (above == label).any())
-            if not known[-1]:
-                sample = above.iloc[:_SAMPLE].astype(str)
-                among_numbers = sample.str.fullmatch(r"\d+").all() and not str(label).isdigit()
-                odd |= bool(pd.isna(label) or among_numbers or 2 * sample.nunique() <= len(sample))
-        return (1 / len(block) if odd else 1.0), bool(known) and all(known) and not odd
+    def _judge_labels(self, row: int, block: Array) -> tuple[bool, bool]:
+        """Whether a gap or a label sets the row apart, and whether its labels are the block's."""
+        set_apart = any(
+            np.isnan(values[row]) and not np.isnan(values[block]).any()
+            for values in self.columns + self.labels
+        )
+        new = [codes for codes in self.labels if codes[row] not in codes[block]]
+        for codes in new:
+            # A new label means nothing among names, or where it begins the next group.
+            sample = codes[block[:_SAMPLE]]
+            repeated = 2 * len(np.unique(sample)) <= len(sample)
+            alone = (codes[max(row - 1, 0) : row + 2] == codes[row]).sum() == 1
+            set_apart |= repeated and bool(alone)
+        return set_apart, bool(self.labels) and not new
 
 
 def _chances(values: Array, step: float, claims: _Claims) -> tuple[Array, Array]:
@@ -263,7 +285,8 @@ def _is_multiple(values: Array, unit: Array | float) -> Array:
 
 def _step(values: Array) -> float:
     """The spacing of the values that a column can take, such as 0.01, 1 or 250."""
-    sample = values[np.isfinite(values) & (values != 0)][:_SAMPLE]
+    sample = values[:_LONGEST_GROUP]
+    sample = sample[np.isfinite(sample) & (sample != 0)][:_SAMPLE]
     if not len(sample):
         return 1.0
     unit = float(np.quantile(_last_digit(sample), 0.4, method="higher"))
@@ -287,10 +310,22 @@ def _is_symmetric(values: Array, step: float) -> bool:
     return len(ordered) > 2 and bool(np.ptp(ordered + ordered[::-1]) <= 1.001 * step)
 
 
-def _in_step(first: Array, second: Array, block: Array) -> bool:
-    """Whether one column is the other in different units, so that both match or neither does."""
-    pair = np.array([first[block[:_SAMPLE]], second[block[:_SAMPLE]]])
-    pair = pair[:, np.isfinite(pair).all(axis=0)]
-    if pair.shape[1] < 3:  # two points always lie on a line, but not on one through zero
-        return pair.shape[1] == 2 and math.isclose(pair[0, 0] * pair[1, 1], pair[0, 1] * pair[1, 0])
-    return bool(abs(np.corrcoef(pair)[0, 1]) > 1 - 1e-6)
+def _stands_out(values: Array, row: int, block: Array) -> bool:
+    """Whether the block's values all have the row's sign, so that their sum exceeds each."""
+    signed = values[block] * np.sign(values[row])
+    return bool(np.nanmin(signed) >= 0)
+
+
+def _follows_from(values: Array, others: list[Array], block: Array) -> bool:
+    """Whether a column is a linear function of others, so that it matches whenever they do."""
+    if not others:
+        return False
+    sample = np.column_stack([column[block[:_SAMPLE]] for column in [*others, values]])
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    if len(sample) > len(others) + 1 and np.ptp(sample[:, -1]):
+        sample = sample - sample.mean(axis=0)
+    elif len(sample) <= len(others):  # so few rows fit any function, so only copies count
+        return any(np.array_equal(column, sample[:, -1]) for column in sample.T[:-1])
+    X, y = sample[:, :-1], sample[:, -1]
+    residuals = y - X @ np.linalg.lstsq(X, y)[0]
+    return bool(np.abs(residuals).max() <= 1e-4 * np.abs(y).max())
