@@ -315,9 +315,9 @@ def _refuse_lookalikes(column: pd.Series, categories: pd.Categorical) -> None:
             rows = [row_name(column.index, int(np.argmax(categories == v))) for v in (twin, level)]
             raise DataError(
                 f"Column {column.name!r} has the levels {twin!r} ({rows[0]}) and {level!r} "
-                f"({rows[1]}), which differ only in case or spaces, or in punctuation, markup or the "
-                "width of letters. Spell them alike if they are one level, or rename one if they "
-                "are two."
+                f"({rows[1]}), which differ only in case or spaces, or in punctuation, markup or "
+                "the width of letters. Spell them alike if they are one level, or rename one if "
+                "they are two."
             )
 
 

@@ -24,7 +24,7 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 _EXCEL_HINT = re.compile(r'\W?"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 # Of a very wide table, a few rows are enough to find the header by.
 _HEAD_CHARACTERS, _LEAST_LONG_LINES = 200_000, 5
-_BATCH_CELLS, _LEAST_BATCH_ROWS = 100_000, 100
+_BATCH_CELLS, _LEAST_BATCH_ROWS = 30_000, 100  # a batch fits in the processor's cache
 
 
 def read_delimited(

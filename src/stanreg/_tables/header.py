@@ -50,7 +50,8 @@ def find_header(head: list[Row], header_row: int | None) -> Header:
         raise DataError(
             f"line {line} and line {second} ({listing(cells, 4)}) both look like headers. Delete "
             f"the lines that hold units or titles. Or pass {HEADER_ROW_OPTION.format(second)} if "
-            f"the names are on the second, or {HEADER_ROW_OPTION.format(line)} if it is an observation."
+            f"the names are on line {second}, or {HEADER_ROW_OPTION.format(line)} if that line "
+            "is an observation."
         )
     return Header(line, names, last_line)
 

@@ -20,7 +20,7 @@ _FALSE_ALARM = 2e-4  # five rows whose last holds the sums of two columns of dig
 _WEAKEST_MEAN = 0.1  # on a short rating scale, the middle answer is no sign of a mean
 _DIGITS = 7  # that a program which adds up in single precision gets right
 _MOST_COLUMNS = 20
-_LONGEST_GROUP = 20_000  # rows under one subtotal
+_LONGEST_GROUP = 5_000  # rows under one subtotal
 _FOOT_ROWS = 12  # a stack of summaries, such as the count, the mean and the SD
 _CLAIMS_WEIGHED = 10
 _GROUPS_FOLLOWED = 8
@@ -112,9 +112,11 @@ def _whole_table_claims(columns: list[Array]) -> _Claims:
     size = len(columns[0])
     distance, nearest = np.zeros(size), set()
     for values in columns:
-        if (present := values[np.isfinite(values)]).size and (sd := present.std()):
-            distance += np.nan_to_num(np.abs(values - present.mean()) / sd, nan=0.01)
-            nearest.add(int(np.nanargmin(np.abs(values - present.sum() / 2))))
+        present = np.isfinite(values)
+        if (kept := values[present]).size and (sd := kept.std()):
+            filled = np.where(present, values, kept.mean() + 0.01 * sd)  # a gap is nearly a match
+            distance += np.abs(filled - kept.mean()) / sd
+            nearest.add(int(np.argmin(np.abs(filled - kept.sum() / 2))))
     count = min(_CLAIMS_WEIGHED, size - 1)
     nearest.update(np.argpartition(distance, count)[:count].tolist())
     claims = [(row, 0, size, 1) for row in (0, size - 1)]
@@ -241,10 +243,14 @@ def _chances(values: Array, step: float, claims: _Claims) -> tuple[Array, Array]
     present = np.isfinite(part)
     part = np.where(present, part, 0)
     row, start, stop = claims.row - first, claims.start - first, claims.stop - first
+    ends = np.union1d(start, stop)
+    start_end, stop_end = np.searchsorted(ends, start), np.searchsorted(ends, stop)
 
     def over_block(terms: Array) -> Array:
-        running = np.concatenate([[0], np.cumsum(terms)])
-        return running[stop] - running[start] - np.where(row < stop, terms[row], 0)
+        # Most blocks are long and few, so the terms are added up between their ends first.
+        between = np.add.reduceat(terms[: ends[-1]], ends[:-1], dtype=float)
+        running = np.concatenate([[0], np.cumsum(between)])
+        return running[stop_end] - running[start_end] - np.where(row < stop, terms[row], 0)
 
     count, total = over_block(present), over_block(part)
     mean = total / count
