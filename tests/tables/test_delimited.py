@@ -188,6 +188,8 @@ def test_ambiguous_files_are_refused(read, text, message):
         ("item\n1.2\n1.10\n", {"levels": {"item": []}}, {"item": ["1.2", "1.10"]}),
         ("dose\n0.50\n1.25\n", {"levels": {"dose": []}}, {"dose": [0.5, 1.25]}),
         ("item\n1.10\n1.3\n", {"levels": {"item": ["1.1", "1.10"]}}, {"item": ["1.10", "1.3"]}),
+        ("item\n1,1\n1,10\n", {}, {"item": ["1.1", "1.10"]}),
+        ("item\n1,10\n", {"levels": {"item": ["1.1", "1.10"]}}, {"item": ["1.10"]}),
         ("pain,y\nNone,1\nMild,2\n", {}, {"pain": ["None", "Mild"], "y": [1, 2]}),
     ],
 )
@@ -284,3 +286,18 @@ def test_round_trip(read, rows, marks, encoding, ending, quoting):
     spelt = table.assign(x=[repr(x).replace(".", marks[1]) for x in table["x"]])
     text = spelt.to_csv(index=False, sep=marks[0], lineterminator=ending, quoting=quoting)
     assert_frame_equal(read(text.encode(encoding)), table, check_exact=True)
+
+
+@pytest.mark.filterwarnings("ignore::stanreg.DataWarning")
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.sampled_from([*'\n\n\n,,;|\t  ""#.-ax12', "NA", "1.10", "(3)", "---", "inf", "１"])),
+    st.sampled_from([None, None, ",", "space"]),
+)
+def test_any_text_is_a_table_or_a_refusal(read, pieces, sep):
+    try:
+        frame = read("".join(pieces), sep=sep)
+    except DataError as error:
+        assert str(error).startswith("Cannot read")
+    else:
+        assert len(frame) and all(frame.columns) and frame.columns.is_unique

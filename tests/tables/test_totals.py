@@ -83,6 +83,11 @@ def test_a_total_beside_columns_that_do_not_add_up():
         check(data, summary(data, "sum").assign(rate=0.31, year=2024))
 
 
+def test_a_label_in_a_column_of_years(read):
+    with pytest.raises(DataError, match="line 7 holds the means"):
+        read("Jahr;y\n2019;31\n2020;45\n2021;28\n2022;52\n2023;37\nMittel;38,6\n")
+
+
 def test_a_stack_of_summaries():
     data = sample()
     with pytest.raises(DataError, match="row 13 holds the means"):

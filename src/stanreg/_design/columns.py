@@ -34,7 +34,7 @@ _IDLE_PUNCTUATION = re.compile(
 )
 # What pasted text brings along: HTML tags, Markdown's bold, and a terminal's colours.
 _MARKUP = re.compile(
-    r"</?(b|i|u|em|strong|span|br|p)\b[^<>]*>|^\*\*(?=\w)|(?<=\w\w)\*\*$|\x1b\[[\d;]*m"
+    r"</?(b|i|u|em|strong|span|br|p)\b[^<>]*>|&nbsp;|^\*\*(?=\w)|(?<=\w\w)\*\*$|\x1b\[[\d;]*m"
 )
 _TYPOGRAPHY = str.maketrans("‐–—−’‘", "----''")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

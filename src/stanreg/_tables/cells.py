@@ -68,7 +68,7 @@ def convert(
     for name in typed:
         cells = columns[name]
         if name.casefold() in levels:
-            typed[name] = _known(cells, levels[name.casefold()])
+            typed[name] = _known(cells, levels[name.casefold()], decimal)
         if typed[name] is None:
             typed[name] = _plain_numbers(cells, decimal)
         if typed[name] is None:
@@ -88,9 +88,12 @@ def convert(
     return frame
 
 
-def _known(cells: pa.Array, levels: Collection[str]) -> pa.Array | None:
+def _known(cells: pa.Array, levels: Collection[str], decimal: str) -> pa.Array | None:
     """A column of categories as it is written, or None if it may be read as any other column."""
     known = pa.array(levels, pa.string())
+    if decimal == ",":  # the code 1,10 is read as 1.10, here as elsewhere
+        coded = matches(cells, r"\d+,\d+") & ~np.asarray(pc.is_in(cells, known))
+        cells = pc.if_else(coded, _swap(cells), cells)
     others = ~np.asarray(pc.is_in(cells, known))
     gaps = others & _among(cells, GAPS)
     texts = _without(cells, gaps)

@@ -199,7 +199,8 @@ class _Table:
             if as_sum[j] <= as_mean[j]:
                 sums[j] = chance
             elif chance <= _WEAKEST_MEAN and not _is_symmetric(values[block], self.steps[j]):
-                means[j] = chance
+                finer = _has_extra_digits(values, self.steps[j], row, block)
+                means[j] = chance / (len(block) if finer else 1)
         if not (sums or means):
             return None
         set_apart, ordinary = self._judge_labels(row, block)
@@ -314,6 +315,13 @@ def _is_symmetric(values: Array, step: float) -> bool:
     """Whether the values mirror each other about their mean, as a design's do about its centre."""
     ordered = np.sort(values[np.isfinite(values)])
     return len(ordered) > 2 and bool(np.ptp(ordered + ordered[::-1]) <= 1.001 * step)
+
+
+def _has_extra_digits(values: Array, step: float, row: int, block: Array) -> bool:
+    """Whether the row alone lies between the column's steps, as 38.6 does among whole numbers."""
+    others = values[block]
+    on_steps = _is_multiple(others[np.isfinite(others)], step).all()
+    return bool(on_steps and not _is_multiple(values[row], step))
 
 
 def _stands_out(values: Array, row: int, block: Array) -> bool:
