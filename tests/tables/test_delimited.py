@@ -42,6 +42,8 @@ SAVED = {
     "markdown": "".join(
         f"| {line.replace(',', ' | ')} |\n" for line in [LINES[0], ":--,--:,--:,---", *LINES[1:]]
     ),
+    "no units": CLEAN.replace("ok\n", "ok\n,-,-,\n"),
+    "printed by pandas": TABLE.to_string(),
     "brackets": CLEAN.replace("-0.25", "(0.25)"),
     "minus last": EURO.replace("-0,25", "0,25-"),
     "full-width digits": CLEAN.replace("1234.5", "１２３４．５").replace("14", "１４"),
@@ -175,6 +177,10 @@ def test_ambiguous_files_are_refused(read, text, message):
         ('g y\n"a  b\tc" 1 \n', {}, {"g": ["a  b\tc"], "y": [1]}),
         ("a b,c d e\nAl Li,3 May 2020\n", {}, {"a b": ["Al Li"], "c d e": ["3 May 2020"]}),
         ("   net pay  age\n7     1200   30\n", {}, {"net pay": [1200], "age": [30]}),
+        ("     x    y\n0  0.5 57.5\n", {}, {"x": [0.5], "y": [57.5]}),
+        ("   g    y\n0  a 57.5\n", {}, {"g": ["a"], "y": [57.5]}),
+        ('g h\n"1st class" u\n', {}, {"g": ["1st class"], "h": ["u"]}),
+        ("g\n-\n+\n", {"levels": {"g": ["+", "-"]}}, {"g": ["-", "+"]}),
         ("site\nSite 1\nSite 2\n", {}, {"site": ["Site 1", "Site 2"]}),
         ("full name\nAnn Lee\n", {"sep": "tab"}, {"full name": ["Ann Lee"]}),
         ("g,y\na,low\nb,2\nc,3\n", {}, {"g": list("abc"), "y": ["low", "2", "3"]}),
@@ -291,7 +297,9 @@ def test_round_trip(read, rows, marks, encoding, ending, quoting):
 @pytest.mark.filterwarnings("ignore::stanreg.DataWarning")
 @settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    st.lists(st.sampled_from([*'\n\n\n,,;|\t  ""#.-ax12', "NA", "1.10", "(3)", "---", "inf", "１"])),
+    st.lists(
+        st.sampled_from([*'\n\n\n,,;|\t  ""#.-ax12', "NA", "1.10", "(3)", "---", "inf", "１"])
+    ),
     st.sampled_from([None, None, ",", "space"]),
 )
 def test_any_text_is_a_table_or_a_refusal(read, pieces, sep):

@@ -77,8 +77,9 @@ def _has_row_labels(header: Header, rows: list[Row], lines: list[str], sep: str)
     if not any(cells[-1] for _, cells in rows):
         return False  # a separator ends each row
     labels = [cells[0] for _, cells in rows]
-    quoted = all(lines[line - 1].lstrip().startswith('"') for line, _ in rows)
-    printed = sep.isspace() and is_indented(lines[header.line - 1], labels)
+    row_lines = [lines[line - 1] for line, _ in rows]
+    quoted = all(line.lstrip().startswith('"') for line in row_lines)
+    printed = sep.isspace() and is_indented(lines[header.line - 1], row_lines)
     counted = any(labels == [str(start + i) for i in range(len(rows))] for start in (0, 1))
     plain = sep.isspace() and " " not in "".join(names)
     plain = plain and (counted or not any(map(is_number, labels)))

@@ -35,7 +35,7 @@ def find_header(head: list[Row], header_row: int | None) -> Header:
         raise DataError(f"line {header_row} is empty or past the end, so it is not the header.")
     (line, names), below = head[position], head[position + 1 :]
     last_line = line
-    if below and all(map(_RULE.fullmatch, filter(None, below[0][1]))):
+    if below and _is_rule(below):
         last_line = below.pop(0)[0]
     if header_row is None and any(map(is_number, names)):
         raise DataError(
@@ -135,6 +135,16 @@ def _numeric_columns(rows: list[list[str]]) -> list[int]:
             if cell.lower() not in GAPS:
                 balance[i] += 1 if is_number(cell) else -1
     return [i for i, excess in balance.items() if excess > 0]
+
+
+def _is_rule(below: list[Row]) -> bool:
+    """Whether the first row is a drawn line, or a row of units that has only dashes for none."""
+    filled = {i: cell for i, cell in enumerate(below[0][1]) if cell}
+    if all(map(_RULE.fullmatch, filled.values())):
+        return True
+    if not set(filled.values()) <= {"-", "–", "—", "[-]"}:
+        return False
+    return filled.keys() <= set(_numeric_columns([cells for _, cells in below[1:_BODY_ROWS]]))
 
 
 def _is_second_header(below: list[Row]) -> bool:

@@ -22,11 +22,16 @@ class _Reading(NamedTuple):
     sep: str
     names: list[str]
     rows: list[list[str]]
-    named: bool  # the names are words, and enough of them
+    named: bool  # there are enough names, and they are not all numbers
     misfits: int  # rows with more or fewer cells than there are names
+    labelled: bool  # every row has one cell too many, as with row labels
+    indented: bool  # the header leaves room for row labels
     numbers: int
     joined: bool  # a cell holds several numbers
-    printed: bool  # the header leaves room for row labels, as a printed DataFrame's does
+
+    @property
+    def regular(self) -> bool:
+        return not (self.misfits or self.joined)
 
 
 def find_separator(lines: list[str], skip: int) -> str:
@@ -35,27 +40,18 @@ def find_separator(lines: list[str], skip: int) -> str:
         raise DataError("it looks like JSON, XML or HTML. Save the table as CSV.")
     readings = filter(None, (_read(lines, sep, skip) for sep in _DELIMITERS))
     delimited = max(readings, key=lambda r: (r.named, r.numbers, len(r.rows)), default=None)
-    if delimited and delimited.named and not delimited.joined and delimited.sep != "\t":
-        return delimited.sep
+    named = delimited if delimited and delimited.named else None
+    if named and named.sep != "\t" and not named.joined:
+        return named.sep
     # Tabs are the one delimiter that people mix with spaces.
-    spaced, aligned = _read(lines, SPACES, skip), _read(lines, ALIGNED, skip)
-    if delimited and delimited.named and not (delimited.joined or delimited.misfits):
-        header_of_spaces = spaced and len(spaced.rows) > len(delimited.rows)
-        if not (header_of_spaces and any(map(is_number, delimited.names))):
-            return delimited.sep
-    if aligned and not (aligned.misfits or aligned.joined or _word_for_word(aligned)):
-        return ALIGNED
-    if aligned and aligned.printed:
-        return ALIGNED
-    if spaced and not (spaced.numbers or aligned):
-        spaced = None  # as likely one column of phrases
-    if spaced and not spaced.misfits:
-        return SPACES
-    if delimited and delimited.named:
-        return delimited.sep
-    # The header has no name for the row labels, or else the parser will name the faulty line.
-    if nearest := min(filter(None, [spaced, aligned]), key=lambda r: r.misfits, default=delimited):
-        return nearest.sep
+    spaced = _read_spaced(lines, skip)
+    if named and named.regular:
+        header_of_spaces = spaced and len(spaced.rows) > len(named.rows)
+        if not (header_of_spaces and any(map(is_number, named.names))):
+            return named.sep
+    # Where no reading is regular, the parser will name the first line that does not fit.
+    if best := spaced if spaced and spaced.regular else named or spaced or delimited:
+        return best.sep
     head = [row for row in first_rows(lines, ONE_COLUMN, skip) if not is_comment(row[1])]
     if head and (between_names := re.search(r"[\t;|]|,(?! )", lines[head[0][0] - 1].strip())):
         return between_names[0]
@@ -63,9 +59,24 @@ def find_separator(lines: list[str], skip: int) -> str:
     return ONE_COLUMN
 
 
-def is_indented(header_line: str, labels: list[str]) -> bool:
-    """Whether the header begins to the right of every label in the first column."""
-    return header_line.startswith(" " * (1 + max(map(len, labels), default=0)))
+def is_indented(header_line: str, row_lines: list[str]) -> bool:
+    """Whether the header begins to the right of each row's first word, as in a printed frame."""
+    indent = len(header_line) - len(header_line.lstrip(" "))
+    return all(line[:indent].strip() and " " in line[:indent].lstrip() for line in row_lines)
+
+
+def _read_spaced(lines: list[str], skip: int) -> _Reading | None:
+    """The better reading with spaces between cells: any run of them, or only two or more."""
+    spaced, aligned = _read(lines, SPACES, skip), _read(lines, ALIGNED, skip)
+    if not aligned:
+        # Words with single spaces between them are as likely one column of phrases.
+        return spaced if spaced and (spaced.numbers or '"' in "".join(lines[skip:])) else None
+    aligned_fits = aligned.labelled if aligned.indented else not aligned.misfits
+    if aligned_fits and not aligned.joined and not _word_for_word(aligned):
+        return aligned
+    if not spaced or spaced.regular or spaced.labelled or not aligned.misfits:
+        return spaced
+    return min(spaced, aligned, key=lambda reading: reading.misfits)
 
 
 def _read(lines: list[str], sep: str, skip: int) -> _Reading | None:
@@ -74,15 +85,15 @@ def _read(lines: list[str], sep: str, skip: int) -> _Reading | None:
     body = body_rows(head)
     if not body or 2 * sum(len(row) > 1 for row in body) < len(body):
         return None
-    position = header_position(head)
-    names, rows = head[position][1], [cells for _, cells in head[position + 1 :]]
+    (header_line, names), *below = head[header_position(head) :]
+    rows = [cells for _, cells in below]
     if len(names) == 1:
         whole_lines = [sep.join(row) for row in rows]
         if all(is_number(line) or line.lower() in GAPS for line in whole_lines):
             return None  # as in 1,5 or 1 234
         if sep == SPACES and len({row[0] for row in rows}) < len(rows):
             return None  # as in Site 1 and Site 2
-    width, compared = named_width(names), [cell for row in rows[-_ROWS_COMPARED:] for cell in row]
+    width = named_width(names)
     usual_width = sorted(map(named_width, body))[len(body) // 2]
     return _Reading(
         sep,
@@ -90,10 +101,10 @@ def _read(lines: list[str], sep: str, skip: int) -> _Reading | None:
         rows,
         named=len(names) >= max(2, usual_width - 1) and not all(map(is_number, names)),
         misfits=sum(len(row) < width or any(row[len(names) :]) for row in rows),
-        numbers=sum(map(is_number, compared)),
+        labelled={len(row) for row in rows} == {len(names) + 1},
+        indented=is_indented(lines[header_line - 1], [lines[line - 1] for line, _ in below]),
+        numbers=sum(is_number(cell) for row in rows[-_ROWS_COMPARED:] for cell in row),
         joined=any(_has_joined_numbers(cell) for row in rows for cell in row if " " in cell),
-        printed={len(row) for row in rows} == {len(names) + 1}
-        and is_indented(lines[head[position][0] - 1], [row[0] for row in rows]),
     )
 
 
@@ -103,7 +114,8 @@ def _has_joined_numbers(cell: str) -> bool:
 
 def _word_for_word(reading: _Reading) -> bool:
     """Whether each word of the names has a word under it, so that single spaces separate too."""
-    counts = [[len(cell.split()) for cell in row] for row in [reading.names, *reading.rows]]
+    rows = [reading.names, *(row[1:] if reading.labelled else row for row in reading.rows)]
+    counts = [[len(cell.split()) for cell in row] for row in rows]
     return all(row == counts[0] for row in counts)
 
 
@@ -125,6 +137,8 @@ def _check_one_column(head: list[Row], lines: list[str]) -> None:
     phrases = [(line, text) for line, text in bare if " " in text]
     if 2 * len(phrases) > len(values) and " " in head[0][1][0]:
         doubtful += phrases
+    if bare and len(head[0][1][0].split()) > 2 * _MOST_WORDS_IN_A_LEVEL:  # a sentence for a name
+        doubtful += bare
     for mark in ":/~^":  # a rare separator
         if bare and mark in head[0][1][0] and all(mark in text for _, text in values):
             doubtful += bare
