@@ -17,9 +17,11 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
         column = table.column(position)
         if pa.types.is_dictionary(field.type):
             # A Polars Enum is an ordered dictionary. Any other lists levels as they first appear.
-            if field.type.ordered or field.name in from_pandas:
-                continue
-            column = _sorted_dictionary(column.cast(field.type.value_type))
+            kind = field.type
+            if not (kind.ordered or field.name in from_pandas):
+                column = _sorted_dictionary(column.cast(kind.value_type))
+            elif pa.types.is_unsigned_integer(kind.index_type):  # which older Arrow cannot convert
+                column = column.cast(pa.dictionary(pa.int64(), kind.value_type, kind.ordered))
         elif field.name in from_pandas:  # Parquet gives only text back as a dictionary
             column = _sorted_dictionary(column)
         elif _would_lose_digits(column):

@@ -85,6 +85,8 @@ def _runs_to_tabs(sep: str) -> Callable[[str], str]:
 
     def to_tabs(line: str) -> str:
         if '"' not in line:
+            if sep == SPACES and line.isascii():  # `split` would also cut at a no-break space
+                return "\t".join(line.split())
             return run.sub("\t", line.strip(" \t\n"))
         return part.sub(lambda found: "\t" if found["run"] else found["quoted"] or "", line)
 
