@@ -24,7 +24,7 @@ lint: $(DEV) ## Style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-validate: $(RUN) ## Against NIST and posteriordb; REFERENCE is the folder that holds them
+validate: $(RUN) ## Against NIST, posteriordb and R's packages; REFERENCE is the folder that holds them
 	@$(BIN)/python benchmarks/validate.py "$(REFERENCE)"
 
 calibrate: $(RUN) ## Simulation-based calibration; ARGS=--help lists the options

@@ -16,10 +16,10 @@ import pandas as pd
 from scipy import stats
 
 import stanreg as sr
-from stanreg._model import tuned
-from stanreg._model.families import as_family
-from stanreg._model.model import build_model
-from stanreg._model.priors import as_prior
+from stanreg._families.families import as_family
+from stanreg._inference import program_data
+from stanreg._model.build import build_model
+from stanreg._priors.named import as_prior
 
 KEPT = 99  # draws that each true value is ranked among
 LEVEL = 0.01  # the chance that a correct model is flagged
@@ -63,15 +63,16 @@ def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int]:
     model = build_model(formula, data, family, as_prior(case.prior), standardize=False)[0]
     options = {"family": case.family, "prior": case.prior, "standardize": False}
     found, poor = [], 0
-    for run, truth in enumerate(model.sample_prior(rng, simulations)):
-        eta = truth[: case.intercept].sum() + X @ truth[case.intercept : model.width]
-        own = truth[model.width :][: len(model.own)]
-        y = family.sample(rng, eta, trials, *own)
+    truths = model.table(model.sample_prior(rng, simulations))
+    for run, truth in enumerate(truths):
+        eta = truth[: case.intercept].sum() + X @ truth[case.intercept :][: case.columns]
+        at = {"eta": eta, "trials": trials, **dict(zip(model.parameters, truth, strict=True))}
+        y = family.sample(rng, at)
         fit = sr.fit(formula, data.assign(y=y), chains=2, draws=500, seed=run, **options)
         poor += bool(fit.diagnostics.divergences or fit.diagnostics.max_r_hat > 1.05)
         # The log likelihood is ranked too: the prior alone would pass on the parameters.
         draws = np.c_[fit.draws, fit.log_likelihood().sum(axis=1)][9::10][:KEPT]
-        found.append((draws < [*truth, family.log_density(y, eta, trials, *own).sum()]).sum(axis=0))
+        found.append((draws < [*truth, family.log_density(y, at).sum()]).sum(axis=0))
     return np.array(found), poor
 
 
@@ -108,13 +109,13 @@ def report(name: str, case: Case, simulations: int) -> bool:
 def control(simulations: int) -> bool:
     """The weak Gaussian model, with the whitening left out of the Jacobian."""
     with tempfile.TemporaryDirectory() as folder:
-        broken = Path(shutil.copytree(tuned.TUNED, Path(folder, "tuned")))
+        broken = Path(shutil.copytree(program_data.TUNED, Path(folder, "tuned")))
         text = (broken / "whitened.stan").read_text()
-        before, _, after = text.partition("sum(log(shrink)) + ")
+        before, _, after = text.partition("sum(log(xi_sd)) + ")
         if not after:
             sys.exit("The control no longer matches whitened.stan.")
         (broken / "whitened.stan").write_text(before + after)
-        with mock.patch.object(tuned, "TUNED", broken):
+        with mock.patch.object(program_data, "TUNED", broken):
             return report(f"{CONTROL} (must fail)", CASES["gaussian-weak"], simulations)
 
 
@@ -123,7 +124,7 @@ def main() -> None:
     parser.add_argument("--model", nargs="+", choices=[*CASES, CONTROL], default=[*CASES, CONTROL])
     parser.add_argument("--simulations", type=int, default=400)
     options = parser.parse_args()
-    warnings.simplefilter("ignore", sr.ConvergenceWarning)
+    warnings.simplefilter("ignore", sr.StanregWarning)
     count = options.simulations
     print("| Model | Simulations | Poor fits | p | Ranks |\n| --- | ---: | ---: | ---: | --- |")
     as_expected = [

@@ -10,8 +10,8 @@ import workloads
 from scipy import special
 
 import stanreg as sr
-from stanreg._api import sampling
-from stanreg._model import tuned
+from stanreg._inference import sampling
+from stanreg._inference.strategies import marginal_mixture, mixture
 
 
 def measure(family: str, rows: int, columns: int, limit: int) -> str:
@@ -22,7 +22,8 @@ def measure(family: str, rows: int, columns: int, limit: int) -> str:
         rng.normal(signal) if family == "gaussian" else rng.binomial(1, special.expit(signal))
     )
     with (
-        mock.patch.multiple(tuned, MOST_MARGINAL=limit, MOST_WHITENED=limit),
+        mock.patch.object(marginal_mixture, "MOST_ROWS", limit),
+        mock.patch.object(mixture, "MOST_WHITENED", limit),
         mock.patch.object(sampling, "_worth_retrying", return_value=False),
     ):
         start = time.perf_counter()

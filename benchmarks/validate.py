@@ -1,6 +1,7 @@
-"""`validate.py FOLDER`: our fits against NIST's certified values and posteriordb's draws.
+"""`validate.py FOLDER`: our fits against NIST's values, posteriordb's draws and R's packages.
 
-FOLDER holds `nist/*.dat`, as NIST publishes them, and `posteriordb/cases.json` with its data.
+FOLDER holds `nist/*.dat`, as NIST publishes them, and `posteriordb/cases.json` and
+`peers/cases.json` with their data.
 """
 
 import json
@@ -9,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,9 @@ import stanreg as sr
 
 MOST_Z = 4.5  # over about 100 comparisons, chance passes this once in 1,500 runs
 DRAWS = 5000
+PEER_KINDS = ("weights",)
+MOST_GAP = 0.5  # from a classical estimate, in its standard errors
+SD_RATIOS = (0.8, 1.6)
 
 
 @dataclass(frozen=True)
@@ -71,13 +76,40 @@ def check(case: Case) -> bool:
     return bool(passed)
 
 
+def check_against_peer(case: dict[str, Any], folder: Path) -> bool:
+    """A classical fit catches a wrong convention, not a small bias, so the limits are wide."""
+    arguments = dict(case["arguments"])
+    if "trials" in arguments:
+        arguments["family"] = sr.Binomial(arguments.pop("trials"))
+    fit = sr.fit(case["formula"], sr.read_table(folder / case["data"]), seed=1, **arguments)
+    draws, se = fit.draws[list(case["estimate"])], pd.Series(case["se"])
+    gap = ((draws.mean() - pd.Series(case["estimate"])) / se).abs().max()
+    ratios = draws.std() / se
+    passed = fit.diagnostics.ok and gap < MOST_GAP and ratios.between(*SD_RATIOS).all()
+    figures = f"{gap:.2f} | {ratios.min():.2f} to {ratios.max():.2f}"
+    name = f"{Path(case['data']).stem}, {case['kind']}"
+    print(f"| {name} | {case['by']} | {figures} | {'agrees' if passed else 'FAILS'} |", flush=True)
+    return bool(passed)
+
+
+def peers(folder: Path) -> list[str]:
+    """The cases that fail."""
+    print("\n| Case | Peer | Largest gap, in SEs | SD over SE | Result |")
+    print("| --- | --- | ---: | ---: | --- |")
+    cases = json.loads((folder / "cases.json").read_text())
+    chosen = (case for case in cases if case["kind"] in PEER_KINDS)
+    return [case["data"] for case in chosen if not check_against_peer(case, folder)]
+
+
 def main(folder: Path) -> None:
-    if not (any(folder.glob("nist/*.dat")) and (folder / "posteriordb" / "cases.json").is_file()):
-        sys.exit("REFERENCE must be a folder with nist/*.dat and posteriordb/cases.json.")
+    needed = ("nist/*.dat", "posteriordb/cases.json", "peers/cases.json")
+    if not all(any(folder.glob(pattern)) for pattern in needed):
+        sys.exit(f"REFERENCE must be a folder with {', '.join(needed)}.")
     print("| Case | Largest z, means | Largest z, SDs | Divergences | Result |")
     print("| --- | ---: | ---: | ---: | --- |")
     cases = [*nist(folder / "nist"), *posteriordb(folder / "posteriordb")]
     failed = [case.name for case in cases if not check(case)]
+    failed += peers(folder / "peers")
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 

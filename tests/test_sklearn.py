@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import simulate
 
+import stanreg as sr
 from stanreg.sklearn import BayesianRegressor
 
 EXPECTED_FAILURES = {
@@ -18,6 +19,7 @@ EXPECTED_FAILURES = {
 
 
 @pytest.mark.filterwarnings("ignore::stanreg.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:The data cannot determine")
 @parametrize_with_checks(
     [BayesianRegressor(draws=250, random_state=1)],
     expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
@@ -42,7 +44,33 @@ def test_flat_priors_give_the_closed_form():
 
 def test_noiseless_data_give_their_coefficients():
     X, y, truth = make_regression(n_features=5, n_informative=3, coef=True, random_state=1)
-    np.testing.assert_allclose(BayesianRegressor(random_state=1).fit(X, y).coef_, truth, atol=1e-5)
+    model = BayesianRegressor(random_state=1).fit(X, y)
+    np.testing.assert_allclose(model.coef_, truth, atol=1e-11)
+    np.testing.assert_allclose(model.predict(X, return_std=True), [y, 0 * y], atol=1e-11)
+
+
+def test_sample_weights_are_counts_even_if_fractional():
+    data = simulate(rows=40)
+    X, y, weights = data[["a", "b"]], data["y"], np.full(40, 100.5)
+    heavy = BayesianRegressor(random_state=1).fit(X, y, sample_weight=weights)
+    assert "counted as 4,020 observations" in str(heavy.fit_)
+
+
+def test_any_feature_name_works():
+    data = simulate()
+    X, prior = data[["a", "b", "c"]], sr.Normal(1, 0.01)
+    odd = X.set_axis(["Intercept", "it`s", "it's"], axis=1)
+    expected = BayesianRegressor({"b": prior}, random_state=1).fit(X, data["y"])
+    found = BayesianRegressor({"it`s": prior}, random_state=1).fit(odd, data["y"])
+    np.testing.assert_allclose(found.coef_, expected.coef_)
+
+
+def test_without_a_random_state_numpys_global_one_is_used():
+    data, seeds = simulate(), []
+    for _ in range(2):
+        np.random.seed(3)  # noqa: NPY002
+        seeds.append(BayesianRegressor().fit(data[["a"]], data["y"]).fit_.seed)
+    assert seeds[0] == seeds[1]
 
 
 def test_a_pipeline_cross_validates_in_parallel(diabetes):

@@ -2,8 +2,11 @@
 
 from stanreg import datasets as datasets
 from stanreg import studies as studies
+from stanreg._api.classical import least_squares as least_squares
+from stanreg._api.classical import vif as vif
 from stanreg._api.coin import Beta as Beta
 from stanreg._api.coin import plot_updating as plot_updating
+from stanreg._api.compare import compare as compare
 from stanreg._api.figures import plot_bayes_rule as plot_bayes_rule
 from stanreg._api.figures import plot_binomial as plot_binomial
 from stanreg._api.figures import plot_diagram as plot_diagram
@@ -11,14 +14,11 @@ from stanreg._api.figures import plot_estimates as plot_estimates
 from stanreg._api.figures import plot_posterior as plot_posterior
 from stanreg._api.figures import plot_vif as plot_vif
 from stanreg._api.fit import Fit as Fit
+from stanreg._api.fit import load as load
 from stanreg._api.posterior import Posterior as Posterior
 from stanreg._api.run import run as run
 from stanreg._api.sampling import fit as fit
-from stanreg._api.storage import load as load
-from stanreg._api.tools import compare as compare
-from stanreg._api.tools import least_squares as least_squares
-from stanreg._api.tools import prior_predictive as prior_predictive
-from stanreg._api.tools import vif as vif
+from stanreg._api.sampling import prior_predictive as prior_predictive
 from stanreg._errors import ArgumentError as ArgumentError
 from stanreg._errors import ConvergenceWarning as ConvergenceWarning
 from stanreg._errors import DataError as DataError
@@ -28,12 +28,12 @@ from stanreg._errors import FormulaError as FormulaError
 from stanreg._errors import ModelError as ModelError
 from stanreg._errors import StanregError as StanregError
 from stanreg._errors import StanregWarning as StanregWarning
-from stanreg._model.distributions import Normal as Normal
-from stanreg._model.distributions import StudentT as StudentT
-from stanreg._model.families import Binomial as Binomial
-from stanreg._model.priors import Horseshoe as Horseshoe
-from stanreg._model.priors import Lasso as Lasso
-from stanreg._model.priors import Ridge as Ridge
+from stanreg._families.families import Binomial as Binomial
 from stanreg._post.hpd import hpd as hpd
+from stanreg._priors.named import Horseshoe as Horseshoe
+from stanreg._priors.named import Lasso as Lasso
+from stanreg._priors.named import Ridge as Ridge
+from stanreg._probability.distributions import Normal as Normal
+from stanreg._probability.distributions import StudentT as StudentT
 from stanreg._tables.read import read_table as read_table
 from stanreg._version import __version__ as __version__

@@ -7,5 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+Json: TypeAlias = dict[str, Any]
 Rng: TypeAlias = np.random.Generator
 PathLike: TypeAlias = str | os.PathLike[str]

@@ -1,16 +1,23 @@
 // The Gaussian family under the horseshoe, or under Student-t priors that the data contradict, with
 // the coefficients integrated out. With Student-t(3, 0, 10) priors it equals weak_regression.stan.
+// docs/inference.md derives it, under "Integrating the coefficients out".
 //
-// Given its scale s, each coefficient is normal. The data enter as u = A (theta - location) + noise,
-// with covariance sigma^2 B B', and the remaining sum of squares rss. Either A or B is the identity,
-// and F is the other: B where least squares has a stable solution, which saves a matrix product.
+// Given the local scales, theta ~ normal(location, prior_sd). The rows enter only through the
+// residual sum of squares rss and a vector u, in one of two forms:
+//
+//   as a regression:   u = F (theta - location) + sigma * noise, with F the R of X = QR;
+//   as an estimate:    u = (theta - location) + sigma * F * noise, with F the inverse of R.
+//
+// Either way u is normal around zero once theta is integrated out. The second form saves a matrix
+// product, and is used where least squares has a stable solution.
 functions {
-  #include include/priors.stan
+  #include include/distributions.stan
+  #include include/scalars.stan
   #include include/scale_mixture.stan
 
-  // The Cholesky factor of the covariance of u / sigma, from ratio = s / sigma.
-  matrix marginal_factor(vector ratio, data matrix F, data matrix FFt, int solved) {
-    if (solved) {
+  // The Cholesky factor of the covariance of u / sigma, from ratio = prior_sd / sigma.
+  matrix marginal_factor(vector ratio, data matrix F, data matrix FFt, int as_estimate) {
+    if (as_estimate) {
       return cholesky_decompose(add_diag(FFt, square(ratio)));
     }
     // Stan's check of symmetry is absolute, so rounding alone would reject every small sigma.
@@ -19,52 +26,55 @@ functions {
   }
 }
 data {
-  #include include/priors_data.stan
+  #include include/parameters_data.stan
   vector[K] local_start;
   int<lower=0, upper=K> guided;
-  int<lower=0, upper=1> solved;
-  int<lower=1> R;
-  matrix[R, K] F;
-  vector[R] u;
+  int<lower=0, upper=1> as_estimate;
+  int<lower=1> N;
+  matrix[N, K] F;
+  vector[N] u;
   real<lower=0> rss;
-  real<lower=0> total; // the number of observations
+  real<lower=0> n_observations;
 }
 transformed data {
-  array[size(indices_of(kind, 1))] int student = indices_of(kind, 1);
-  array[size(indices_of(kind, 2))] int gauss = indices_of(kind, 2);
-  array[size(indices_of(kind, 4))] int horseshoe = indices_of(kind, 4);
-  matrix[R, R] FFt = symmetrize_from_lower_tri(tcrossprod(F));
+  #include include/kinds_transformed_data.stan
+  matrix[N, N] FFt = symmetrize_from_lower_tri(tcrossprod(F));
 }
 parameters {
   vector[H] v;
   vector[K] z_local;
 }
 transformed parameters {
-  vector[H] free = curve_jacobian(v, knots, values, slopes, across, rise);
-  vector[H] scalars = bounded_jacobian(free, least);
+  vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
+  vector[H] scalars = bounded_jacobian(free, lower_bound);
 }
 model {
-  real sigma = scalars[1];
+  real sigma = scalars[sigma_index];
   vector[K] local = local_start + z_local;
-  vector[K] s = mixture_scales(local, scalars, sigma, scale, student, horseshoe, guided);
-  matrix[R, R] L = marginal_factor(s / sigma, F, FFt, solved);
+  vector[K] prior_sd = conditional_prior_sd(local, scalars, scale, student, horseshoe, guided,
+                                            sigma_index, tau_index, slab_index, guided_scale_index);
+  matrix[N, N] L = marginal_factor(prior_sd / sigma, F, FFt, as_estimate);
   target += local_log_prior(local, df, student, gauss, horseshoe);
-  target += scalars_log_prior(scalars, free, least, scalar_kind, scalar_args);
-  target += -total * free[1] - sum(log(diagonal(L)))
+  target += scalars_log_prior(scalars, free, lower_bound, scalar_kind, scalar_df, scalar_location,
+                              scalar_scale, scalar_shape, scalar_rate);
+  target += -n_observations * free[sigma_index] - sum(log(diagonal(L)))
             - 0.5 * (dot_self(mdivide_left_tri_low(L, u)) + rss) / square(sigma);
 }
 generated quantities {
-  // An exact conditional draw (Bhattacharya, Chakraborty and Mallick 2016): draw theta and u from
-  // the prior, then correct theta by the gap between that u and the real one.
+  // An exact conditional draw (Bhattacharya, Chakraborty and Mallick 2016): simulate theta and u
+  // from the prior, then correct theta by the gap between that u and the real one.
   vector[K] theta;
   {
-    real sigma = scalars[1];
-    vector[K] s = mixture_scales(local_start + z_local, scalars, sigma, scale, student, horseshoe, guided);
-    matrix[R, R] L = marginal_factor(s / sigma, F, FFt, solved);
-    vector[K] guess = to_vector(normal_rng(0, s));
-    vector[R] error = to_vector(normal_rng(zeros_vector(R), sigma));
-    vector[R] gap = solved ? u - guess - F * error : u - F * guess - error;
-    vector[R] pull = mdivide_right_tri_low(mdivide_left_tri_low(L, gap)', L)';
-    theta = location + guess + square(s / sigma) .* (solved ? pull : F' * pull);
+    real sigma = scalars[sigma_index];
+    vector[K] prior_sd = conditional_prior_sd(local_start + z_local, scalars, scale, student,
+                                              horseshoe, guided, sigma_index, tau_index,
+                                              slab_index, guided_scale_index);
+    matrix[N, N] L = marginal_factor(prior_sd / sigma, F, FFt, as_estimate);
+    vector[K] prior_draw = to_vector(normal_rng(0, prior_sd));
+    vector[N] noise = to_vector(normal_rng(zeros_vector(N), sigma));
+    vector[N] gap = as_estimate ? u - prior_draw - F * noise : u - F * prior_draw - noise;
+    vector[N] weighted_gap = mdivide_right_tri_low(mdivide_left_tri_low(L, gap)', L)';
+    theta = location + prior_draw
+            + square(prior_sd / sigma) .* (as_estimate ? weighted_gap : F' * weighted_gap);
   }
 }

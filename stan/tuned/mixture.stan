@@ -1,32 +1,34 @@
-// Every family, under the horseshoe or under Student-t priors that the data contradict. With the
+// Any family, under the horseshoe or under Student-t priors that the data contradict. With the
 // Gaussian family and Student-t(3, 0, 10) priors it equals weak_regression.stan.
+// docs/inference.md derives what follows, under "Scale mixtures".
 //
-// Given its scale s, each coefficient is normal. Change of variables: z is theta standardised by
-// the normal that it would follow if the log likelihood were quadratic, with curvature
-// G / sigma^2 and slope g / sigma^2 at `location`. That costs a Cholesky factor, so a large model
-// passes no G, and z is then theta standardised by its prior: the non-centred form.
+// Given the local scales, theta ~ normal(location, prior_sd). Were the log likelihood quadratic,
+// with curvature gram / sigma^2 and gradient score / sigma^2 at `location`, theta would be normal
+// a posteriori too. NUTS moves z, its standard score. That costs a Cholesky factor, so a large
+// model passes no curvature, and z is then the standard score under the prior: the non-centred form.
 functions {
-  #include include/priors.stan
+  #include include/distributions.stan
+  #include include/scalars.stan
   #include include/families.stan
+  #include include/rows.stan
   #include include/scale_mixture.stan
 }
 data {
-  #include include/priors_data.stan
+  #include include/parameters_data.stan
   #include include/rows_data.stan
   vector[K] local_start;
   int<lower=0, upper=K> guided;
-  int<lower=0, upper=K> W; // K or 0
-  matrix[W, W] G;
-  vector[W] g;
-  // In the non-centred form, the intercept is level + spread * z, since the data dominate it.
-  int<lower=0, upper=1> I;
-  vector[I] level;
-  vector[I] spread;
+  int<lower=0, upper=1> whiten;
+  matrix[whiten * K, whiten * K] gram;
+  vector[whiten * K] score;
+  // In the non-centred form the data dominate the first A coefficients, which are not shrunk.
+  // They are alpha_estimate + sigma * alpha_root * z.
+  int<lower=0, upper=K> A;
+  vector[A] alpha_estimate;
+  matrix[A, A] alpha_root;
 }
 transformed data {
-  array[size(indices_of(kind, 1))] int student = indices_of(kind, 1);
-  array[size(indices_of(kind, 2))] int gauss = indices_of(kind, 2);
-  array[size(indices_of(kind, 4))] int horseshoe = indices_of(kind, 4);
+  #include include/kinds_transformed_data.stan
 }
 parameters {
   vector[H] v;
@@ -34,30 +36,34 @@ parameters {
   vector[K] z;
 }
 transformed parameters {
-  vector[H] free = curve_jacobian(v, knots, values, slopes, across, rise);
-  vector[H] scalars = bounded_jacobian(free, least);
-  vector[K] s;
+  vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
+  vector[H] scalars = bounded_jacobian(free, lower_bound);
+  vector[K] prior_sd = conditional_prior_sd(local_start + z_local, scalars, scale, student,
+                                            horseshoe, guided, sigma_index, tau_index, slab_index,
+                                            guided_scale_index);
   vector[K] theta;
   {
-    real sigma = noise ? scalars[noise] : 1;
-    s = mixture_scales(local_start + z_local, scalars, sigma, scale, student, horseshoe, guided);
-    if (W > 0) {
-      matrix[K, K] L = cholesky_decompose(add_diag(G, square(sigma ./ s)));
-      theta = location + mdivide_right_tri_low((mdivide_left_tri_low(L, g) + sigma * z)', L)';
+    real sigma = scalar_or_one(scalars, sigma_index);
+    if (whiten) {
+      matrix[K, K] L = cholesky_decompose(add_diag(gram, square(sigma ./ prior_sd)));
+      theta = location + mdivide_right_tri_low((mdivide_left_tri_low(L, score) + sigma * z)', L)';
       jacobian += K * log(sigma) - sum(log(diagonal(L)));
     } else {
-      theta = location + s .* z;
-      theta[1 : I] = level + sigma * spread .* z[1 : I];
-      jacobian += sum(log(s[(I + 1) : K])) + I * log(sigma);
+      theta = location + prior_sd .* z;
+      if (A > 0) {
+        theta[1 : A] = alpha_estimate + sigma * (alpha_root * z[1 : A]);
+      }
+      jacobian += sum(log(prior_sd[(A + 1) : K])) + A * log(sigma);
     }
   }
 }
 model {
-  theta ~ normal(location, s);
+  theta ~ normal(location, prior_sd);
   target += local_log_prior(local_start + z_local, df, student, gauss, horseshoe);
-  target += scalars_log_prior(scalars, free, least, scalar_kind, scalar_args);
-  y ~ weighted(count, trials, family, noise, X, shift, theta, scalars, run_end, run_weight);
-  if (noise) {
-    target += -folded * free[noise];
+  target += scalars_log_prior(scalars, free, lower_bound, scalar_kind, scalar_df, scalar_location,
+                              scalar_scale, scalar_shape, scalar_rate);
+  y ~ weighted(family, count, trials, X, shift, theta, scalars, own_index, run_end, run_weight);
+  if (sigma_index) {
+    target += -folded * free[sigma_index];
   }
 }

@@ -1,82 +1,88 @@
-// Every family, under priors with at most one learned scale. For the Gaussian family it equals
-// multiple_regression.stan, weak_regression.stan or ridge_regression.stan.
+// Any family, under flat, normal, Student-t or Laplace priors with at most one learned scale.
+// For the Gaussian family it equals multiple_regression.stan, weak_regression.stan or
+// ridge_regression.stan. docs/inference.md derives what follows, under "Whitening".
 //
-// Change of variables: were likelihood and prior both normal, beta given sigma and lambda would be
-// normal, with independent components along the columns of V. z is beta standardised by that
-// normal. The true likelihood and prior are then evaluated at beta.
+// The coefficients theta are alpha, which lambda does not shrink, and then beta. Were the
+// likelihood and the prior both normal, then given sigma and lambda
+//
+//   beta  = prior_mean + lambda * prior_sd .* xi,   V' xi ~ normal(xi_mean, xi_sd),
+//   alpha ~ normal(alpha_estimate - alpha_on_beta * beta, sigma * alpha_root),
+//
+// where xi is standard normal a priori, and stays so outside the span of V. NUTS moves z and
+// z_alpha, the standard scores of these normals. The true likelihood and prior are then evaluated
+// at theta, so the approximation decides only how round the posterior looks.
 functions {
-  #include include/priors.stan
+  #include include/distributions.stan
+  #include include/scalars.stan
   #include include/families.stan
+  #include include/rows.stan
 }
 data {
-  #include include/priors_data.stan
+  #include include/parameters_data.stan
   #include include/rows_data.stan
-  int<lower=0, upper=1> learned; // the last scalar, lambda, multiplies the scale of beta
-  int<lower=0, upper=1> I; // the intercept is whitened apart from beta
+  int<lower=0, upper=K> A; // the length of alpha
+  vector[A] alpha_estimate;
+  matrix[A, K - A] alpha_on_beta;
+  matrix[A, A] alpha_root;
 
-  // The normal approximations: beta = centre + lambda * reach .* unit, unit ~ normal(0, 1),
-  // u ~ normal(lambda * d .* (V' * unit), sigma), and alpha ~ normal(level - shear * beta, sigma * spread).
-  vector[K - I] centre;
-  vector[K - I] reach;
-  int<lower=1, upper=K - I> R;
-  matrix[K - I, R] V;
-  vector[R] d;
-  vector[R] u;
-  vector[I] level;
-  matrix[I, K - I] shear;
-  vector[I] spread;
+  // With the singular value decomposition U diag(d) V' of X * diag(prior_sd), the data say that
+  // u ~ normal(lambda * d .* (V' * xi), sigma).
+  vector[K - A] prior_mean;
+  vector[K - A] prior_sd;
+  int<lower=1, upper=K - A> n_axes;
+  matrix[K - A, n_axes] V;
+  vector[n_axes] d;
+  vector[n_axes] u;
 }
 transformed data {
-  int P = K - I;
-  array[size(indices_of(kind, 1))] int student = indices_of(kind, 1);
-  array[size(indices_of(kind, 2))] int gauss = indices_of(kind, 2);
-  array[size(indices_of(kind, 3))] int laplace = indices_of(kind, 3);
-  vector[R] d2 = square(d);
-  vector[R] du = d .* u;
-  matrix[P, R] reach_V = diag_pre_multiply(reach, V);
-  vector[K] t_slope = inv(scale);
-  vector[K] t_start = -location ./ scale;
+  #include include/kinds_transformed_data.stan
+  int P = K - A;
+  vector[n_axes] d_squared = square(d);
+  vector[n_axes] d_times_u = d .* u;
+  matrix[P, n_axes] scaled_V = diag_pre_multiply(prior_sd, V);
+  vector[K] inverse_scale = inv(scale);
+  vector[K] t_at_zero = -location ./ scale;
 }
 parameters {
   vector[H] v;
-  vector[I] z_alpha;
+  vector[A] z_alpha;
   vector[P] z;
 }
 transformed parameters {
-  vector[H] free = curve_jacobian(v, knots, values, slopes, across, rise);
-  vector[H] scalars = bounded_jacobian(free, least);
+  vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
+  vector[H] scalars = bounded_jacobian(free, lower_bound);
   vector[K] theta;
   {
-    real sigma = noise ? scalars[noise] : 1;
-    real lambda = learned ? scalars[H] : 1;
-    vector[R] shrink = inv_sqrt(fma(d2, square(lambda / sigma), 1));
-    vector[R] pull = du * (lambda / square(sigma));
-    vector[P] deviation; // reach .* unit
-    if (R == P) {
-      deviation = reach_V * (shrink .* fma(shrink, pull, z));
+    real sigma = scalar_or_one(scalars, sigma_index);
+    real lambda = scalar_or_one(scalars, lambda_index);
+    vector[n_axes] xi_sd = inv_sqrt(fma(d_squared, square(lambda / sigma), 1));
+    vector[n_axes] score = d_times_u * (lambda / square(sigma)); // xi_mean is xi_sd^2 .* score
+    vector[P] deviation; // prior_sd .* xi
+    if (n_axes == P) {
+      deviation = scaled_V * (xi_sd .* fma(xi_sd, score, z));
     } else {
-      // The data say nothing outside the span of V, where z passes through unchanged.
-      deviation = reach .* z + reach_V * (square(shrink) .* pull + (shrink - 1) .* (V' * z));
+      deviation = prior_sd .* z + scaled_V * (square(xi_sd) .* score + (xi_sd - 1) .* (V' * z));
     }
-    vector[P] beta = fma(deviation, lambda, centre);
-    if (I) {
-      theta = append_row(level - shear * beta + sigma * spread .* z_alpha, beta);
+    vector[P] beta = fma(deviation, lambda, prior_mean);
+    if (A > 0) {
+      theta = append_row(alpha_estimate - alpha_on_beta * beta + sigma * (alpha_root * z_alpha), beta);
     } else {
       theta = beta;
     }
-    jacobian += sum(log(shrink)) + P * log(lambda) + I * log(sigma);
+    jacobian += sum(log(xi_sd)) + P * log(lambda) + A * log(sigma);
   }
 }
 model {
-  vector[K] t = fma(theta, t_slope, t_start); // (theta - location) ./ scale
-  if (learned) {
-    t[(I + 1) : K] = t[(I + 1) : K] / scalars[H];
-    target += -P * log(scalars[H]);
+  vector[K] t = fma(theta, inverse_scale, t_at_zero); // (theta - location) ./ scale
+  if (lambda_index) {
+    t[(A + 1) : K] = t[(A + 1) : K] / scalars[lambda_index];
+    target += -P * log(scalars[lambda_index]);
   }
   target += coefficients_log_prior(t, df, student, gauss, laplace);
-  target += scalars_log_prior(scalars, free, least, scalar_kind, scalar_args);
-  y ~ weighted(count, trials, family, noise, X, shift, theta, scalars, run_end, run_weight);
-  if (noise) {
-    target += -folded * free[noise];
+  target += scalars_log_prior(scalars, free, lower_bound, scalar_kind, scalar_df, scalar_location,
+                              scalar_scale, scalar_shape, scalar_rate);
+  y ~ weighted(family, count, trials, X, shift, theta, scalars, own_index, run_end, run_weight);
+  if (sigma_index) {
+    target += -folded * free[sigma_index];
   }
 }

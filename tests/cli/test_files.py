@@ -47,3 +47,9 @@ def test_a_header_of_tabs_and_spaces_fits_the_named_columns(tmp_path):
     (file := tmp_path / "data.txt").write_text("\n".join(["year\tpop births", *rows]))
     run = command("fit", file, "births ~ pop", "--prior", "flat", "--seed", 1, "--format", "csv")
     assert printed(run).loc["pop", "mean"] == pytest.approx(0.2, abs=0.002)
+
+
+def test_a_row_that_looks_like_a_total_can_be_kept(tmp_path):
+    (path := tmp_path / "sums.csv").write_text("x,y\n1,2\n2,3\n3,5\n4,1\n10,11\n")
+    assert "--keep-totals" in command("fit", path, "y ~ x").stderr
+    assert "5 rows" in command("fit", path, "y ~ x", "--keep-totals", "--seed", 1).stdout

@@ -1,6 +1,7 @@
 """No silent misreads from a DataFrame."""
 
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,14 @@ from support import simulate
 import stanreg as sr
 from stanreg._design.columns import as_frame, as_numbers, interpret, match_levels
 from stanreg._design.learn import learn_design
+from stanreg._design.roles import Roles
 
 DATA = simulate(rows=60)[["y", "a"]].assign(g=["low", "mid", "top"] * 20)
 
 
 def learn(data, formula="y ~ .", missing="drop"):
-    design, _, rows = learn_design(formula, data, {}, missing)
-    return design.names, rows
+    design, frame, X = learn_design(formula, data, Roles(), missing)
+    return design.blocks["mu"][0].slopes, SimpleNamespace(X=X[:, 1:], y=design.rows(frame).y)
 
 
 def with_cell(column, value):

@@ -1,3 +1,6 @@
+import itertools
+import math
+
 import formulaic
 import numpy as np
 import pandas as pd
@@ -6,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stanreg as sr
-from stanreg._design.design import Design
-from stanreg._design.learn import learn_design
+from stanreg._design.factor import Factor
+from stanreg._design.formula import full_rank_products, parse_formula
+from stanreg._storage.factors import read_factor, write_factor
 
 rng = np.random.default_rng(1)
 DATA = pd.DataFrame(
@@ -15,7 +19,7 @@ DATA = pd.DataFrame(
         "y": rng.gamma(3, size=60),
         "x": rng.gamma(2, size=60),
         "my z": rng.normal(size=60),
-        "g": pd.Series(list("bca") * 20, dtype=object),
+        "g": pd.Categorical(list("bca") * 20),
         "k": [1, 2] * 30,
     }
 )
@@ -35,9 +39,27 @@ FORMULAS = [
 ]
 
 
-def matrix(formula, data=DATA):
-    design, _, rows = learn_design(formula, data, {})
-    return pd.DataFrame(rows.X, columns=design.names)
+def learn(text, data):
+    formula = parse_formula(text, list(data.columns), [])
+    sources = dict.fromkeys(source for term in formula.terms for source in term)
+    return formula, [Factor.learn(formula.names[source], source, data) for source in sources]
+
+
+def matrix(text, data=DATA):
+    formula, factors = learn(text, data)
+    place = {factor.source: index for index, factor in enumerate(factors)}
+    terms = [tuple(place[source] for source in term) for term in formula.terms]
+    categorical = {index for index, factor in enumerate(factors) if factor.levels}
+    columns = {}
+    for product in full_rank_products(terms, categorical, formula.intercept):
+        parts = [
+            zip(factors[f].labels(reduced), factors[f].encode(data, reduced).T, strict=True)
+            for f, reduced in reversed(product)
+        ]
+        for chosen in itertools.product(*parts):
+            labels, values = zip(*reversed(chosen), strict=True)
+            columns[":".join(labels)] = math.prod(values)
+    return pd.DataFrame(columns, index=data.index)
 
 
 @pytest.mark.parametrize("formula", FORMULAS)
@@ -50,10 +72,9 @@ def test_names_and_values_are_formulaics(formula):
 
 @given(st.sampled_from(FORMULAS), st.lists(st.integers(0, 59), min_size=1, max_size=6))
 def test_a_row_is_coded_alike_in_any_batch_and_after_saving(formula, picked):
-    design, _, rows = learn_design(formula, DATA, {})
-    design = Design.from_json(design.to_json())
-    again = design.matrix(design.conform(DATA.iloc[picked], outcome=False))
-    np.testing.assert_allclose(again, rows.X[picked], atol=1e-12)
+    for factor in learn(formula, DATA)[1]:
+        again = read_factor(write_factor(factor)).encode(DATA.iloc[picked], True)
+        np.testing.assert_allclose(again, factor.encode(DATA, True)[picked], atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +113,6 @@ def test_a_formula_runs_no_code(term, tmp_path):
         ("y ~ x + offset(k)", "offset='column'"),
         ("y ~ factor(k)", r"Write C\(x\)"),
         ("y ~ x / 1000", r"I\(x / 1000\)"),
-        ("y ~ (.)**20", "over 100,000 terms"),
     ],
 )
 def test_a_mistaken_formula_says_why(formula, message):
@@ -122,4 +142,4 @@ def test_a_design_past_the_limit_is_refused_before_it_is_built():
     size = 200_000
     data = {"y": np.arange(size), "a": np.arange(size) % 2000, "b": np.arange(size) % 1999}
     with pytest.raises(sr.DataError, match=r"3,997,999 columns.*limits are 5,000 columns"):
-        matrix("y ~ C(a) * C(b)", data)
+        sr.least_squares("y ~ C(a) * C(b)", data)

@@ -66,3 +66,27 @@ def test_no_number_is_given_where_the_estimate_is_unreliable():
 def test_priors_without_a_density_at_zero_are_refused(prior, reason):
     with pytest.raises(sr.ModelError, match=reason):
         sr.fit("y ~ a", simulate(), prior=prior, seed=1).bayes_factor("a")
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize(("terms", "name"), [("g", "g[T.q]"), ("h * a", "h[T.v]")])
+def test_a_sum_of_standardised_coefficients_is_tested_under_its_own_prior(terms, name, family):
+    data = simulate(family, rows=240).assign(g=list("pqr") * 80, h=list("uv") * 120)
+    fit = sr.fit(f"y ~ {terms}", data, family=family, draws=10_000, seed=1)
+    # Savage and Dickey's ratio, with each density at zero read off a great many draws.
+    model = fit._model
+    prior = model.table(model.sample_prior(np.random.default_rng(0), 1_000_000))
+    densities = []
+    for draws in (prior[:, fit.parameters.index(name)], fit.draws[name].to_numpy()):
+        width = 0.08 * stats.iqr(draws)
+        densities.append(np.mean(np.abs(draws) < width) / width)
+    assert fit.bayes_factor(name) == pytest.approx(densities[0] / densities[1], rel=0.12)
+
+
+def test_a_clear_difference_of_levels_has_a_bayes_factor():
+    data = simulate(rows=90).assign(g=list("pqr") * 30).eval("y = y + 3 * (g == 'q')")
+    forward = sr.fit("y ~ g", data, seed=1).bayes_factor("g[T.q]", log=True)
+    name = "C(g, contr.treatment('q'))"
+    backward = sr.fit(f"y ~ {name}", data, seed=2).bayes_factor(f"{name}[T.p]", log=True)
+    assert forward > 25
+    assert forward == pytest.approx(backward, abs=0.1)

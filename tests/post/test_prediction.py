@@ -160,3 +160,23 @@ def test_lines_at_chosen_values(fit):
     np.testing.assert_allclose(lines, fit.predict_draws(new))
     (note,) = fit.plot_lines("a", at={"g": "top"}).texts
     assert note.get_text() == "With g = top, k = 1, other predictors at their means"
+
+
+def test_a_boolean_predictor_takes_only_true_and_false():
+    fit = sr.fit("y ~ flag + a", simulate().eval("flag = b > 0"), seed=1)
+    assert fit.predict({"flag": [0, True, None], "a": 1})["mean"].isna().tolist() == [
+        False,
+        False,
+        True,
+    ]
+    with pytest.raises(sr.DataError, match="'flag' was True or False in the fit, but row 1 has 2"):
+        fit.predict({"flag": [1, 2], "a": 1})
+    share, draws = fit.data["flag"].mean(), fit.draws
+    np.testing.assert_allclose(fit.lines("a", [0])[0], draws["Intercept"] + share * draws["flag"])
+
+
+@pytest.mark.parametrize("kind", ["mean", "observation"])
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_a_mean_beyond_the_largest_number_is_infinite(family, kind):
+    fit = sr.fit("y ~ a + b", simulate(family), family=family, seed=1)
+    assert np.isposinf(fit.predict({"a": 1e5, "b": 0}, kind=kind)).all(axis=None)

@@ -10,6 +10,7 @@ import xarray as xr
 from stanreg._types import Array
 
 SAMPLES = ("chain", "draw")
+_MOST_REPEATED = 100_000_000  # draws times observations
 
 
 def posterior_groups(
@@ -19,14 +20,19 @@ def posterior_groups(
     return {"posterior": by_draw(variables), "sample_stats": by_draw(sampler)}
 
 
-def row_groups(log_likelihood: Array, y: Array, weights: Array) -> dict[str, xr.Dataset]:
-    """ArviZ knows no weights, so rows are repeated, or else their terms are multiplied."""
-    if (weights % 1).any() or weights.sum() > max(10 * len(weights), 10_000):
-        log_likelihood = log_likelihood * weights
-    elif (weights > 1).any():
-        log_likelihood, y = (
-            np.repeat(v, weights.astype(int), axis=-1) for v in (log_likelihood, y)
-        )
+def why_no_log_likelihood(weights: Array, draws: int) -> str:
+    """ArviZ knows no weights, so each observation needs a row of its own. Is that impossible?"""
+    if (weights % 1).any():
+        return "the weights are not whole, and ArviZ would take each row for one observation"
+    if (weights > 1).any() and weights.sum() * draws > _MOST_REPEATED:
+        return f"ArviZ would need a row for each of the {weights.sum():,.0f} counted observations"
+    return ""
+
+
+def row_groups(log_likelihood: Array, y: Array, counts: Array) -> dict[str, xr.Dataset]:
+    if (counts > 1).any():
+        log_likelihood = np.repeat(log_likelihood, counts.astype(int), axis=-1)
+        y = np.repeat(y, counts.astype(int))
     return {
         "log_likelihood": by_draw({"y": log_likelihood}, "row", row=np.arange(len(y))),
         "observed_data": xr.Dataset({"y": ("row", y)}, {"row": np.arange(len(y))}),

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from stanreg._errors import ArgumentError, check_integer, check_number, check_prob
-from stanreg._model.statement import Sketch, StatedModel, Statement
 from stanreg._post.hpd import Interval
+from stanreg._probability.statement import Sketch, StatedModel, Statement
 
 if TYPE_CHECKING:
     import pandas as pd

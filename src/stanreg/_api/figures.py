@@ -8,10 +8,10 @@ import pandas as pd
 
 from stanreg._api.posterior import Posterior
 from stanreg._errors import ArgumentError, check_integer, check_number
-from stanreg._model.distributions import LocationScale
-from stanreg._model.families import Binomial
-from stanreg._model.statement import StatedModel
+from stanreg._families.families import Binomial
 from stanreg._post.classical import HIGH_VIF
+from stanreg._probability.distributions import LocationScale
+from stanreg._probability.statement import StatedModel
 
 
 def plot_posterior(
@@ -91,7 +91,8 @@ def plot_binomial(trials: int, theta: float, ax: Any = None) -> Any:
     from stanreg._plots.probability import plot_counts
 
     heads, family = np.arange(check_integer("trials", trials, 1, 1000) + 1), Binomial("trials")
-    chances = np.exp(family.log_density(heads, family.link(_chance("theta", theta)), trials))
+    at = {"eta": family.link.apply(_chance("theta", theta)), "trials": trials}
+    chances = np.exp(family.log_density(heads, at))
     return plot_counts(chances, rf"$n$ = {trials}, $\theta$ = {theta:g}", ax)
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from stanreg._api import display
 from stanreg._errors import ArgumentError, suggestion
 from stanreg._post import diagnostics, intervals
+from stanreg._report import display
 from stanreg._types import Array
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from stanreg._api.chains import checked_seed, sampler_statistics, warn_if_poor
+from stanreg._api.chains import checked_seed, warn_if_poor
 from stanreg._api.posterior import Posterior
-from stanreg._engine.records import Nuts
+from stanreg._engine.records import Nuts, sampler_statistics
 from stanreg._engine.sampler import sample
 from stanreg._errors import (
     ArgumentError,

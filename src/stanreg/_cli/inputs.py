@@ -25,6 +25,7 @@ def table(
     encoding: str | None,
     sheet: str | None,
     header_row: int | None,
+    keep_totals: bool = False,
     levels: dict[str, list[str]] | None = None,
     formula: str = "",
 ) -> pd.DataFrame:
@@ -42,6 +43,7 @@ def table(
         encoding=encoding,
         sheet=sheet,
         header_row=header_row,
+        keep_totals=keep_totals,
         levels=declared | (levels or {}),
     )
     return data.set_axis(pd.RangeIndex(1, len(data) + 1, name="row"))

@@ -47,6 +47,9 @@ Decimal = Annotated[str | None, Option(help="The decimal mark, if the file leave
 Encoding = Annotated[str | None, Option(help="The text encoding, such as cp1251.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
 HeaderRow = Annotated[int | None, Option(help="The line that holds the names, from 1.")]
+KeepTotals = Annotated[
+    bool, Option("--keep-totals", help="Read a row that holds the sums or means of others.")
+]
 
 
 def _version(wanted: bool) -> None:
@@ -81,11 +84,7 @@ def fit(
         Argument(metavar="FORMULA", help='Such as "y ~ x + log(z)". A . is every other column.'),
     ],
     family: Annotated[
-        str,
-        Option(
-            help="gaussian, student_t, skew_normal, bernoulli, binomial, poisson or "
-            "negative_binomial."
-        ),
+        str, Option(help="Such as gaussian, student_t, bernoulli, binomial or negative_binomial.")
     ] = "gaussian",
     prior: Annotated[str, Option(help="flat, weak, ridge, lasso or horseshoe.")] = "weak",
     prior_for: Annotated[
@@ -93,9 +92,16 @@ def fit(
         Option(help='A prior in the units of the data: "x=normal(5, 1)" or "x=t(3, 5, 1)".'),
     ] = None,
     trials: Annotated[str | None, Option(help="The column of trials, for the binomial.")] = None,
-    weights: Annotated[str | None, Option(help="A column that counts each row.")] = None,
+    weights: Annotated[str | None, Option(help="A column of weights.")] = None,
+    weights_are: Annotated[
+        str | None,
+        Option(help="counts, precisions or survey. Whole numbers are counts by default."),
+    ] = None,
     offset: Annotated[
         str | None, Option(help="Added to the linear predictor: a column, or log(column).")
+    ] = None,
+    exposure: Annotated[
+        str | None, Option(help="A column of the time or size over which each count was observed.")
     ] = None,
     missing: Annotated[str, Option(help="drop or raise, for rows with a gap.")] = "drop",
     seed: Annotated[int | None, Option(help="Makes the draws repeatable.")] = None,
@@ -113,6 +119,7 @@ def fit(
     encoding: Encoding = None,
     sheet: Sheet = None,
     header_row: HeaderRow = None,
+    keep_totals: KeepTotals = False,
 ) -> None:
     """Fit a regression to a file.
 
@@ -128,13 +135,19 @@ def fit(
         "family": inputs.family(family, trials),
         "prior": inputs.prior(prior, prior_for),
     }
-    data = inputs.table(file, sep, decimal, encoding, sheet, header_row, formula=formula)
+    data = inputs.table(
+        file, sep, decimal, encoding, sheet, header_row, keep_totals, formula=formula
+    )
     result = sr.fit(
         formula,
-        inputs.matched(data, f"{formula} {offset or ''}", weights, offset, trials),
+        inputs.matched(
+            data, f"{formula} {offset or ''} {exposure or ''}", weights, offset, exposure, trials
+        ),
         **model,
         weights=weights,
+        weights_are=weights_are and weights_are.lower(),
         offset=offset,
+        exposure=exposure,
         missing=missing,
         chains=chains,
         draws=draws,
@@ -162,6 +175,7 @@ def predict(
     encoding: Encoding = None,
     sheet: Sheet = None,
     header_row: HeaderRow = None,
+    keep_totals: KeepTotals = False,
 ) -> None:
     """Predict each row of a file from a saved fit. Rows count from 1, below the header.
 
@@ -172,7 +186,7 @@ def predict(
     from stanreg._cli import inputs, outputs
 
     result = sr.load(saved)
-    data = inputs.table(file, sep, decimal, encoding, sheet, header_row, result.levels)
+    data = inputs.table(file, sep, decimal, encoding, sheet, header_row, keep_totals, result.levels)
     outputs.print_predictions(result, data, kind.value, prob, output)
     _finish(result)
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from stanreg._api import describe, display
 from stanreg._api.fit import Fit
 from stanreg._errors import listing, warn
+from stanreg._report import describe, display
 
 
 def print_fit(fit: Fit, layout: str, prob: float) -> None:
@@ -24,9 +24,10 @@ def print_fit(fit: Fit, layout: str, prob: float) -> None:
         described: dict[str, Any] = {
             "formula": fit.formula,
             "family": model.family.name,
-            "prior": model.prior.name,
+            "prior": model.population.requested.name,
         }
         described |= {"event": fit.event, "n_obs": fit.n_obs, "seed": fit.seed, "prob": prob}
+        described["cautions"] = list(fit._fitted.cautions)
         checks = _finite({"ok": diagnostics.ok, **asdict(diagnostics)})
         _print_json(described | {"summary": _records(fit.summary(prob)), "diagnostics": checks})
 

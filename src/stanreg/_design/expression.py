@@ -5,8 +5,9 @@ parsed into a syntax tree, and only the nodes and functions below have a meaning
 """
 
 import ast
-import json
+import inspect
 import re
+import shlex
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -14,9 +15,22 @@ import numpy as np
 import pandas as pd
 
 from stanreg._design.columns import level_name
+from stanreg._design.splines import BSpline, CubicSpline, Spline, learn_bs, learn_cr
+from stanreg._design.transforms import (
+    OrthogonalPolynomial,
+    RawPolynomial,
+    Scaling,
+    learn_center,
+    learn_poly,
+    learn_scale,
+)
 from stanreg._errors import DataError, FormulaError, suggestion
+from stanreg._types import Array
 
-MOST_BASIS_COLUMNS = 200
+NO_CENSORING = "Censored outcomes are not available yet."
+
+Transform = Scaling | RawPolynomial | OrthogonalPolynomial | BSpline | CubicSpline
+Learned = Mapping[ast.Call, Transform]
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     name: getattr(np, name)
@@ -25,8 +39,14 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
         *("sin", "cos", "tan", "tanh", "floor", "ceil", "sign", "minimum", "maximum", "power"),
     )
 } | {"exp10": np.frompyfunc(lambda x: np.float64(10) ** x, 1, 1), "I": np.positive}
-_STATEFUL = ("scale", "center", "poly", "bs", "cr")
-_FUNCTIONS = (*_ELEMENTWISE, *_STATEFUL, "C", "Q")
+_LEARNERS: dict[str, Callable[..., Transform]] = {
+    "scale": learn_scale,
+    "center": learn_center,
+    "poly": learn_poly,
+    "bs": learn_bs,
+    "cr": learn_cr,
+}
+_FUNCTIONS = (*_ELEMENTWISE, *_LEARNERS, "C", "Q")
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -49,11 +69,23 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _FROM_R = {
     "offset": "Pass offset='column' or offset='log(column)' (--offset).",
-    "cbind": "Use family=sr.Binomial(trials='column') (--family binomial --trials column).",
+    "Surv": NO_CENSORING,
     **dict.fromkeys(["factor", "as.factor"], "Write C(x) for categories."),
     **dict.fromkeys(["s", "ns"], "Write cr(x, df=4, constraints='center') for a smooth curve."),
 }
-_TEXT_OR_BACKTICKS = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`""")
+_COLUMN = re.compile(r"""\bQ\(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\)""")
+_TEXT_OR_NAME = re.compile(
+    r"""(?P<text>"[^"]*"|'[^']*')|`(?P<column>[^`]*)`|(?P<word>[\w.\x80-\U0010ffff]+)"""
+)
+_CONNECTIVES = {ast.BitAnd: "&", ast.BitOr: "|"}
+_COMPARISONS = {
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+}
 
 
 def column_expression(name: str) -> str:
@@ -63,15 +95,24 @@ def column_expression(name: str) -> str:
 def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
     """A term's name as formulaic spells it, and its checked expression with columns as Q('x')."""
     quoted: dict[str, str] = {}
+    written: dict[str, str] = {}
 
     def stand_in(match: re.Match[str]) -> str:
-        if match[1]:
-            return match[1]
-        quoted[alias := f"_quoted_{len(quoted)}_"] = match[2]
+        # Python would respell a name outside ASCII: the micro sign becomes a Greek mu.
+        if match["text"] or (match["word"] and match["word"].isascii()):
+            return match[0]
+        alias = f"_quoted_{len(quoted)}_"
+        quoted[alias], written[alias] = match["word"] or match["column"], match[0]
         return alias
 
-    tree = parse(_TEXT_OR_BACKTICKS.sub(stand_in, source))
-    name = re.sub(r"_quoted_\d+_", lambda m: f"`{quoted.get(m[0])}`", ast.unparse(tree))
+    def spelt(text: str) -> str:
+        return re.sub(r"_quoted_\d+_", lambda match: written.get(match[0], match[0]), text)
+
+    try:
+        tree = parse(_TEXT_OR_NAME.sub(stand_in, source))
+    except FormulaError:
+        raise _unreadable(source) from None
+    name = spelt(ast.unparse(tree))
 
     def resolve(node: ast.expr, outermost: bool = False) -> ast.expr:
         match node:
@@ -90,14 +131,25 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                 return ast.BinOp(resolve(left), op, resolve(right))
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
                 return ast.UnaryOp(op, resolve(operand))
-            case ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
-                return ast.Compare(resolve(left), [op], [resolve(right)])
+            case ast.Compare(left, ops, rights) if all(type(op) in _COMPARISONS for op in ops):
+                if len(ops) > 1 or _takes_connective(node):
+                    raise FormulaError(
+                        f"In {source}, put each comparison in brackets of its own: "
+                        f"{spelt(_bracketed(node))}."
+                    )
+                return ast.Compare(resolve(left), ops, [resolve(rights[0])])
+            case ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
+                raise FormulaError(
+                    f"In {name}, write &, | and ~ for and, or and not, as in (a > 0) & ~(b > 0)."
+                )
             case ast.Call(function, [first, *rest], keywords):
-                called = _function_name(function)
+                called = spelt(_function_name(function))
                 if called in _ELEMENTWISE and not keywords:
                     return ast.Call(ast.Name(called), [resolve(a) for a in node.args], [])
-                if called in _STATEFUL or (called == "C" and outermost):
+                if called in _LEARNERS or (called == "C" and outermost):
                     return ast.Call(ast.Name(called), [resolve(first), *rest], keywords)
+                if called == "cbind":
+                    raise FormulaError(_instead_of_cbind(node, spelt))
                 if called in _FROM_R:
                     raise FormulaError(f"A formula cannot call {called!r}. {_FROM_R[called]}")
                 if called not in _FUNCTIONS:
@@ -105,7 +157,7 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                         f"A formula cannot call {called!r}. {suggestion(called, _FUNCTIONS)}"
                     )
         raise FormulaError(
-            f"A formula cannot contain {ast.unparse(node)!r}. It takes columns, numbers, "
+            f"A formula cannot contain {spelt(ast.unparse(node))!r}. It takes columns, numbers, "
             "arithmetic, comparisons and functions such as log and scale. Compute anything else "
             "as a column first."
         )
@@ -123,10 +175,14 @@ def parse(source: str) -> ast.expr:
     try:
         return ast.parse(source.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise FormulaError(
-            f"Cannot read the term {source[:80]!r}. Put backticks around a column name that has "
-            "spaces or symbols, or that is a Python word such as `lambda`."
-        ) from None
+        raise _unreadable(source) from None
+
+
+def binomial_advice(successes: str, trials: str) -> str:
+    return (
+        f"Write '{successes} ~ ...' with family=sr.Binomial(trials={trials!r}) "
+        f"(--family binomial --trials {shlex.quote(trials)})."
+    )
 
 
 def columns_in(tree: ast.expr) -> list[str]:
@@ -152,15 +208,47 @@ def literal_arguments(call: ast.Call, skip: int = 0) -> tuple[list[Any], dict[st
         ) from None
 
 
-def evaluate(node: ast.expr, frame: pd.DataFrame, state: dict[str, Any]) -> Any:
-    """The value on each row. A transform learns its `state` on first use, and then keeps it."""
+def transform_calls(tree: ast.expr) -> list[ast.Call]:
+    """The calls that learn from the data, from left to right."""
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and node.args]
+    learning = [call for call in calls if ast.unparse(call.func) in _LEARNERS]
+    return sorted(learning, key=lambda call: (call.lineno, call.col_offset))
 
-    def numbers(child: ast.expr) -> Any:
-        value = evaluate(child, frame, state)
-        if isinstance(value, pd.Categorical | str | Mapping):
-            what = "has several columns" if isinstance(value, Mapping) else "is not a number"
-            raise DataError(f"Cannot calculate with {column_of(child) or value!r:.60}: it {what}.")
-        return np.asarray(value, dtype=float)
+
+def learn_transform(call: ast.Call, x: Array, weights: Array) -> Transform:
+    called = ast.unparse(call.func)
+    positional, named = literal_arguments(call, skip=1)
+    try:
+        inspect.signature(_LEARNERS[called]).bind(x, weights, *positional, **named)
+        return _LEARNERS[called](x, weights, *positional, **named)
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = DataError if isinstance(error, DataError) else FormulaError
+        raise kind(f"Cannot evaluate {shown(call)}: {error}") from None
+
+
+def shown(node: ast.expr) -> str:
+    """An expression as a user would write it."""
+
+    def plain(match: re.Match[str]) -> str:
+        name = ast.literal_eval(match[1])
+        return name if name.isidentifier() else f"`{name}`"
+
+    return _COLUMN.sub(plain, ast.unparse(node))
+
+
+def evaluate_numbers(node: ast.expr, frame: pd.DataFrame, learned: Learned) -> Array:
+    value = evaluate(node, frame, learned)
+    if isinstance(value, pd.Categorical | str) or np.ndim(value) == 2:
+        what = "has several columns" if np.ndim(value) == 2 else "is not a number"
+        raise DataError(f"Cannot calculate with {column_of(node) or shown(node)!r:.60}: it {what}.")
+    return np.asarray(value, dtype=float)
+
+
+def evaluate(node: ast.expr, frame: pd.DataFrame, learned: Learned) -> Any:
+    """The value on each row, or rows by columns for a basis. Nothing is learned here."""
+
+    def numbers(child: ast.expr) -> Array:
+        return evaluate_numbers(child, frame, learned)
 
     if name := column_of(node):
         column = frame[name]
@@ -173,63 +261,88 @@ def evaluate(node: ast.expr, frame: pd.DataFrame, state: dict[str, Any]) -> Any:
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
             return _OPERATORS[type(op)](numbers(operand))
         case ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
-            sides = [evaluate(side, frame, state) for side in (left, right)]
+            sides = [evaluate(side, frame, learned) for side in (left, right)]
+            sides.sort(key=lambda side: not isinstance(side, pd.Categorical))
             if isinstance(op, ast.Eq | ast.NotEq) and isinstance(sides[0], pd.Categorical):
                 other = np.asarray(sides[1]) if np.ndim(sides[1]) else level_name(sides[1])
                 return (np.asarray(sides[0]) == other) == isinstance(op, ast.Eq)
             return _OPERATORS[type(op)](numbers(left), numbers(right))
         case ast.Call(ast.Name("C"), [first, *_]):
-            return evaluate(first, frame, state)
+            return evaluate(first, frame, learned)
         case ast.Call(ast.Name(called), arguments, []) if called in _ELEMENTWISE:
             function = _ELEMENTWISE[called]
             if len(arguments) == function.nin:  # type: ignore[attr-defined]
                 return function(*map(numbers, arguments))
-        case ast.Call(ast.Name(called), [first, *_]) if called in _STATEFUL:
-            return _transform(called, node, numbers(first), state)
-    raise FormulaError(f"Cannot evaluate {ast.unparse(node)}.")
+        case ast.Call(_, [first, *_]) if node in learned:
+            transform, x = learned[node], np.broadcast_to(numbers(first), len(frame))
+            if isinstance(transform, Spline) and transform.extrapolation == "raise":
+                _check_range(node, transform, x)
+            return transform.apply(x)
+    raise FormulaError(f"Cannot evaluate {shown(node)}.")
+
+
+def _unreadable(source: str) -> FormulaError:
+    return FormulaError(
+        f"Cannot read the term {source[:80]!r}. Put backticks around a column name that has "
+        "spaces or symbols, or that is a Python word such as `lambda`."
+    )
+
+
+def _instead_of_cbind(call: ast.Call, spelt: Callable[[str], str]) -> str:
+    successes = spelt(ast.unparse(call.args[0]))
+    match call.args:
+        case [first, ast.BinOp(ast.Name(trials), ast.Sub(), second)] if ast.dump(first) == ast.dump(
+            second
+        ):
+            advice = binomial_advice(successes, spelt(trials).strip("`"))
+        case _:
+            advice = "Add a column n of successes plus failures. " + binomial_advice(successes, "n")
+    return f"A formula cannot call 'cbind'. {advice}"
+
+
+def _takes_connective(comparison: ast.Compare) -> bool:
+    """Python reads `x > 0.5 & flag` as `x > (0.5 & flag)`.
+
+    Brackets leave no node, but a side in brackets does not reach the comparison's edge.
+    """
+    return any(
+        isinstance(side, ast.BinOp)
+        and type(side.op) in _CONNECTIVES
+        and (
+            side.col_offset == comparison.col_offset
+            or side.end_col_offset == comparison.end_col_offset
+        )
+        for side in [comparison.left, *comparison.comparators]
+    )
+
+
+def _bracketed(comparison: ast.Compare) -> str:
+    """What was meant: `(x > 0) & flag` for `x > 0 & flag`, and `(0 < x) & (x < 1)` for a chain."""
+
+    def pieces(side: ast.expr) -> list[str]:
+        if isinstance(side, ast.BinOp) and type(side.op) in _CONNECTIVES:
+            return [*pieces(side.left), _CONNECTIVES[type(side.op)], *pieces(side.right)]
+        return [f"({ast.unparse(side)})" if isinstance(side, ast.Compare) else ast.unparse(side)]
+
+    words, shared = pieces(comparison.left), None
+    for op, side in zip(comparison.ops, comparison.comparators, strict=True):
+        first, *rest = pieces(side)
+        words += ["&", shared] if shared else []
+        words[-1] = f"({words[-1]} {_COMPARISONS[type(op)]} {first})"
+        words += rest
+        shared = None if rest else first
+    return " ".join(words)
 
 
 def _function_name(function: ast.expr) -> str:
     return re.sub(r"^(np|numpy)\.", "", ast.unparse(function))
 
 
-def _transform(called: str, call: ast.Call, x: Any, state: dict[str, Any]) -> Any:
-    from formulaic.transforms import TRANSFORMS
-
-    positional, named = literal_arguments(call, skip=1)
-    if not np.isfinite(x).all():
-        return x  # the caller names the row
-    if called in ("poly", "bs", "cr"):
-        sizes = [*positional[:1], *positional[2:3], named.get("df"), named.get("degree")]
-        size = max((value for value in sizes if isinstance(value, int | float)), default=1)
-        if size > MOST_BASIS_COLUMNS:
-            raise FormulaError(f"{called}() takes at most {MOST_BASIS_COLUMNS} columns.")
-    key = f"{called} at {call.col_offset}"
-    if called == "poly" and key not in state and size >= len(np.unique(x)):
-        raise DataError(f"poly() of degree {size} needs more than {size} different values.")
-    memory = json.loads(state.get(key, "{}"), object_hook=_restore)
-    if called == "bs" and memory and named.get("extrapolation", "raise") == "raise":
-        low, high = memory["lower_bound"], memory["upper_bound"]
-        if len(outside := x[(x < low) | (x > high)]):
-            raise DataError(
-                f"The spline of {', '.join(columns_in(call))} was fitted from {low:g} to {high:g}, "
-                f"and {outside[0]:g} lies outside. To go beyond the data, refit with "
-                "bs(..., extrapolation='extend'), or with cr(), which continues in a straight line."
-            )
-    try:
-        value = TRANSFORMS[called](x, *positional, **named, _state=memory)
-    except (TypeError, ValueError, IndexError) as error:
-        raise FormulaError(f"Cannot evaluate {called}(): {error}") from None
-    state.setdefault(key, json.dumps(memory, default=lambda array: array.tolist()))
-    value = getattr(value, "__wrapped__", value)
-    if isinstance(value, np.ndarray) and value.ndim == 2:
-        first = 0 if named.get("raw") or positional[1:2] == [True] else 1
-        return {first + j: value[:, j] for j in range(value.shape[1])}
-    return value
-
-
-def _restore(state: dict[str, Any]) -> dict[Any, Any]:
-    """JSON has only text keys and lists, where `poly` has integers and `cr` an array."""
-    if state.get("constraints") is not None:
-        state["constraints"] = np.array(state["constraints"])
-    return {int(key) if key.isdigit() else key: value for key, value in state.items()}
+def _check_range(call: ast.Call, spline: Spline, x: Array) -> None:
+    if len(outside := x[spline.outside(x) & np.isfinite(x)]):
+        raise DataError(
+            f"The spline of {', '.join(columns_in(call))} was fitted from {spline.knots[0]:g} to "
+            f"{spline.knots[-1]:g}, and {outside[0]:g} lies outside. To go beyond the data, refit "
+            "with bs(..., extrapolation='extend'), or with cr(), which continues in a straight "
+            "line."
+        )

@@ -1,7 +1,7 @@
 """One expression of a formula, with what it learned from the data: levels, knots, means."""
 
 import ast
-from collections.abc import Mapping
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,33 +11,56 @@ import pandas as pd
 
 from stanreg._design import expression
 from stanreg._design.columns import LARGEST, as_categories, level_name, match_levels, row_name
-from stanreg._errors import DataError, FormulaError, suggestion
+from stanreg._design.conditions import check_conditions
+from stanreg._design.contrasts import CONTRASTS, MOST_POLY_LEVELS, Contrasts
+from stanreg._design.expression import Learned, Transform
+from stanreg._design.powers import degrees, raised
+from stanreg._design.transforms import Scaling
+from stanreg._errors import DataError, FormulaError, listing, suggestion
 from stanreg._types import Array
-
-_CONTRASTS = ("treatment", "sum", "helmert", "diff", "poly")
 
 
 @dataclass(frozen=True)
 class Factor:
+    """Only `learn` learns. Everything else gives a row the same value in any batch."""
+
     name: str
     source: str
-    state: dict[str, str]
+    transforms: tuple[Transform, ...]  # one for each of `expression.transform_calls`
     levels: list[str] | None  # of a category
-    basis: list[str] | None  # the column labels of a polynomial or spline
+    contrasts: Contrasts | None  # of a category
+
+    def __post_init__(self) -> None:
+        if len(self.transforms) != len(expression.transform_calls(self.tree)):
+            raise ValueError(f"{self.name} does not have one record for each of its transforms")
+        if (self.levels is None) != (self.contrasts is None):
+            raise ValueError(f"{self.name} must have both levels and contrasts, or neither")
 
     @classmethod
-    def learn(cls, name: str, source: str, frame: pd.DataFrame) -> "Factor":
-        state: dict[str, str] = {}
+    def learn(
+        cls, name: str, source: str, frame: pd.DataFrame, weights: Array | None = None
+    ) -> "Factor":
+        """A weight counts its row that many times."""
         tree = expression.parse(source)
-        value = _evaluate(name, tree, frame, state)
-        if isinstance(value, Mapping):
-            return cls(name, source, state, None, [str(label) for label in value])
+        if not expression.columns_in(tree):
+            raise FormulaError(f"The term {name} uses no column.")
+        if weights is not None and not (weights > 0).all():
+            frame, weights = frame[weights > 0], weights[weights > 0]
+        with np.errstate(all="ignore"):
+            learned = _learn_transforms(name, tree, frame, weights)
+            check_conditions(name, tree, frame, learned)
+        transforms = tuple(learned[call] for call in expression.transform_calls(tree))
+        value = _evaluate(name, tree, frame, learned)
         if not (isinstance(value, pd.Categorical) or is_declared_category(tree)):
-            return cls(name, source, state, None, None)
-        levels = list(as_categories(pd.Series(value)).remove_unused_categories().categories)
-        if isinstance(tree, ast.Call) and (order := _settings(tree)[1]):
-            levels = [level for level in dict.fromkeys(map(level_name, order)) if level in levels]
-        return cls(name, source, state, levels, None)
+            return cls(name, source, transforms, None, None)
+        levels = _learn_levels(name, tree, value)
+        contrasts = named_contrasts(name, tree, levels)
+        if contrasts.kind == "poly" and len(levels) > MOST_POLY_LEVELS:
+            raise DataError(
+                f"{name} has {len(levels):,} levels, and contr.poly takes {MOST_POLY_LEVELS}. "
+                "Number the levels, and use poly() or a spline."
+            )
+        return cls(name, source, transforms, levels, contrasts)
 
     @cached_property
     def tree(self) -> ast.expr:
@@ -47,82 +70,144 @@ class Factor:
     def columns(self) -> list[str]:
         return expression.columns_in(self.tree)
 
+    @cached_property
+    def basis(self) -> list[str] | None:
+        """The column labels of a polynomial or spline. Nothing can enclose one, so it is first."""
+        if not self.transforms or isinstance(self.transforms[0], Scaling):
+            return None
+        return self.transforms[0].labels
+
     def width(self, reduced: bool) -> int:
         return len(self.levels) - reduced if self.levels else len(self.basis or [self.name])
 
     def labels(self, reduced: bool) -> list[str]:
-        if not self.levels:
-            return [f"{self.name}[{label}]" for label in self.basis] if self.basis else [self.name]
-        layout = self._contrasts.get_factor_format(self.levels, reduced)
-        fields = self._contrasts.get_coding_column_names(self.levels, reduced)
-        return [layout.format(name=self.name, field=field) for field in fields]
+        fields = self.levels or self.basis
+        if reduced and self.levels and self.contrasts:
+            fields = self.contrasts.labels(self.levels)
+        return [self.name] if fields is None else [f"{self.name}[{field}]" for field in fields]
+
+    def coding(self, reduced: bool) -> Array:
+        """A category's levels by its columns."""
+        if not (self.levels and self.contrasts):
+            raise ValueError(f"{self.name} is not a category")
+        return self.contrasts.matrix(self.levels) if reduced else np.eye(len(self.levels))
+
+    def powers(self) -> list[dict[str, int]]:
+        """For each column of a numeric factor, its degree in each variable, keyed by source."""
+        if self.levels:
+            raise ValueError(f"{self.name} is a category")
+        if not self.basis:
+            return [dict(degrees(self.tree))]
+        match self.tree:
+            case ast.Call(ast.Name("poly"), [inner, *_]):
+                return [dict(raised(degrees(inner), k + 1)) for k in range(len(self.basis))]
+        return [{f"{self.source}[{label}]": 1} for label in self.basis]
 
     def values(self, frame: pd.DataFrame) -> Array:
         """A number for each row, or its level's position; rows by columns for a basis."""
-        value = _evaluate(self.name, self.tree, frame, dict(self.state))
+        learned = dict(zip(expression.transform_calls(self.tree), self.transforms, strict=True))
+        value = _evaluate(self.name, self.tree, frame, learned)
         if not self.levels:
-            return np.column_stack([*value.values()]) if self.basis else np.asarray(value, float)
+            return np.asarray(value, float)
         return match_levels(pd.Series(value, frame.index, name=self.name), self.levels)
 
     def encode(self, frame: pd.DataFrame, reduced: bool) -> Array:
         """The factor's columns of the design matrix."""
         if not self.levels:
-            return self.values(frame).reshape(len(frame), -1)
-        coding = self._contrasts.get_coding_matrix(self.levels, reduced)
-        return np.asarray(coding, dtype=float)[self.values(frame)]
-
-    @cached_property
-    def _contrasts(self) -> Any:
-        from formulaic.transforms.contrasts import ContrastsRegistry
-
-        choice = _settings(self.tree)[0] if isinstance(self.tree, ast.Call) else None
-        called = choice.func if isinstance(choice, ast.Call) else choice
-        kind = ast.unparse(called).removeprefix("contr.").lower() if called else "treatment"
-        positional, named = (
-            expression.literal_arguments(choice) if isinstance(choice, ast.Call) else ([], {})
-        )
-        settings = [*positional, *named.values()]
-        if kind not in _CONTRASTS or len(settings) > (kind == "treatment"):
-            raise FormulaError(
-                f"Unknown contrasts in {self.name}. Use contr.treatment('level'), contr.sum, "
-                "contr.helmert, contr.diff or contr.poly."
-            )
-        base = [level_name(setting) for setting in settings]
-        if base and base[0] not in (levels := self.levels or []):
-            raise FormulaError(f"{self.name} names no level. {suggestion(base[0], levels)}")
-        return getattr(ContrastsRegistry, kind)(*base)
+            return self.values(frame).reshape(len(frame), self.width(reduced))
+        return self.coding(reduced)[self.values(frame)]
 
 
 def is_declared_category(tree: ast.expr) -> bool:
     return isinstance(tree, ast.Call) and ast.unparse(tree.func) == "C"
 
 
-def _settings(call: ast.Call) -> tuple[ast.expr | None, list[Any] | None]:
+def named_contrasts(name: str, tree: ast.expr, levels: list[str]) -> Contrasts:
+    """The contrasts that a category's expression asks for."""
+    choice = _category_settings(tree)[0]
+    called = choice.func if isinstance(choice, ast.Call) else choice
+    kind = ast.unparse(called).removeprefix("contr.").lower() if called else "treatment"
+    positional, named = (
+        expression.literal_arguments(choice) if isinstance(choice, ast.Call) else ([], {})
+    )
+    settings = [*positional, *named.values()]
+    if kind not in CONTRASTS or len(settings) > (1 if kind == "treatment" else 0):
+        raise FormulaError(
+            f"Unknown contrasts in {name}. Use contr.treatment('level'), contr.sum, "
+            "contr.helmert, contr.diff or contr.poly."
+        )
+    if kind != "treatment":
+        return Contrasts(kind, None)
+    reference = level_name(settings[0]) if settings else levels[0]
+    if reference not in levels:
+        raise FormulaError(f"{name} names no level. {suggestion(reference, levels)}")
+    return Contrasts(kind, reference)
+
+
+def _learn_transforms(
+    name: str, tree: ast.expr, frame: pd.DataFrame, weights: Array | None
+) -> Learned:
+    learned: dict[ast.Call, Transform] = {}
+    for call in reversed(expression.transform_calls(tree)):  # inner calls first
+        counts = np.ones(len(frame)) if weights is None else np.asarray(weights, dtype=float)
+        # Weights that average less than one cannot be counts, so only their ratios are used.
+        counts = counts / min(counts.mean(), 1.0)
+        check_conditions(name, call.args[0], frame, learned)
+        x = np.broadcast_to(expression.evaluate_numbers(call.args[0], frame, learned), len(frame))
+        _check_finite(name, tree, frame, x)
+        learned[call] = expression.learn_transform(call, x, counts)
+    return learned
+
+
+def _learn_levels(name: str, tree: ast.expr, value: Any) -> list[str]:
+    if np.ndim(value) == 2:
+        raise FormulaError(f"In {name}, C() takes a single column.")
+    levels = list(as_categories(pd.Series(value)).remove_unused_categories().categories)
+    order = _category_settings(tree)[1]
+    if order is None:
+        return levels
+    named = Counter(map(level_name, order))
+    if twice := [level for level, count in named.items() if count > 1]:
+        raise FormulaError(f"{name} names the level {twice[0]!r} twice.")
+    if absent := [level for level in named if level not in levels]:
+        raise DataError(
+            f"{name} names the level {absent[0]!r}, which no row used has. "
+            f"{suggestion(absent[0], levels)}"
+        )
+    if omitted := [level for level in levels if level not in named]:
+        raise DataError(
+            f"{name} omits {listing(omitted)}. Name every level, or leave those rows out."
+        )
+    return list(named)
+
+
+def _category_settings(tree: ast.expr) -> tuple[ast.expr | None, list[Any] | None]:
     """The contrasts and the order of levels in `C(x, contrasts, levels=[...])`."""
-    if not is_declared_category(call):
+    if not (isinstance(tree, ast.Call) and is_declared_category(tree)):
         return None, None
-    named = {keyword.arg: keyword.value for keyword in call.keywords}
+    named = {keyword.arg: keyword.value for keyword in tree.keywords}
     order = named.pop("levels", None)
-    contrasts = [*call.args[1:], *filter(None, [named.pop("contrasts", None)])]
+    contrasts = [*tree.args[1:], *filter(None, [named.pop("contrasts", None)])]
     if named or len(contrasts) > 1 or not isinstance(order, ast.List | None):
         raise FormulaError("C() takes a column, then contrasts and levels=[...].")
-    levels = expression.literal_arguments(ast.Call(call.func, order.elts, []))[0] if order else None
+    levels = expression.literal_arguments(ast.Call(tree.func, order.elts, []))[0] if order else None
     return (contrasts[0] if contrasts else None), levels
 
 
-def _evaluate(name: str, tree: ast.expr, frame: pd.DataFrame, state: dict[str, str]) -> Any:
+def _evaluate(name: str, tree: ast.expr, frame: pd.DataFrame, learned: Learned) -> Any:
     with np.errstate(all="ignore"):
-        value = expression.evaluate(tree, frame, state)
-    if isinstance(value, pd.Categorical) or expression.column_of(tree):
-        return value
-    if not (columns := expression.columns_in(tree)):
-        raise FormulaError(f"The term {name} uses no column.")
-    for part in value.values() if isinstance(value, Mapping) else [value]:
-        if (bad := ~(np.abs(np.asarray(part, dtype=float)) <= LARGEST)).any():
-            position = int(np.argmax(bad))
-            inputs = ", ".join(f"{column} = {frame[column].iloc[position]}" for column in columns)
-            raise DataError(
-                f"{name} has no finite value in {row_name(frame.index, position)}, where "
-                f"{inputs}. Change the term, or leave such rows out."
-            )
+        value = expression.evaluate(tree, frame, learned)
+    if not (isinstance(value, pd.Categorical) or expression.column_of(tree)):
+        _check_finite(name, tree, frame, value)
     return value
+
+
+def _check_finite(name: str, tree: ast.expr, frame: pd.DataFrame, value: Any) -> None:
+    if (bad := ~(np.abs(np.asarray(value, dtype=float)) <= LARGEST)).any():
+        position = int(np.argwhere(np.atleast_1d(bad))[0, 0])
+        columns = expression.columns_in(tree)
+        inputs = ", ".join(f"{column} = {frame[column].iloc[position]}" for column in columns)
+        raise DataError(
+            f"{name} has no finite value in {row_name(frame.index, position)}, where "
+            f"{inputs}. Change the term, or leave such rows out."
+        )

@@ -1,21 +1,23 @@
-"""A formula as an outcome and a list of terms.
+"""A formula as an outcome and a list of terms."""
 
-formulaic does the algebra of terms, on stand-in names. It never sees the user's expressions,
-which it would pass to `eval`.
-"""
-
+import itertools
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stanreg._design import expression
+from stanreg._design.factor import Factor
+from stanreg._design.terms import INTERCEPT, expand
 from stanreg._errors import FormulaError
 
 MOST_CHARACTERS = 200_000
-MOST_PRODUCTS = 100_000
+
+_SIGNS = ("+", "-")
+_BINARY = ("*", "/", ":", "**", "^", "%in%")
 
 
 @dataclass(frozen=True)
@@ -27,73 +29,93 @@ class Formula:
     intercept: bool
     names: dict[str, str]
     swept: set[str]  # columns that only `.` brings in
+    nestings: list[tuple[str, str]]  # the expressions on either side of each /
 
 
 def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str]) -> Formula:
     """`reserved` columns, such as the weights, are left out of `.`."""
     from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
     from formulaic.parser.algos.tokenize import tokenize
 
     if not isinstance(text, str) or len(text) > MOST_CHARACTERS:
         raise FormulaError(f"A formula is text, such as 'y ~ x', up to {MOST_CHARACTERS:,} long.")
     known = dict.fromkeys(columns)
     names: dict[str, str] = {}
-    symbols: dict[str, str] = {}
+    symbols: dict[str, str] = {}  # each expression's stand-in
+    sources: dict[str, str] = {}  # and the way back
 
     def symbol(name: str, source: str) -> str:
         names.setdefault(source, name)
-        return symbols.setdefault(source, f"f{len(symbols)}")
+        sources[symbols.setdefault(source, f"f{len(symbols)}")] = source
+        return symbols[source]
+
+    def as_written(words: str) -> str:
+        return re.sub(
+            r"\bf\d+\b", lambda m: names[sources[m[0]]] if m[0] in sources else m[0], words
+        )
 
     try:
         tokens = list(tokenize(text))
-        if any("|" in token.token and token.kind.value == "operator" for token in tokens):
-            raise FormulaError(
-                "Group-level terms such as (1|g) are not supported. C(g) gives each group its own "
-                "intercept, and prior='ridge' shrinks them."
-            )
+        _refuse_bars(tokens)
         words = []
         for token in tokens:
-            kind = token.kind.value if token.kind and token.token != "." else "operator"
-            if kind == "python":
+            if token.kind.value == "python":
                 words.append(symbol(*expression.canonical(token.token, known)))
-            elif kind == "name":
+            elif token.kind.value == "name":
                 column = expression.require(token.token, known)
                 words.append(symbol(column, expression.column_expression(column)))
-            elif kind == "value" and words[-1:] in (["/"], ["*"], [":"]):
-                raise FormulaError(f"Put arithmetic inside I(), as in I(x {words[-1]} {token}).")
+            elif token.kind.value == "operator":
+                words.extend(_operators(token, text))
             else:
                 words.append(token.token)
-        left, tilde, right = " ".join(words).partition("~")
-        sources = {name: source for source, name in symbols.items()}
-        outcome = sources.get(left.strip("() "))
-        if not (tilde and outcome and right.strip()) or "~" in right:
+        left, right = _sides(words, text)
+        if len(left) > 1 or left[0] not in sources:
             raise FormulaError(
-                f"A formula has one outcome, a ~ and its predictors, as in 'y ~ x', not {text!r}."
+                f"A formula has one outcome, not {as_written(' '.join(left))!r}. Put arithmetic "
+                "inside I(). For successes out of trials, use family=sr.Binomial(trials='column')."
             )
-        named = {c for source in symbols for c in expression.columns_in(expression.parse(source))}
-        taken = {*reserved, *expression.columns_in(expression.parse(outcome))}
-        rest = [column for column in known if column not in taken] if "." in words else []
+        _check_syntax(right)
+        if example := _arithmetic(right):
+            raise FormulaError(
+                f"Put arithmetic inside I(), as in I({as_written(example)}). Outside it, a number "
+                "is the intercept (+ 1, - 1 or + 0) or an order of interactions ((a + b)**2). "
+                "A column named by a number needs backticks."
+            )
+        outcome = sources[left[0]]
+        named = _columns_of(symbols)
+        bare = [sign for sign in sources if expression.column_of(expression.parse(sources[sign]))]
+        taken = {*reserved, *_columns_of([outcome])}
+        rest = [column for column in known if column not in taken] if "." in right else []
         dot = [symbol(column, expression.column_expression(column)) for column in rest]
-        context = {"__formulaic_variables_available__": dot}
-        parser = DefaultFormulaParser()
-        _check_expansion(parser.get_ast(right, context=dict(context)), len(dot))
-        parsed: Any = parser.get_terms(right, context=context)
+        shown = {sign: names[source] for sign, source in sources.items()}
+        expansion = expand(" ".join(right), shown, bare, dot)
     except (FormulaicError, SyntaxError, RecursionError) as error:
-        shown = {name: names[source] for source, name in symbols.items()}
-        reason = re.sub(r"\bf\d+\b", lambda m: shown.get(m[0], m[0]), str(error).splitlines()[0])
+        reason = as_written(str(error).splitlines()[0])
         raise FormulaError(f"Cannot read the formula {text[:200]!r}: {reason}") from None
-    sources = {name: source for source, name in symbols.items()}
-    products = [tuple(factor.expr for factor in term.factors) for term in parsed.root]
-    terms = sorted((product for product in products if product != ("1",)), key=len)
-    if stray := [name for term in terms for name in term if name not in sources]:
-        raise FormulaError(f"The formula has a bare {stray[0]}. Put arithmetic inside I().")
-    if any(symbols[outcome] in term for term in terms):
-        raise FormulaError(f"The outcome {names[outcome]!r} is also among the predictors.")
-    if not products:
+    if not expansion.terms:
         raise FormulaError("The formula has neither an intercept nor a predictor.")
-    expanded = [tuple(sources[name] for name in term) for term in terms]
-    return Formula(outcome, expanded, ("1",) in products, names, set(rest) - named)
+    products = sorted((term for term in expansion.terms if term != INTERCEPT), key=len)
+    terms = [tuple(sources[sign] for sign in product) for product in products]
+    _refuse_outcome_as_predictor(outcome, terms, names)
+    nestings = [(sources[outer], sources[inner]) for outer, inner in expansion.nestings]
+    return Formula(outcome, terms, INTERCEPT in expansion.terms, names, set(rest) - named, nestings)
+
+
+def check_nestings(formula: Formula, factors: Sequence[Factor], frame: pd.DataFrame) -> None:
+    """Refuse `weight / height`, which nests and does not divide. Only the data can tell."""
+    numeric = {factor.source: factor for factor in factors if not factor.levels}
+    for outer, inner in formula.nestings:
+        # A yes/no column can hold a nested term, as a category can.
+        if (
+            outer in numeric
+            and inner in numeric
+            and len(np.unique(numeric[outer].values(frame))) > 2
+        ):
+            a, b = formula.names[outer], formula.names[inner]
+            raise FormulaError(
+                f"In a formula {a}/{b} means {a} + {a}:{b}. For a ratio, write I({a} / {b}). "
+                f"If {a} numbers groups, write C({a})."
+            )
 
 
 def full_rank_products(
@@ -120,24 +142,118 @@ def full_rank_products(
     return [p for term in terms for p in coded.get(term, [tuple((f, False) for f in term)])]
 
 
-def _check_expansion(root: Any, dot: int) -> None:
-    """Bound the number of terms before formulaic forms them: (.)**5 would never finish."""
-    nodes = [root]
-    for node in nodes:
-        nodes.extend(getattr(node, "args", ()))
-    counts: dict[int, float] = {}
-    for node in reversed(nodes):
-        sizes = [counts[id(argument)] for argument in getattr(node, "args", ())]
-        operator = getattr(getattr(node, "operator", None), "symbol", None)
-        if operator in ("**", "^"):
-            if sizes[0] == 1:
-                raise FormulaError("In a formula x^2 means x. For a square, write I(x**2).")
-            power = str(node.args[1])
-            count = sizes[0] ** min(int(power) if power.isdigit() else 1, 20)
-        elif operator in (":", "*", "/", "in"):
-            count = sizes[0] * sizes[1] + (0 if operator == ":" else sum(sizes))
-        else:
-            count = dot if operator == "." else max(sum(sizes), 1)
-        if count > MOST_PRODUCTS:
-            raise FormulaError(f"The formula expands to over {MOST_PRODUCTS:,} terms.")
-        counts[id(node)] = count
+def _columns_of(sources: Collection[str]) -> set[str]:
+    return {name for source in sources for name in expression.columns_in(expression.parse(source))}
+
+
+def _refuse_bars(tokens: list[Any]) -> None:
+    """Left of the ~, brms writes a bar before what else is known of the outcome."""
+    operators = [token.token if token.kind.value == "operator" else "" for token in tokens]
+    bar = next((place for place, operator in enumerate(operators) if "|" in operator), None)
+    if bar is None:
+        return
+    tilde = next((place for place, operator in enumerate(operators) if "~" in operator), 0)
+    if bar >= tilde:
+        raise FormulaError(
+            "Group-level terms such as (1|g) are not supported. C(g) gives each group its own "
+            "intercept, and prior='ridge' shrinks them."
+        )
+    outcome = " ".join(token.token for token in tokens[:bar])
+    advice = []
+    for token in tokens[bar + 1 : tilde]:
+        called, _, rest = token.token.removeprefix("resp_").partition("(")
+        column = rest.removesuffix(")").strip(" `")
+        if called == "trials" and column.isdecimal():
+            advice.append(f"Add a column n that holds {column}.")
+            advice.append(expression.binomial_advice(outcome, "n"))
+        elif called == "trials":
+            advice.append(expression.binomial_advice(outcome, column))
+        elif called == "cens":
+            advice.append(expression.NO_CENSORING)
+        elif called == "weights":
+            advice.append(f"Pass weights={column!r} (--weights).")
+    otherwise = "For either of two conditions, write I(a | b)."
+    raise FormulaError(f"An outcome cannot be followed by |. {' '.join(advice) or otherwise}")
+
+
+def _operators(token: Any, text: str) -> list[str]:
+    """The tokenizer joins neighbouring operators, and drops the signs around %in%."""
+    if text[token.source_start] == "%":
+        if token.token != "in":
+            raise FormulaError(
+                f"A formula has no operator %{token.token}%. Put arithmetic inside I()."
+            )
+        return ["%in%"]
+    operators = re.findall(r"\*\*|[-+*/:^~]|[^-+*/:^~]+", token.token)
+    if unknown := [operator for operator in operators if operator[0] not in "-+*/:^~"]:
+        raise FormulaError(
+            f"A formula has no operator {unknown[0]}. Put comparisons and arithmetic inside I(), "
+            "as in I(a > 0), and backticks around a column name that has symbols."
+        )
+    return operators
+
+
+def _sides(words: list[str], text: str) -> tuple[list[str], list[str]]:
+    """The words left and right of the ~, the left without brackets around it."""
+    if words.count("~") == 1:
+        left, right = words[: words.index("~")], words[words.index("~") + 1 :]
+        while left[:1] == ["("] and left[-1:] == [")"]:
+            left = left[1:-1]
+        if left and right:
+            return left, right
+    raise FormulaError(
+        f"A formula has one outcome, a ~ and its predictors, as in 'y ~ x', not {text!r}."
+    )
+
+
+def _check_syntax(words: list[str]) -> None:
+    """Terms and operators must take turns. formulaic would read `- * a` as a formula."""
+    if "[" in words or "]" in words:
+        raise SyntaxError("Group terms with round brackets.")
+    for before, word in itertools.pairwise(["(", *words, ")"]):
+        after_term = before not in ("(", *_SIGNS, *_BINARY)
+        needs_term = word in (")", *_BINARY)
+        if needs_term and not after_term:
+            raise SyntaxError(
+                f"A term is missing after {before}."
+                if word == ")"
+                else f"A term is missing before {word}."
+            )
+        if after_term and not needs_term and word not in _SIGNS:
+            raise SyntaxError(f"An operator is missing between {before} and {word}.")
+
+
+def _arithmetic(words: list[str]) -> str | None:
+    """The stretch around a stray sign, or a number that is not the intercept or a whole power."""
+    padded, depth = ["+", *words, "+"], 0
+    for place, word in enumerate(words):
+        depth += (word == "(") - (word == ")")
+        before, after = padded[place], padded[place + 2]
+        if word in _SIGNS and before in _BINARY:
+            return f"a {'**' if before in ('**', '^') else '*'} {word}b"
+        if word == "." or word[0] not in "0123456789.'\"":
+            continue
+        intercept = word in ("0", "1") and depth == 0 and before in _SIGNS and after in _SIGNS
+        power = before in ("**", "^") and re.fullmatch(r"[1-9]\d{0,5}", word)
+        if intercept or (power and after not in ("**", "^")):
+            continue
+        for stretch in (words[max(place - 2, 0) : place + 1], words[place : place + 3]):
+            if len(stretch) == 3 and stretch[0][0].isalnum() and stretch[2][0].isalnum():
+                return " ".join(stretch).replace("^", "**").replace(":", "*")
+        return "2 * a"
+    return None
+
+
+def _refuse_outcome_as_predictor(
+    outcome: str, terms: list[tuple[str, ...]], names: dict[str, str]
+) -> None:
+    """Some of its columns may be predictors, as in `I(after - before) ~ before`, but not all."""
+    needed = _columns_of([outcome])
+    predictors = dict.fromkeys(source for term in terms for source in term)
+    if needed and needed <= _columns_of(predictors):
+        through = ", ".join(
+            names[source] for source in predictors if needed & _columns_of([source])
+        )
+        raise FormulaError(
+            f"The outcome {names[outcome]!r} is also among the predictors, through {through}."
+        )

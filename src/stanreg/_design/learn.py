@@ -1,7 +1,6 @@
 """From a formula and a table to a design, and to the rows that it is fitted on."""
 
 import ast
-import math
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -11,78 +10,82 @@ import pandas as pd
 
 from stanreg._design import expression
 from stanreg._design.columns import as_frame, as_numbers, check_swept, interpret, row_name
-from stanreg._design.design import Column, Design, Rows, check_roles, pick
+from stanreg._design.design import MEAN, Column, Design, observations, pick, row_weights
 from stanreg._design.factor import Factor, is_declared_category
-from stanreg._design.formula import Formula, full_rank_products, parse_formula
+from stanreg._design.formula import Formula, check_nestings, full_rank_products, parse_formula
+from stanreg._design.population import Population
+from stanreg._design.roles import Roles, meaning_of_weights
 from stanreg._errors import ArgumentError, DataError, check_choice, listing, warn
+from stanreg._types import Array
 
 MOST_COLUMNS = 5_000
 MOST_CELLS = 500_000_000
 
 
 def learn_design(
-    text: str, data: Any, roles: dict[str, str | None], missing: str = "drop"
-) -> tuple[Design, pd.DataFrame, Rows]:
-    """The design, a private copy of the rows and columns that it uses, and those as arrays."""
+    text: str, data: Any, roles: Roles, missing: str = "drop"
+) -> tuple[Design, pd.DataFrame, Array]:
+    """The design, a private copy of the rows and columns that it uses, and their matrix."""
     check_choice("missing", missing, ("drop", "raise"))
     if isinstance(data, str) and not isinstance(text, str):
         raise ArgumentError("The formula comes first, and then the data.")
     table = as_frame(data)
-    given = {role: name for role, name in roles.items() if name is not None}
-    for role, name in given.items():
-        if not isinstance(name, str):
-            raise ArgumentError(f"{role} must be the name of a column of the data.")
-    plain = {role: name for role, name in given.items() if role != "offset"}
-    shift = _offset_source(given.get("offset"), table.columns)
-    numeric = [*plain.values(), *(expression.columns_in(expression.parse(shift)) if shift else [])]
+    offset_sources = _offset_sources(roles, table.columns)
+    numeric = [name for name in (roles.weights, roles.trials) if name]
+    for source in offset_sources.values():
+        numeric += expression.columns_in(expression.parse(source))
     formula = parse_formula(text, list(table.columns), numeric)
     sources = list(dict.fromkeys(source for term in formula.terms for source in term))
     frame = _typed_columns(table, formula, sources, numeric)
-    check_roles(frame, plain)
-    frame = _usable_rows(frame, plain, missing)
+    roles.check(frame)
+    frame = _complete_rows(frame, missing)
+    if roles.weights:
+        roles = replace(roles, weights_are=meaning_of_weights(roles, frame[roles.weights]))
+        frame = _weighted_rows(frame, roles)
     for name in formula.swept.intersection(frame.columns):
         if frame[name].dtype.kind == "f":
             check_swept(frame[name])
 
-    outcome, *factors = (
-        Factor.learn(formula.names[source], source, frame) for source in [formula.outcome, *sources]
-    )
+    counts = _counts(frame, roles)
+    outcome = Factor.learn(formula.names[formula.outcome], formula.outcome, frame, counts)
     bare = expression.column_of(outcome.tree)
     outcome = _with_event_last(outcome, table[bare] if bare else None)
-    offset = Factor.learn(given["offset"], shift, frame) if shift else None
-    if offset and (offset.levels or offset.basis):
+    offsets = [Factor.learn(name, source, frame, counts) for name, source in offset_sources.items()]
+    for offset in (offset for offset in offsets if offset.levels or offset.basis):
         raise ArgumentError(f"The offset {offset.name} must be a single column of numbers.")
+    population, X = _learn_population(formula, sources, frame, counts)
+
+    discrete = {c for factor in population.factors if factor.levels for c in factor.columns}
+    others = {name for name, dtype in table.dtypes.items() if dtype.kind in "bO"}.intersection(
+        frame
+    )
+    true_false = {name for name in others if pd.api.types.infer_dtype(table[name]) == "boolean"}
+    columns = {
+        name: _describe(column, counts, name in discrete, name in true_false)
+        for name, column in frame.items()
+    }
+    return Design(text, outcome, {MEAN: (population,)}, columns, roles, tuple(offsets)), frame, X
+
+
+def _learn_population(
+    formula: Formula, sources: list[str], frame: pd.DataFrame, counts: Array | None
+) -> tuple[Population, Array]:
+    factors = [Factor.learn(formula.names[source], source, frame, counts) for source in sources]
     for factor in factors:
         if factor.levels is not None and len(factor.levels) < 2:
             raise _constant(factor.name)
+    check_nestings(formula, factors, frame)
     position = {source: index for index, source in enumerate(sources)}
     products = full_rank_products(
         [tuple(position[source] for source in term) for term in formula.terms],
         {index for index, factor in enumerate(factors) if factor.levels},
         formula.intercept,
     )
-    _check_size(len(frame), factors, products)
-
-    weights = frame[given["weights"]].to_numpy() if "weights" in given else None
-    discrete = {column for factor in factors if factor.levels for column in factor.columns}
-    columns = {name: _describe(frame[name], weights, name in discrete) for name in frame.columns}
-    true_false = bool(bare) and table[bare].dtype.kind == "b"
-    design = Design(
-        text,
-        formula.intercept,
-        outcome,
-        true_false,
-        factors,
-        [list(p) for p in products],
-        {},
-        columns,
-        given,
-        offset,
-    )
-    if twice := [name for name, count in Counter(design.coefficients).items() if count > 1]:
+    population = Population(formula.intercept, tuple(factors), tuple(products))
+    _check_size(len(frame), population)
+    if twice := [name for name, count in Counter(population.names).items() if count > 1]:
         raise DataError(f"Two coefficients would be called {twice[0]!r}. Rename that column.")
-    design, rows = _without_empty_columns(design, design.rows(frame))
-    return design, frame, rows
+    return _with_empty_columns(population, population.matrix(frame))
 
 
 def _with_event_last(outcome: Factor, column: pd.Series | None) -> Factor:
@@ -97,13 +100,21 @@ def _with_event_last(outcome: Factor, column: pd.Series | None) -> Factor:
     return replace(outcome, levels=sorted(outcome.levels, key=str.casefold))
 
 
-def _offset_source(text: str | None, columns: pd.Index) -> str | None:
-    """An offset is a column, or a term such as log(years)."""
-    if text is None:
-        return None
-    if text in columns or "(" not in text:
-        return expression.column_expression(expression.require(text, columns))
-    return expression.canonical(text, columns)[1]
+def _offset_sources(roles: Roles, columns: pd.Index) -> dict[str, str]:
+    """What adds to the linear predictor, by name. Each is a column, or a term such as log(t)."""
+
+    def source(text: str) -> str:
+        if text in columns or "(" not in text:
+            return expression.column_expression(expression.require(text, columns))
+        return expression.canonical(text, columns)[1]
+
+    sources = {roles.offset: source(roles.offset)} if roles.offset else {}
+    if roles.exposure:
+        name = f"log({roles.exposure})"
+        if name in sources or roles.exposure in sources:
+            raise ArgumentError(f"{roles.exposure!r} is both the exposure and in the offset.")
+        sources[name] = f"log({source(roles.exposure)})"
+    return sources
 
 
 def _typed_columns(
@@ -121,73 +132,90 @@ def _typed_columns(
     return pd.DataFrame(columns, index=table.index.copy(), copy=False)
 
 
-def _usable_rows(frame: pd.DataFrame, roles: dict[str, str], missing: str) -> pd.DataFrame:
+def _complete_rows(frame: pd.DataFrame, missing: str) -> pd.DataFrame:
     if not len(frame):
         raise DataError("The data have no rows.")
     gaps = {name: gap for name in frame.columns if (gap := pd.isna(frame[name].array)).any()}
-    keep = np.ones(len(frame), dtype=bool)
-    if gaps:
-        keep = ~np.logical_or.reduce(list(gaps.values()))
-        where = f"{(~keep).sum():,} of {len(frame):,} rows have a gap in {listing(gaps)}"
-        if not keep.any():
-            raise DataError(f"No row is left: {where}. Leave the emptiest columns out.")
-        if missing == "raise":
-            first = row_name(frame.index, int(np.argmin(keep)))
-            raise DataError(f"{where}, first {first}. Fill them, or pass missing='drop'.")
-        warn(f"{where}, and are left out.")
-    if "weights" in roles:
-        weights = frame[roles["weights"]].to_numpy()
-        keep &= weights > 0
-        if (total := weights[keep].sum()) < 2:
-            raise DataError(
-                f"The weights in {roles['weights']!r} add up to {total:g}. A weight counts "
-                "observations, so rescale them to add up to the number of observations."
-            )
-    return frame if keep.all() else frame[keep]
+    if not gaps:
+        return frame
+    keep = ~np.logical_or.reduce(list(gaps.values()))
+    where = f"{(~keep).sum():,} of {len(frame):,} rows have a gap in {listing(gaps)}"
+    if not keep.any():
+        raise DataError(f"No row is left: {where}. Leave the emptiest columns out.")
+    if missing == "raise":
+        first = row_name(frame.index, int(np.argmin(keep)))
+        raise DataError(f"{where}, first {first}. Fill them, or pass missing='drop'.")
+    warn(f"{where}, and are left out.")
+    return frame[keep]
 
 
-def _check_size(rows: int, factors: list[Factor], products: list[Any]) -> None:
-    widths = [math.prod(factors[f].width(reduced) for f, reduced in p) for p in products]
+def _weighted_rows(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """Without the rows of weight zero."""
+    weights = frame[roles.weights].to_numpy()
+    if not weights.any():
+        raise DataError(f"The weights in {roles.weights!r} are all zero.")
+    if roles.weights_are == "counts" and weights.sum() < 2:
+        raise DataError(
+            f"The weights in {roles.weights!r} add up to {weights.sum():g}. As counts they must "
+            "add up to the number of observations. For other kinds, see weights_are."
+        )
+    return frame if weights.all() else frame[weights > 0]
+
+
+def _counts(frame: pd.DataFrame, roles: Roles) -> Array | None:
+    if not (roles.weights or roles.trials):
+        return None
+    weights, precision = row_weights(frame, roles)
+    trials = frame[roles.trials].to_numpy() if roles.trials else np.ones(len(frame))
+    if not trials.any():
+        raise DataError(f"The trials in {roles.trials!r} are all zero.")
+    return observations(weights, trials, precision)
+
+
+def _check_size(rows: int, population: Population) -> None:
+    widths = [population.width(product) for product in population.products]
     if sum(widths) > MOST_COLUMNS or rows * sum(widths) > MOST_CELLS:
-        widest = ":".join(factors[f].name for f, _ in products[int(np.argmax(widths))])
+        widest = population.products[int(np.argmax(widths))]
+        name = ":".join(population.factors[f].name for f, _ in widest)
         raise DataError(
             f"The design would have {rows:,} rows by {sum(widths):,} columns, {max(widths):,} of "
-            f"them from {widest}. The limits are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} "
+            f"them from {name}. The limits are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} "
             "cells. Use fewer terms, or merge rare levels."
         )
 
 
-def _describe(column: pd.Series, weights: Any, discrete: bool) -> Column:
+def _describe(column: pd.Series, counts: Array | None, discrete: bool, true_false: bool) -> Column:
     text = isinstance(column.dtype, pd.CategoricalDtype)
     if text or discrete:
         codes, levels = pd.factorize(column, sort=True)
         span = np.asarray(levels).tolist()
-        return Column(text, span[np.argmax(np.bincount(codes, weights))], span, True)
+        return Column(text, span[np.argmax(np.bincount(codes, counts))], span, True, true_false)
     values = column.to_numpy()
     low, high = float(values.min()), float(values.max())
-    return Column(
-        False, min(max(float(np.average(values, weights=weights)), low), high), [low, high], False
-    )
+    mean = min(max(float(np.average(values, weights=counts)), low), high)
+    return Column(False, mean, [low, high], False, true_false)
 
 
-def _without_empty_columns(design: Design, rows: Rows) -> tuple[Design, Rows]:
-    low, high = rows.X.min(axis=0), rows.X.max(axis=0)
-    # Without an intercept, a constant other than zero stands in for one.
+def _with_empty_columns(population: Population, X: Array) -> tuple[Population, Array]:
+    """Mark the interactions that are constant, and refuse a predictor that is."""
+    low, high = X.min(axis=0), X.max(axis=0)
     flat = high - low <= 4 * np.finfo(float).eps * np.abs(high)
-    flat &= design.intercept | (high == 0)
+    # Without an intercept, a constant other than zero stands in for one.
+    flat &= population.intercept | (high == 0)
+    flat[: population.intercept] = False
     if not flat.any():
-        return design, rows
-    empty = {design.names[j]: float(high[j]) for j in np.flatnonzero(flat)}
+        return population, X
+    empty = {population.names[j]: float(high[j]) for j in np.flatnonzero(flat)}
     single = {
         label
-        for product in design.products
-        if len(product) == 1
-        for label in design.factors[product[0][0]].labels(product[0][1])
+        for (factor, reduced), *others in population.products
+        if not others
+        for label in population.factors[factor].labels(reduced)
     }
     if constants := [name for name in empty if name in single]:
         raise _constant(constants[0])
-    warn(f"No rows tell of the interactions {listing(empty)}. They are constant, and are left out.")
-    return replace(design, empty=empty), replace(rows, X=np.asfortranarray(rows.X[:, ~flat]))
+    X[:, flat] = 0
+    return replace(population, empty=empty), X
 
 
 def _constant(name: str) -> DataError:

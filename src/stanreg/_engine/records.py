@@ -7,6 +7,16 @@ import numpy as np
 
 from stanreg._types import Array
 
+_SAMPLER_NAMES = {
+    "lp__": "lp",
+    "accept_stat__": "acceptance_rate",
+    "stepsize__": "step_size",
+    "treedepth__": "tree_depth",
+    "n_leapfrog__": "n_steps",
+    "divergent__": "diverging",
+    "energy__": "energy",
+}
+
 
 @dataclass(frozen=True)
 class Nuts:
@@ -40,3 +50,16 @@ class StanOutput:
         """A variable's columns, as all draws by its elements."""
         columns = [i for i, name in enumerate(self.names) if name.split("[")[0] == variable]
         return np.concatenate(self.values[:, :, columns])
+
+
+def sampler_statistics(output: StanOutput) -> dict[str, Array]:
+    """Chains by draws for each statistic, under ArviZ's name for it."""
+    kinds = {"diverging": bool, "tree_depth": int, "n_steps": int}
+    statistics: dict[str, Array] = {
+        name: output.values[:, :, output.names.index(column)].astype(kinds.get(name, float))
+        for column, name in _SAMPLER_NAMES.items()
+        if column in output.names
+    }
+    if "tree_depth" in statistics and output.max_depth is not None:
+        statistics["reached_max_treedepth"] = statistics["tree_depth"] >= output.max_depth
+    return statistics

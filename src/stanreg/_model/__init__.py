@@ -1,1 +1,1 @@
-"""Family and prior to Stan program and data dictionary."""
+"""The statement of a model, with nothing on how it is sampled."""

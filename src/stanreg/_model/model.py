@@ -1,194 +1,149 @@
-"""A model: a design, a family and a prior, with the scaling that joins them."""
+"""A model: a response, a family, and for each predicted parameter a link and blocks."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stanreg._design.columns import row_name
-from stanreg._design.design import Design, Rows
-from stanreg._design.learn import learn_design
-from stanreg._design.scaling import Scaling, learn_scaling, unscaled
+from stanreg._design.design import MEAN, Design, Rows
+from stanreg._design.expression import column_of
 from stanreg._errors import DataError, listing
-from stanreg._model.distributions import Scalar, StudentT
-from stanreg._model.families import FAMILIES
-from stanreg._model.family import SIGMA, Family
-from stanreg._model.priors import Bound, Prior, Setting, Weak, restore_prior
-from stanreg._model.statement import StatedModel
+from stanreg._families.family import SIGMA, AdditiveNoise, Family
+from stanreg._model.blocks import PopulationBlock
+from stanreg._model.draws import Draws
+from stanreg._probability.links import Link
+from stanreg._probability.scalar import Scalar
+from stanreg._probability.statement import StatedModel
 from stanreg._types import Array, Rng
 
-LARGEST_OFFSET = 100  # under a link, where exp(offset) is an exposure
+
+@dataclass(frozen=True)
+class OutcomeScale:
+    """The linear predictor is offset + centre + unit * (its standardised value).
+
+    Only an outcome with additive noise has a `unit` other than one. `sigma_unit` is the size of a
+    standardised sigma of one. It differs from `unit` where the rows have precisions.
+    """
+
+    centre: float = 0.0
+    unit: float = 1.0
+    sigma_unit: float = 1.0
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A parameter that varies by row: the inverse link of the sum of its blocks."""
+
+    link: Link
+    blocks: tuple[PopulationBlock, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     design: Design
     family: Family
-    prior: Prior
+    predictors: Mapping[str, Predictor]
+    family_scalars: tuple[Scalar, ...]  # its parameters that are the same for all rows
+    outcome_scale: OutcomeScale
     standardize: bool
-    scaling: Scaling
-    n_obs: int
-    unit_error: float
 
-    @cached_property
-    def bound(self) -> Bound:
-        design, family = self.design, self.family
-        weak = StudentT(3, 0, family.weak_scale)
-        setting = Setting(
-            design.coefficients,
-            design.intercept,
-            self.scaling,
-            weak,
-            self.unit_error,
-            family.continuous,
-        )
-        return self.prior.bind(setting)
+    @property
+    def blocks(self) -> list[PopulationBlock]:
+        return [block for predictor in self.predictors.values() for block in predictor.blocks]
 
-    @cached_property
-    def own(self) -> tuple[Scalar, ...]:
-        """The family's parameters."""
-        sigma = replace(SIGMA, prior=self.prior.sigma())
-        return tuple(sigma if scalar == SIGMA else scalar for scalar in self.family.scalars)
-
-    def own_values(self, free: Array) -> list[Any]:
-        """The family's parameters on their natural scale."""
-        return [scalar.value(each) for scalar, each in zip(self.own, free, strict=True)]
+    @property
+    def population(self) -> PopulationBlock:
+        """The population terms of the mean."""
+        return next(b for b in self.predictors[MEAN].blocks if isinstance(b, PopulationBlock))
 
     @property
     def scalars(self) -> tuple[Scalar, ...]:
-        return self.own + self.bound.scalars
-
-    @property
-    def width(self) -> int:
-        return len(self.design.coefficients)
+        learned = (scalar for block in self.blocks for scalar in block.prior.scalars)
+        return (*self.family_scalars, *learned)
 
     @cached_property
     def parameters(self) -> list[str]:
-        taken = self.design.coefficients
-        return taken + [s.name + " (parameter)" * (s.name in taken) for s in self.scalars]
+        """The names that a user sees. A scalar gives way to a predictor of the same name."""
+        names = [name for block in self.blocks for name in block.terms.coefficients]
+        taken = set(names)
+        for scalar in self.scalars:
+            names.append(f"{scalar.name} (parameter)" if scalar.name in taken else scalar.name)
+        return names
 
     @property
     def event(self) -> str | None:
         """The outcome's value whose probability is modelled, if it is binary."""
-        unlabelled = "True" if self.design.true_false else "1"
-        return (
-            (self.design.outcome.levels or [unlabelled])[-1] if self.family.takes_labels else None
-        )
+        if not self.family.takes_labels:
+            return None
+        outcome = self.design.outcome
+        column = self.design.columns.get(column_of(outcome.tree) or "")
+        return (outcome.levels or ["True" if column and column.true_false else "1"])[-1]
 
     @cached_property
     def stated(self) -> StatedModel:
-        design = self.design
+        roles, prior = self.design.roles, self.population.prior
         parts = {
-            "alpha": design.intercept,
-            "X beta": design.names,
-            "offset": "offset" in design.roles,
+            "alpha": prior.intercept,
+            "X beta": len(prior.coefficients) > prior.intercept,
+            "offset": roles.offset,
+            "log(exposure)": roles.exposure,
         }
         linear = " + ".join(part for part, present in parts.items() if present)
-        lines = [*self.family.statements(linear), *self.bound.statements]
-        return StatedModel(lines + [scalar.statement() for scalar in self.own])
+        likelihood, mean = self.family.statements(linear)
+        if roles.weights_are == "precisions":
+            likelihood = likelihood.with_argument(SIGMA.name, "sigma/sqrt(weight)")
+        lines = [likelihood, mean, *(line for b in self.blocks for line in b.prior.statements())]
+        return StatedModel(lines + [scalar.statement() for scalar in self.family_scalars])
 
-    def to_user(self, draws: Array) -> Array:
-        """Draws by `parameters`, from the standardised scale. Shrinkage scales stay on it."""
-        draws = np.hstack([self.scaling.to_user(draws[:, : self.width]), draws[:, self.width :]])
-        if self.family.continuous:
-            draws[:, self.width] *= self.scaling.y_scale
+    def unit_of(self, scalar: Scalar) -> float:
+        """The size, as reported, of a standardised value of one. Only sigma has units."""
+        in_outcome_units = scalar.name == SIGMA.name and isinstance(self.family, AdditiveNoise)
+        return self.outcome_scale.sigma_unit if in_outcome_units else 1.0
+
+    def in_user_units(self, standard: Draws) -> Draws:
+        """From draws of the standardised coefficients and scalars to all that a fit holds."""
+        draws = {
+            scalar.name: standard[scalar.name] * self.unit_of(scalar) for scalar in self.scalars
+        }
+        for block in self.blocks:
+            theta = standard[block.standardised_name]
+            draws |= {block.name: block.basis.to_user(theta), block.standardised_name: theta}
         return draws
 
-    def to_standard(self, draws: Array) -> Array:
-        theta, scalars = self.scaling.to_standard(draws[:, : self.width]), draws[:, self.width :]
-        units = np.ones(scalars.shape[1])
-        units[: self.family.continuous] = self.scaling.y_scale
-        return np.hstack([theta, scalars / units])
+    def standardised(self, draws: Draws) -> Draws:
+        scalars = {
+            scalar.name: draws[scalar.name] / self.unit_of(scalar) for scalar in self.scalars
+        }
+        return scalars | {b.standardised_name: draws[b.standardised_name] for b in self.blocks}
+
+    def table(self, draws: Draws) -> Array:
+        """Draws by `parameters`."""
+        coefficients = [block.reported(draws) for block in self.blocks]
+        return np.column_stack([*coefficients, *(draws[scalar.name] for scalar in self.scalars)])
+
+    def sample_prior(self, rng: Rng, size: int) -> Draws:
+        """Draws from a proper prior, in the user's units."""
+        scalars = {scalar.name: scalar.sample(rng, size) for scalar in self.scalars}
+        standard = self.with_absolute_scalars(scalars)
+        for block in self.blocks:
+            standard[block.standardised_name] = block.prior.sample(rng, standard, size)
+        return self.in_user_units(standard)
+
+    def with_absolute_scalars(self, standard: Draws) -> dict[str, Array]:
+        """Multiply by sigma the scalars whose priors, and draws, are relative to it."""
+        relative = (scalar.name for scalar in self.scalars if scalar.relative_to_sigma)
+        return {**standard, **{name: standard[name] * standard[SIGMA.name] for name in relative}}
 
     def rows(self, frame: pd.DataFrame) -> Rows:
         """Rows with their outcome, checked against the family."""
-        return _check_outcome(self.design, self.family, frame, self.design.rows(frame))
-
-    def standardised(self, rows: Rows) -> Rows:
-        return self.scaling.apply(rows, self.family.continuous)
-
-    def absolute_scalars(self, scalars: Array) -> Array:
-        """Draws of the scalars, with those that are sampled per sigma multiplied by it."""
-        relative = [scalar.per_sigma and self.family.continuous for scalar in self.scalars]
-        return scalars * np.where(relative, scalars[:, :1], 1)
-
-    def sample_prior(self, rng: Rng, size: int) -> Array:
-        """Standardised draws by `parameters` from a proper prior."""
-        scalars = np.reshape([scalar.sample(rng, size) for scalar in self.scalars], (-1, size)).T
-        scalars = self.absolute_scalars(scalars)
-        theta = np.column_stack([prior.sample(rng, size) for prior in self.bound.coefficients])
-        scales = self.prior.draw_scales(rng, scalars[:, len(self.own) :], len(self.design.names))
-        theta[:, int(self.design.intercept) :] *= scales
-        return np.hstack([theta, scalars])
-
-    def to_json(self) -> dict[str, Any]:
-        scaling = {key: np.asarray(value).tolist() for key, value in asdict(self.scaling).items()}
-        return {
-            "design": self.design.to_json(),
-            "family": [self.family.name, asdict(self.family)],
-            "prior": [self.prior.name, self.prior.settings()],
-            "scaling": scaling,
-            **{key: getattr(self, key) for key in ("standardize", "n_obs", "unit_error")},
-        }
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Model":
-        scaling: dict[str, Any] = {
-            k: np.array(v, float) if isinstance(v, list) else v for k, v in saved["scaling"].items()
-        }
-        rebuilt: dict[str, Any] = {
-            "design": Design.from_json(saved["design"]),
-            "family": FAMILIES[saved["family"][0]](**saved["family"][1]),
-            "prior": restore_prior(*saved["prior"]),
-            "scaling": Scaling(**scaling),
-        }
-        return cls(**(saved | rebuilt))
+        return checked_rows(self.design, self.family, frame)
 
 
-def build_model(
-    formula: str,
-    data: Any,
-    family: Family,
-    prior: Prior,
-    *,
-    weights: str | None = None,
-    offset: str | None = None,
-    standardize: bool = True,
-    missing: str = "drop",
-) -> tuple[Model, pd.DataFrame, Rows]:
-    """The model, the data that it uses, and those data as standardised arrays."""
-    roles = {"weights": weights, "offset": offset, "trials": family.trials_column}
-    design, frame, rows = learn_design(formula, data, roles, missing)
-    _check_outcome(design, family, frame, rows)
-    if not family.continuous and np.abs(rows.offset).max() > LARGEST_OFFSET:
-        raise DataError(
-            f"The offset {offset!r} reaches {np.abs(rows.offset).max():g}. It is added on the "
-            f"scale of the link, so give an exposure as log({offset})."
-        )
-    scaling = unscaled(design.intercept, len(design.names))
-    if standardize:
-        scaling = learn_scaling(rows, design.intercept, family.continuous, family.robust)
-    if design.intercept and "Intercept" in prior.chosen():
-        # The user's intercept is the prediction at zero, so zero must stay where it is.
-        scaling = replace(scaling, x_centre=np.zeros(len(design.names)))
-    if not design.names and (prior.global_scale or prior.local_scales):
-        prior = Weak()  # there is nothing to shrink
-    observations = max(float(rows.weights @ rows.trials), 1)
-    unit_error = family.pseudo_sigma(mean_outcome(rows)) / observations**0.5
-    model = Model(design, family, prior, bool(standardize), scaling, len(frame), float(unit_error))
-    return model, frame, model.standardised(rows)
-
-
-def mean_outcome(rows: Rows) -> float:
-    """Per trial, and nudged off 0 and 1 so that a link can take it."""
-    events, trials = rows.weights @ rows.y, rows.weights @ rows.trials
-    return float((events + 0.5) / (trials + 1) if events in (0, trials) else events / trials)
-
-
-def _check_outcome(design: Design, family: Family, frame: pd.DataFrame, rows: Rows) -> Rows:
-    name, levels = design.outcome.name, design.outcome.levels
+def checked_rows(design: Design, family: Family, frame: pd.DataFrame) -> Rows:
+    name, levels, rows = design.outcome.name, design.outcome.levels, design.rows(frame)
     if levels and not (family.takes_labels and len(levels) == 2):
         raise DataError(
             f"The outcome {name!r} holds the labels {listing(levels)}. An outcome must be numbers, "
@@ -197,6 +152,6 @@ def _check_outcome(design: Design, family: Family, frame: pd.DataFrame, rows: Ro
     if (bad := family.impossible(rows.y, rows.trials)).any():
         raise DataError(
             f"With family {family.name!r} the outcome {name!r} must hold {family.support}, but "
-            f"{row_name(frame.index, int(np.argmax(bad)))} has {rows.y[bad][0]:g}."
+            f"{row_name(frame.index, int(np.argmax(bad)))} has {rows.y[bad][0]:.10g}."
         )
     return rows

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from stanreg._model.statement import StatedModel, Statement, math
 from stanreg._plots.style import BLUE, GREY, SKY, panel, plain
+from stanreg._probability.statement import StatedModel, Statement, math
 
 _MOST_LABELLED = 4
 # In inches, as are the axes' own units.

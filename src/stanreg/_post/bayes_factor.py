@@ -1,40 +1,63 @@
-"""Savage–Dickey Bayes factors, from the model's conditional densities.
+"""Savage–Dickey Bayes factors: a coefficient's prior density at zero over its posterior density.
 
-The posterior density at zero is the mean over draws of a conditional density there. Each
-conditional is normalised by quadrature, so it is exact however far in the tail zero lies.
+The posterior density is the mean over draws of a conditional density. Each conditional is
+normalised by quadrature, so it is exact however far in the tail zero lies.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import special
 
-from stanreg._design.design import Rows
+from stanreg._algebra.one_coefficient import OneCoefficient
+from stanreg._algebra.quadrature import bulk_grid, log_integral
 from stanreg._errors import ArgumentError, ModelError, suggestion
-from stanreg._model.approximation import prior_arrays
-from stanreg._model.curve import bulk_grid, log_integral
-from stanreg._model.distributions import Gamma, StudentT
-from stanreg._model.model import Model
-from stanreg._model.quadratic import single_out, summarise
+from stanreg._model.blocks import PopulationBlock
+from stanreg._model.draws import Draws, count
+from stanreg._model.problem import Problem
+from stanreg._post.fitted import Fitted
+from stanreg._priors.block_prior import BlockPrior
+from stanreg._probability.distributions import Gamma
 from stanreg._types import Array, Rng
 
 MOST_COEFFICIENTS = 500
 MOST_ERROR = 0.04  # Monte Carlo standard error of the log Bayes factor
+_DRAWS_TRIED = (200, 2000)
+_LEAST_EFFECTIVE_DRAWS = 50
+_PRIOR_DRAWS = 50_000
+
+Conditional: TypeAlias = Callable[[int], float]  # from a draw's number to a log density at zero
 
 
-def log_bayes_factor(model: Model, rows: Rows, draws: Array, name: str, rng: Rng) -> float:
-    """For "not zero" against "zero". `rows` and `draws` are standardised."""
-    index = _tested_coefficient(model, name)
-    null = -model.scaling.origin[index] / model.scaling.unit[index]
-    conditional = _gaussian if model.family.conjugate else _along_a_line
-    log_ratio = conditional(model, rows, draws, index, null, rng)
-    order, terms = rng.permutation(len(draws)), np.empty(0)
-    for count in (200, 2000):
-        terms = np.r_[terms, [log_ratio(draw) for draw in order[len(terms) : count]]]
+@dataclass(frozen=True)
+class Hypothesis:
+    """The coefficient is zero where theta[index] + others @ theta = null."""
+
+    index: int
+    others: Array
+    null: float
+
+    def value(self, theta: Array) -> Array:
+        return theta[..., self.index] + theta @ self.others
+
+
+def log_bayes_factor(fitted: Fitted, name: str, rng: Rng) -> float:
+    """For "not zero" against "zero"."""
+    fitted.require_likelihood("A Bayes factor")
+    hypothesis = _hypothesis(fitted.model.population, name)
+    problem, standard = fitted.problem(), fitted.model.standardised(fitted.draws)
+    make = _given_hidden_scales if problem.family.quadratic_likelihood else _along_a_line
+    conditional = make(problem, standard, hypothesis, rng)
+    order, terms = rng.permutation(count(standard)), np.empty(0)
+    for tried in _DRAWS_TRIED:
+        terms = np.r_[terms, [conditional(draw) for draw in order[len(terms) : tried]]]
         shares = special.softmax(terms)
         error = np.sqrt(max(shares @ shares - 1 / len(terms), 0))
-        if error < MOST_ERROR and shares @ shares < 0.02:
-            return float(np.log(len(terms)) - special.logsumexp(terms))
+        if error < MOST_ERROR and 1 / (shares @ shares) > _LEAST_EFFECTIVE_DRAWS:
+            posterior = special.logsumexp(terms) - np.log(len(terms))
+            return float(_log_prior_density(problem.prior, hypothesis, rng) - posterior)
     raise ModelError(
         f"The Bayes factor for {name!r} cannot be estimated reliably: a few draws decide the "
         "posterior density at zero. That happens when zero is far in the tail, or the draws are "
@@ -42,100 +65,124 @@ def log_bayes_factor(model: Model, rows: Rows, draws: Array, name: str, rng: Rng
     )
 
 
-def _tested_coefficient(model: Model, name: str) -> int:
-    names = model.design.coefficients
+def _hypothesis(block: PopulationBlock, name: str) -> Hypothesis:
+    names, prior = block.terms.coefficients, block.prior
     if name not in names:
         raise ArgumentError(f"There is no coefficient {name!r}. {suggestion(name, names)}")
-    if not model.prior.proper:
+    if not prior.proper:
         raise ModelError(
             "A Bayes factor needs a proper prior: a flat one has no density at zero to compare "
             "with. Refit with prior='weak', or better with an informative prior for the term."
         )
-    if model.bound.scalars:
+    if prior.shrinkage:
         raise ModelError(
-            f"The {model.prior.name} prior gives no Bayes factor: its scale is learned, which ties "
-            "the coefficients together and by default makes the prior density at zero infinite. "
-            "Refit with weak or informative priors."
+            f"The {block.requested.name} prior gives no Bayes factor: its scale is learned, which "
+            "ties the coefficients together and by default makes the prior density at zero "
+            "infinite. Refit with weak or informative priors."
         )
-    if model.design.intercept and name == names[0] and model.scaling.x_centre.any():
+    column = block.terms.names.index(name)
+    indices, loadings = block.basis.loadings(column)
+    if block.terms.intercept and column == 0 and len(indices) > 1:
         raise ModelError("To test the intercept, refit with a prior of your own for 'Intercept'.")
     if len(names) > MOST_COEFFICIENTS:
         raise ModelError(f"Bayes factors are limited to {MOST_COEFFICIENTS} coefficients.")
-    return names.index(name)
+    widest = np.argmax(np.abs(loadings) * prior.scale[indices])
+    others = np.zeros(block.basis.size)
+    others[indices] = loadings / loadings[widest]
+    others[indices[widest]] = 0
+    return Hypothesis(indices[widest], others, -block.basis.origin[column] / loadings[widest])
 
 
-def _gaussian(
-    model: Model, rows: Rows, draws: Array, index: int, null: float, rng: Rng
-) -> Callable[[int], float]:
-    """Condition only on the hidden normal scales of the other Student-t priors. The other
-    coefficients then integrate out exactly, and sigma and this one by quadrature."""
-    quadratic, total = summarise(rows, model.design.intercept), rows.weights.sum()
-    df, location, scale = prior_arrays(model)
-    heavy = np.array([isinstance(prior, StudentT) for prior in model.bound.coefficients])
-    variances, log_shares = np.array([scale[index] ** 2]), np.zeros(1)
-    if heavy[index]:
-        reach = max(np.abs(draws[:, index] - location[index]).max() / scale[index], 10)
-        width = min(np.sqrt(2 / df[index]), 1)
-        log_precision = np.arange(-2 * np.log(reach) - 8, 5 * width, 0.5 * width)
-        variances = scale[index] ** 2 * np.exp(-log_precision)
-        log_shares = Gamma(df[index] / 2, df[index] / 2).log_density_of_log(log_precision)
-        log_shares += np.log(0.5 * width)
+def _log_prior_density(prior: BlockPrior, hypothesis: Hypothesis, rng: Rng) -> float:
+    """Exact in the part that has the widest prior, and averaged over draws of any others."""
+    rest = np.zeros(1)
+    for k in np.flatnonzero(hypothesis.others).tolist():
+        rest = rest + hypothesis.others[k] * prior.coefficients[k].sample(rng, _PRIOR_DRAWS)
+    densities = prior.coefficients[hypothesis.index].log_density(hypothesis.null - rest)
+    return float(special.logsumexp(densities) - np.log(len(rest)))
 
-    def log_ratio(draw: int) -> float:
-        t = (draws[draw, : model.width] - location) / scale
-        scales = scale * np.where(heavy, np.sqrt((df + t**2) / rng.chisquare(df + 1)), 1)
-        single = single_out(quadratic, location, scales, index)
 
-        def evidence(log_sigma: Array, at_null: bool) -> Array:
-            level, precision, best = single.given(log_sigma, total)
-            level += model.own[0].log_density(log_sigma)
+def _given_hidden_scales(
+    problem: Problem, standard: Draws, hypothesis: Hypothesis, rng: Rng
+) -> Conditional:
+    """For the Gaussian family. Each Student-t prior is a normal with a hidden scale. Given those
+    of the others, all coefficients integrate out exactly, and sigma and this scale on a grid."""
+    prior, index, sigma = problem.prior, hypothesis.index, problem.sigma
+    assert sigma is not None
+    thetas = standard[problem.model.population.standardised_name]
+    variances, log_shares = _variance_grid(prior, index, thetas[:, index])
+    null = hypothesis.null - hypothesis.value(prior.location)
+
+    def conditional(draw: int) -> float:
+        t = (thetas[draw] - prior.location) / prior.scale
+        hidden = np.sqrt((prior.df + t**2) / rng.chisquare(prior.df + 1))
+        prior_sd = prior.scale * np.where(prior.is_student_t, hidden, 1)
+        one = OneCoefficient.of(problem.quadratic, prior.location, prior_sd, index)
+
+        def log_joint(log_sigma: Array, at_null: bool) -> Array:
+            """Of the data and log(sigma), and if `at_null` of the coefficient at zero too."""
+            likelihood = one.likelihood(log_sigma, problem.n_observations)
+            peak, precision, estimate = (values[:, None] for values in likelihood)
+            inflation = 1 + precision * variances
+            terms = (
+                log_shares + peak - 0.5 * (np.log(inflation) + precision * estimate**2 / inflation)
+            )
             if at_null:
-                return level - 0.5 * precision * (null - location[index] - best) ** 2
-            spread = 1 + precision[:, None] * variances
-            mixed = log_shares - 0.5 * (np.log(spread) + (precision * best**2)[:, None] / spread)
-            return level + special.logsumexp(mixed, axis=1)
+                rest = one.combination(hypothesis.others * prior_sd, log_sigma)
+                intercept, slope, variance = (values[:, None] for values in rest)
+                mean = intercept + (1 + slope) * estimate * precision * variances / inflation
+                variance = variance + (1 + slope) ** 2 * variances / inflation
+                terms -= 0.5 * (np.log(2 * np.pi * variance) + (null - mean) ** 2 / variance)
+            return special.logsumexp(terms, axis=1) + sigma.log_density(log_sigma)
 
-        return log_integral(*bulk_grid(lambda s: evidence(s, True), 60)) - log_integral(
-            *bulk_grid(lambda s: evidence(s, False), 60)
-        )
+        at_zero = log_integral(*bulk_grid(lambda x: log_joint(x, at_null=True), 60))
+        return at_zero - log_integral(*bulk_grid(lambda x: log_joint(x, at_null=False), 60))
 
-    return log_ratio
+    return conditional
+
+
+def _variance_grid(prior: BlockPrior, index: int, draws: Array) -> tuple[Array, Array]:
+    """One prior as a mixture of normals: their variances, and the logarithms of their shares."""
+    df, scale = prior.df[index], prior.scale[index]
+    if not prior.is_student_t[index]:
+        return np.array([scale**2]), np.zeros(1)
+    farthest = max(np.abs(draws - prior.location[index]).max() / scale, 10)
+    step = 0.5 * min(np.sqrt(2 / df), 1)
+    log_precision = np.arange(-2 * np.log(farthest) - 8, 10 * step, step)
+    log_shares = Gamma(df / 2, df / 2).log_density_of_log(log_precision) + np.log(step)
+    return scale**2 * np.exp(-log_precision), log_shares
 
 
 def _along_a_line(
-    model: Model, rows: Rows, draws: Array, index: int, null: float, rng: Rng
-) -> Callable[[int], float]:
+    problem: Problem, standard: Draws, hypothesis: Hypothesis, rng: Rng
+) -> Conditional:
     """Condition on a line through each draw, along which the other parameters follow their
     regression on this one. Were the posterior normal, every line would give the same density."""
-    first, width, own = int(model.design.intercept), model.width, model.own
-    free = np.column_stack(
-        [draws[:, :width], *(s.free(draws[:, width + k]) for k, s in enumerate(own))]
-    )
-    centred = free - free.mean(axis=0)
-    direction = centred.T @ centred[:, index] / (centred[:, index] @ centred[:, index])
-    low, middle, high = np.quantile(free[:, index], [0.16, 0.5, 0.84])
+    scalars, priors = problem.model.family_scalars, problem.prior.coefficients
+    thetas = standard[problem.model.population.standardised_name]
+    frees = np.reshape([s.free(standard[s.name]) for s in scalars], (-1, len(thetas))).T
+    tested = hypothesis.value(thetas)
+    regression = (tested - tested.mean()) / np.sum((tested - tested.mean()) ** 2)
+    theta_direction, free_direction = regression @ thetas, regression @ frees
+    eta_direction = problem.X @ theta_direction
+    # The grid is even in an inverse hyperbolic sine, so that it reaches far into the tails.
+    low, median, high = np.quantile(tested, [0.16, 0.5, 0.84])
     even = np.linspace(-4.5, 4.5, 46)
-    grid = np.r_[middle + (high - low) * np.sinh(even), null]
+    grid = np.r_[median + (high - low) * np.sinh(even), hypothesis.null]
     log_stretch = np.log((high - low) * np.cosh(even))
-    priors = model.bound.coefficients
-    densities = [prior.log_density for prior in priors] + [scalar.log_density for scalar in own]
 
-    def linear(point: Array) -> Array:
-        return point[:first].sum() + rows.X @ point[first:width]
-
-    slope = linear(direction)
-
-    def log_ratio(draw: int) -> float:
-        steps, eta = grid - free[draw, index], rows.offset + linear(free[draw])
-        points = free[draw] + steps[:, None] * direction
+    def conditional(draw: int) -> float:
+        steps, eta = grid - tested[draw], problem.eta(thetas[draw])
+        theta = thetas[draw] + steps[:, None] * theta_direction
+        free = frees[draw] + steps[:, None] * free_direction
         with np.errstate(all="ignore"):
-            level = np.sum([density(points[:, k]) for k, density in enumerate(densities)], axis=0)
-            for i, step in enumerate(steps):
-                values = model.own_values(points[i, width:])
-                density = model.family.log_density(rows.y, eta + step * slope, rows.trials, *values)
-                level[i] += rows.weights @ density
-        level = np.nan_to_num(level, nan=-np.inf)
-        at_null = level[-1] - log_integral(even, level[:-1] + log_stretch)
-        return float(at_null - priors[index].log_density(null))
+            points = zip(steps, free, strict=True)
+            joint = np.array(
+                [problem.log_likelihood(eta + s * eta_direction, f) for s, f in points]
+            )
+            joint += sum(prior.log_density(theta[:, k]) for k, prior in enumerate(priors))
+            joint += sum(scalar.log_density(free[:, k]) for k, scalar in enumerate(scalars))
+        joint = np.nan_to_num(joint, nan=-np.inf)
+        return float(joint[-1] - log_integral(even, joint[:-1] + log_stretch))
 
-    return log_ratio
+    return conditional

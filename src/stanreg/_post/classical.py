@@ -3,32 +3,34 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from stanreg._design.scaling import Scaling
-from stanreg._model.quadratic import Quadratic
+from stanreg._algebra.quadratic import Quadratic
+from stanreg._algebra.rank import ColumnSpace
+from stanreg._design.population import Population
 from stanreg._types import Array
 
 HIGH_VIF = 5
 
 
-def least_squares(quadratic: Quadratic, scaling: Scaling, spare: float, prob: float) -> Array:
-    """Estimates and the ends of their confidence intervals, in the user's units."""
-    estimate = scaling.to_user(np.linalg.solve(quadratic.R, quadratic.u))
-    root = np.linalg.inv(quadratic.R).T * scaling.unit
-    if scaling.intercept:
-        root[:, 0] -= root[:, 1:] @ scaling.x_centre
-    error = np.linalg.norm(root, axis=0) * np.sqrt(quadratic.rss / spare)
-    margin = special.stdtrit(spare, (1 + prob) / 2) * error
+def least_squares(quadratic: Quadratic, residual_df: float, prob: float) -> Array:
+    """Estimates and the ends of their confidence intervals."""
+    estimate = np.linalg.solve(quadratic.R, quadratic.u)
+    error = np.linalg.norm(np.linalg.inv(quadratic.R), axis=1) * np.sqrt(
+        quadratic.rss / residual_df
+    )
+    margin = special.stdtrit(residual_df, (1 + prob) / 2) * error
     return np.column_stack([estimate, estimate - margin, estimate + margin])
 
 
-def variance_inflation(R: Array) -> Array:
-    """From a triangular factor of the predictors. Infinite for a column that others determine."""
-    _, d, Vt = np.linalg.svd(R / np.maximum(np.linalg.norm(R, axis=0), 1e-300))
-    rank = int(np.sum(d > 1e-11 * d[0]))
-    inflation = ((Vt[:rank] / d[:rank, None]) ** 2).sum(axis=0)
-    return np.where(np.linalg.norm(Vt[rank:], axis=0) > 1e-6, np.inf, inflation)
+def variance_inflation(terms: Population, quadratic: Quadratic) -> pd.Series:
+    """For each slope. It is infinite for a column that others determine."""
+    first, inflation = int(terms.intercept), np.zeros(0)
+    if terms.slopes:
+        space = ColumnSpace.of(quadratic.keeping(terms.reported).R[first:, first:], 1e-11)
+        inflation = np.where(space.collinear(), np.inf, np.sum((space.V / space.d) ** 2, axis=1))
+    return pd.Series(inflation, pd.Index(terms.slopes, name="term"), name="vif")
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ def sorted_quantiles(ordered: Array, probs: list[float]) -> Array:
     )
     with np.errstate(invalid="ignore"):
         between = below + (above - below) * (position % 1)
-    quantiles = np.where(np.isinf(below), below, between)
+    quantiles = np.where(np.isinf(below) | (position % 1 == 0), below, between)
     quantiles[np.isnan(ordered[:, -1])] = np.nan  # sorting puts NaN last
     return quantiles.T
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanreg._errors import ArgumentError, suggestion
+from stanreg._errors import ArgumentError, check_integer, suggestion
+from stanreg._model.draws import Draws
 from stanreg._model.model import Model
 from stanreg._post.prediction import predict_draws
 from stanreg._types import Array
@@ -14,10 +15,10 @@ GRID_POINTS = 100
 
 
 def lines(
-    model: Model, draws: Array, predictor: str, grid: Any, at: dict[str, Any]
+    model: Model, draws: Draws, predictor: str, grid: Any, at: dict[str, Any]
 ) -> pd.DataFrame:
     design = model.design
-    known = design.predictors + (design.offset.columns if design.offset else [])
+    known = design.predictors + design.offset_columns
     for name in (name for name in [predictor, *at] if name not in known):
         hint = suggestion(name, known) if known else ""
         raise ArgumentError(f"The model has no predictor {name!r}. {hint}")
@@ -37,4 +38,4 @@ def lines(
 
 def spread(total: int, count: int) -> Array:
     """Up to `count` positions, spaced evenly through all chains."""
-    return np.linspace(0, total - 1, min(count, total)).round().astype(int)
+    return np.linspace(0, total - 1, min(check_integer("n", count, 1), total)).round().astype(int)

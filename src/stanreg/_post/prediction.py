@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stanreg._design.design import Rows
+from stanreg._algebra.quadratic import triangular
+from stanreg._design.design import MEAN
 from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer
-from stanreg._model.family import Continuous
+from stanreg._families.family import SIGMA, AdditiveNoise, Family, Point
+from stanreg._model.draws import Draws, count
 from stanreg._model.model import Model
-from stanreg._model.quadratic import triangular
 from stanreg._post.intervals import equal_tailed
 from stanreg._types import Array, Rng
 
@@ -20,123 +21,120 @@ _DRAW_CELLS = 250_000
 
 
 @dataclass(frozen=True)
-class Block:
-    """Some rows without gaps: their places in the table, and `eta` as those rows by draws."""
+class RowBlock:
+    """Some rows without gaps. `y` and `precision` are columns, and `at` is rows by draws."""
 
-    positions: Array
-    eta: Array
-    y: Array  # a column, like `trials`, so as to broadcast against `eta`
-    trials: Array
-
-
-def own_draws(model: Model, draws: Array) -> Array:
-    """The family's parameters, each a row of draws."""
-    return draws[:, model.width : model.width + len(model.own)].T
+    positions: Array  # in the table
+    y: Array
+    precision: Array
+    at: Point
 
 
-def blocks(model: Model, draws: Array, frame: pd.DataFrame, outcome: bool) -> Iterator[Block]:
-    """`draws` are draws by the model's parameters, in the user's units."""
-    first = int(model.design.intercept)
-    alpha, beta = (
-        draws[:, :first].sum(axis=1),
-        np.ascontiguousarray(draws[:, first : model.width].T),
-    )
-    outer, inner = max(_DESIGN_CELLS // model.width, 1), max(_DRAW_CELLS // len(draws), 1)
+def row_blocks(
+    model: Model, draws: Draws, frame: pd.DataFrame, outcome: bool
+) -> Iterator[RowBlock]:
+    outer = max(_DESIGN_CELLS // len(model.parameters), 1)
+    inner = max(_DRAW_CELLS // count(draws), 1)
+    scalars = {scalar.name: draws[scalar.name] for scalar in model.family_scalars}
+    has_precisions = model.design.roles.weights_are == "precisions"
     for start in range(0, len(frame), outer):
         part = frame.iloc[start : start + outer]
         complete = np.flatnonzero(part.notna().all(axis=1))
         if not len(complete):
             continue
         part = part.iloc[complete]
-        rows: Rows = model.rows(part) if outcome else model.design.rows(part, outcome=False)
-        for at in (slice(i, i + inner) for i in range(0, len(complete), inner)):
-            eta = rows.X[at] @ beta
-            eta += alpha
-            eta += rows.offset[at, None]
-            yield Block(start + complete[at], eta, rows.y[at, None], rows.trials[at, None])
+        rows = model.rows(part) if outcome else model.design.rows(part, outcome=False)
+        first, *others = (b.contribution(part, draws) for b in model.predictors[MEAN].blocks)
+        for some in (slice(i, i + inner) for i in range(0, len(complete), inner)):
+            eta = first(some)
+            for contribution in others:
+                eta += contribution(some)
+            eta += rows.offset[some, None]
+            at = {"eta": eta, "trials": rows.trials[some, None], **scalars}
+            precision = rows.precision[some, None]
+            if has_precisions:
+                at[SIGMA.name] = at[SIGMA.name] / np.sqrt(precision)
+            yield RowBlock(start + complete[some], rows.y[some, None], precision, at)
 
 
 def predict(
-    model: Model, draws: Array, frame: pd.DataFrame, kind: str, prob: float, seed: int
+    model: Model, draws: Draws, frame: pd.DataFrame, kind: str, prob: float, seed: int
 ) -> Array:
     """The mean and the ends of an interval for each row."""
     check_choice("kind of prediction", kind, ("mean", "observation"))
-    family, own = model.family, own_draws(model, draws)
-    noise = None
-    if kind == "observation" and isinstance(family, Continuous):
-        noise = family.stratified_noise(seed, *own)
+    family, noise = model.family, None
+    if kind == "observation" and isinstance(family, AdditiveNoise):
+        noise = _stratified_noise(family, draws, seed)
     result = np.full((len(frame), 3), np.nan)
-    for block in blocks(model, draws, frame, outcome=False):
-        values = family.mean(block.eta, block.trials)
-        result[block.positions, 0] = values.mean(axis=1)
+    for block in row_blocks(model, draws, frame, outcome=False):
+        values = family.mean(block.at)
+        with np.errstate(over="ignore"):
+            result[block.positions, 0] = values.mean(axis=1)
         if noise is not None:
-            values = values + noise
+            values = values + noise / np.sqrt(block.precision)
         elif kind == "observation":
-            values = family.replicate(seed, block.eta, block.trials, *own)
-        ends = equal_tailed(values, prob)
+            values = _replicates(family, block.at, seed)
+        ends = equal_tailed(values, prob).T
         # An interval for a count ends on counts.
-        result[block.positions, 1:] = (ends.round() if noise is None and kind != "mean" else ends).T
+        result[block.positions, 1:] = ends.round() if family.discrete and kind != "mean" else ends
     return result
 
 
-def predict_draws(model: Model, draws: Array, frame: pd.DataFrame, kind: str, rng: Rng) -> Array:
+def predict_draws(model: Model, draws: Draws, frame: pd.DataFrame, kind: str, rng: Rng) -> Array:
     check_choice("kind of prediction", kind, ("mean", "observation"))
-    result = _draws_by_rows(len(draws), len(frame))
-    for block in blocks(model, draws, frame, outcome=False):
-        if kind == "mean":
-            values = model.family.mean(block.eta, block.trials)
-        else:
-            values = model.family.sample(rng, block.eta, block.trials, *own_draws(model, draws))
+    family, result = model.family, _draws_by_rows(count(draws), len(frame))
+    for block in row_blocks(model, draws, frame, outcome=False):
+        values = family.mean(block.at) if kind == "mean" else family.sample(rng, block.at)
         result[:, block.positions] = values.T
     return result
 
 
-def observation_sd(model: Model, draws: Array, design: Array) -> Array:
-    """For a continuous family, and rows by coefficients: the SD of a new observation."""
-    assert isinstance(model.family, Continuous)
-    theta = draws[:, : model.width]
-    root = triangular(theta - theta.mean(axis=0)) / np.sqrt(len(draws))
-    noise = model.family.stratified_noise(0, *own_draws(model, draws))
-    return np.sqrt(np.sum((design @ root.T) ** 2, axis=1) + noise.var())
+def observation_sd(model: Model, draws: Draws, X: Array) -> Array:
+    """For a family with additive noise, and rows of the design: the SD of a new observation."""
+    assert isinstance(model.family, AdditiveNoise)
+    coefficients = draws[model.population.name]
+    root = triangular(coefficients - coefficients.mean(axis=0)) / np.sqrt(len(coefficients))
+    noise = _stratified_noise(model.family, draws, seed=0)
+    return np.sqrt(np.sum((X @ root.T) ** 2, axis=1) + noise.var())
 
 
 def prior_predictive(model: Model, frame: pd.DataFrame, size: int, rng: Rng) -> Array:
-    if not model.prior.proper:
+    if not model.population.prior.proper:
         raise ModelError("Flat priors predict nothing, since they cannot be drawn from.")
     size = check_integer("draws", size, 1, MOST_CELLS // (4 * len(model.parameters)))
-    return predict_draws(
-        model, model.to_user(model.sample_prior(rng, size)), frame, "observation", rng
-    )
+    return predict_draws(model, model.sample_prior(rng, size), frame, "observation", rng)
 
 
 def log_likelihood_blocks(
-    model: Model, draws: Array, frame: pd.DataFrame
+    model: Model, draws: Draws, frame: pd.DataFrame
 ) -> Iterator[tuple[Array, Array]]:
     """Positions, and the log density of one observation of each of those rows, by draws."""
-    own = own_draws(model, draws)
-    for block in blocks(model, draws, frame, outcome=True):
-        yield block.positions, model.family.log_density(block.y, block.eta, block.trials, *own)
+    for block in row_blocks(model, draws, frame, outcome=True):
+        yield block.positions, model.family.log_density(block.y, block.at)
 
 
-def log_likelihood(model: Model, draws: Array, frame: pd.DataFrame) -> Array:
-    result = _draws_by_rows(len(draws), len(frame))
+def log_likelihood(model: Model, draws: Draws, frame: pd.DataFrame) -> Array:
+    result = _draws_by_rows(count(draws), len(frame))
     for positions, values in log_likelihood_blocks(model, draws, frame):
         result[:, positions] = values.T
     return result
 
 
-def bayes_r2(model: Model, draws: Array, frame: pd.DataFrame, weights: Array) -> Array:
-    """var(fitted) / (var(fitted) + var(residual)) for each draw (Gelman and others 2019)."""
-    sums, squares, origin = np.zeros((2, len(draws))), np.zeros((2, len(draws))), None
-    for block in blocks(model, draws, frame, outcome=True):
-        fitted = model.family.mean(block.eta, block.trials)
-        parts = np.stack([fitted, block.y - fitted])
-        origin = parts[:, :1].copy() if origin is None else origin  # keeps the squares small
-        parts -= origin
-        sums += weights[block.positions] @ parts
-        squares += weights[block.positions] @ parts**2
-    fitted, residual = np.maximum(squares - sums**2 / weights.sum(), 0)
-    return fitted / np.maximum(fitted + residual, np.finfo(float).tiny)
+def _stratified_noise(family: AdditiveNoise, draws: Draws, seed: int) -> Array:
+    """Noise for each draw, spread evenly over its quantiles to cut the Monte Carlo error."""
+    ranks = np.random.default_rng(seed).permutation(count(draws))
+    return family.noise_quantile((ranks + 0.5) / len(ranks), draws)
+
+
+def _replicates(family: Family, at: Point, seed: int) -> Array:
+    """An observation for each row and draw. Every row uses the same random numbers, so that its
+    interval does not depend on the rows around it."""
+
+    def of_row(row: int) -> Point:
+        return {name: value[row] if np.ndim(value) == 2 else value for name, value in at.items()}
+
+    rows = range(len(at["eta"]))
+    return np.array([family.sample(np.random.default_rng(seed), of_row(row)) for row in rows])
 
 
 def _draws_by_rows(draws: int, rows: int) -> Array:

@@ -58,7 +58,7 @@ def check_totals(frame: pd.DataFrame, places: Array, noun: str) -> None:
     others = frame.columns.difference(numeric, sort=False)
     remedy = (
         f"Delete that {noun} and any others like it. If it is an observation, read the file "
-        "with sr.read_table(path, keep_totals=True)."
+        "with keep_totals=True (--keep-totals)."
     )
     if len(frame) < 3 or not numeric:
         return

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from stanreg import datasets
+from stanreg._api.classical import least_squares, vif
 from stanreg._api.figures import plot_estimates, plot_vif
 from stanreg._api.fit import Fit
 from stanreg._api.sampling import fit
-from stanreg._api.tools import least_squares, vif
 from stanreg._engine.compiler import executables
 from stanreg._files import output_folder, write_atomically
-from stanreg._model.priors import Ridge
 from stanreg._plots.style import save
 from stanreg._post.classical import RidgePath, glmnet_ridge
+from stanreg._priors.named import Ridge
 from stanreg._resources import DATA, programs
 from stanreg._types import PathLike
 from stanreg.studies._account import account

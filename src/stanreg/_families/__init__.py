@@ -1,0 +1,1 @@
+"""Families: how outcomes scatter, as functions of named parameters."""

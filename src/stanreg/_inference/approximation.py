@@ -1,0 +1,109 @@
+"""A normal approximation to the posterior, from which the tuned programs get their coordinates."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stanreg._algebra.quadratic import Quadratic, column_norms
+from stanreg._algebra.spectrum import Spectrum
+from stanreg._inference.curve import Curve
+from stanreg._model.problem import Problem
+from stanreg._priors.block_prior import SharedScale
+from stanreg._probability.distributions import Gamma, Laplace, Normal
+from stanreg._probability.scalar import Scalar
+from stanreg._types import Array
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """`quadratic` is -2 sigma**2 times the log likelihood: exactly so for the Gaussian family.
+
+    `spectrum` joins it with normals that stand in for the priors. Under the horseshoe they, and
+    `curve`, are those of a ridge.
+    """
+
+    quadratic: Quadratic
+    spectrum: Spectrum
+    curve: Curve
+    family_mode: Array  # the free values of the family's scalars
+    family_root: Array  # a lower triangular root of their covariance
+    sigma: float  # 1 for a family that has none
+    shared_scale: float  # lambda, or 1 for a prior that has none
+
+    @property
+    def theta(self) -> Array:
+        return self.spectrum.mean(self.shared_scale, self.sigma)
+
+    @property
+    def prior_precision(self) -> Array:
+        """Of each coefficient's stand-in. That of alpha is negligible."""
+        spectrum = self.spectrum
+        return np.r_[np.zeros(spectrum.n_alpha), (self.shared_scale * spectrum.prior_sd) ** -2]
+
+
+def shared_scale_of(problem: Problem) -> Scalar | None:
+    """The prior's lambda, or under the horseshoe that of the ridge which stands in for it."""
+    shrinkage = problem.prior.shrinkage
+    if isinstance(shrinkage, SharedScale):
+        return shrinkage.scale
+    return Scalar("lambda", Gamma(1, 1)) if shrinkage else None
+
+
+def has_laplace_prior(problem: Problem) -> bool:
+    return isinstance(problem.prior.slope, Laplace)
+
+
+def is_conjugate_ridge(problem: Problem) -> bool:
+    """Whether the slopes integrate out along one spectrum, apart from the intercept."""
+    prior = problem.prior
+    ridge = isinstance(prior.shrinkage, SharedScale) and type(prior.slope) is Normal
+    if not (ridge and problem.family.quadratic_likelihood):
+        return False
+    R = problem.quadratic.R
+    cosines = (R[: prior.unshrunk] / column_norms(R))[:, prior.unshrunk :]
+    return bool(np.all(np.abs(cosines) < 1e-7))
+
+
+def stand_in_spectrum(
+    problem: Problem,
+    quadratic: Quadratic,
+    sigma: float,
+    theta: Array | None = None,
+    previous: Approximation | None = None,
+) -> Spectrum:
+    """Join `quadratic` with a normal for each prior, one that suits it near `theta` if given."""
+    prior, n_alpha = problem.prior, problem.prior.unshrunk
+    prior_sd = _stand_in_sd(problem, theta) if prior.proper else _negligible_sd(quadratic, sigma)
+    if previous and has_laplace_prior(problem):
+        # The tightest normal bound on a Laplace has variance lambda * sqrt(E beta**2).
+        scale = previous.shared_scale
+        size = np.hypot(previous.theta[n_alpha:], previous.spectrum.beta_sd(scale, previous.sigma))
+        prior_sd[n_alpha:] = np.sqrt(np.maximum(size / scale, 1e-6))
+    if n_alpha and not is_conjugate_ridge(problem):
+        # The prior of alpha, as more rows. It matters where the real rows say little.
+        rows = np.column_stack([np.eye(n_alpha, problem.size), prior.location[:n_alpha]])
+        quadratic = quadratic.with_rows(rows * sigma / prior_sd[:n_alpha, None])
+    return Spectrum.of(quadratic, prior.location[n_alpha:], prior_sd[n_alpha:], n_alpha)
+
+
+def widened_for_laplace(approximation: Approximation) -> Approximation:
+    """A Laplace has twice the variance of its normal bound, and half the information on lambda."""
+    spectrum, factor = approximation.spectrum, np.sqrt(2)
+    wider = replace(spectrum, prior_sd=spectrum.prior_sd * factor, d=spectrum.d * factor)
+    return replace(approximation, spectrum=wider, curve=approximation.curve.stretched(factor))
+
+
+def _stand_in_sd(problem: Problem, theta: Array | None) -> Array:
+    """A Student-t gets the inverse of its Fisher information, and more if theta is in its tail."""
+    prior = problem.prior
+    distance = 0 if theta is None else theta - prior.location
+    student_t_sd = np.sqrt(((prior.df + 3) * prior.scale**2 + distance**2) / (prior.df + 1))
+    return np.where(prior.is_student_t, student_t_sd, prior.scale)
+
+
+def _negligible_sd(quadratic: Quadratic, sigma: float) -> Array:
+    """For a flat prior, a normal so wide that the data cannot tell the difference."""
+    norms = column_norms(quadratic.R)
+    weakest = max(np.linalg.svd(quadratic.R / norms, compute_uv=False)[-1], 1e-15)
+    largest_estimate = (np.linalg.norm(quadratic.rows[:, -1]) + sigma) / weakest / norms
+    return 1e7 * largest_estimate

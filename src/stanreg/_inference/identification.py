@@ -1,0 +1,150 @@
+"""What the data cannot determine: refused if the posterior is improper, and named otherwise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanreg._algebra.quadratic import Quadratic, reduce_rows
+from stanreg._algebra.rank import ROUNDING, ColumnSpace
+from stanreg._errors import ExactFitError, ModelError, listing
+from stanreg._families.family import AdditiveNoise
+from stanreg._inference.separation import separated_rows
+from stanreg._model.problem import Problem
+from stanreg._types import Array
+
+_IMPROPER = "With flat priors the posterior is improper"
+_REMEDY = "Use a proper prior, such as prior='weak' or prior='ridge'."
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A sentence for the printed fit. It is `expected` if the user has no need of a warning too."""
+
+    text: str
+    expected: bool = False
+
+
+def identify(problem: Problem) -> list[Caution]:
+    """Refuse an improper posterior, and say which estimates rest on the prior alone."""
+    terms, quadratic = problem.model.population.terms, _reported_quadratic(problem)
+    space = ColumnSpace.of(quadratic.R)
+    n_rows, n_coefficients = np.count_nonzero(problem.observed.trials), len(terms.coefficients)
+    wide = bool(n_rows < n_coefficients)
+    collinear = terms.coefficients if wide else _collinear(problem, space)
+    separated = [] if wide else _separated(problem, space)
+    if not problem.prior.proper:
+        _refuse_flat_priors(problem, wide, collinear, separated)
+    if isinstance(problem.family, AdditiveNoise) and problem.n_observations >= space.rank + 1:
+        _refuse_exact_fit(problem, space)
+
+    cautions = [Caution(terms.note_on_empty)] if terms.empty else []
+    if wide:
+        text = (
+            f"The data cannot determine {n_coefficients:,} coefficients from {n_rows:,} rows, so "
+            "all the estimates lean on the prior."
+        )
+        cautions.append(Caution(text, expected=problem.prior.shrinkage is not None))
+    elif collinear:
+        text = (
+            f"The data cannot determine {listing(collinear)}: their columns are exactly collinear, "
+            "so only the prior divides the effect among them."
+        )
+        cautions.append(Caution(text))
+    if separated:
+        text = (
+            f"The data cannot determine the size of {listing(separated)}: there is perfect "
+            "separation, as when a level has no events, so only the prior sets a limit to it."
+        )
+        cautions.append(Caution(text))
+    return cautions
+
+
+def fits_exactly(problem: Problem, space: ColumnSpace | None = None) -> bool:
+    quadratic, scale = _reported_quadratic(problem), problem.model.outcome_scale
+    centre_size = np.sqrt(problem.n_observations) * abs(scale.centre) / scale.unit
+    size = float(np.linalg.norm(quadratic.rows[:, -1]) + centre_size)
+    return (space or ColumnSpace.of(quadratic.R)).fits_exactly(quadratic, size)
+
+
+def refuse_ties(problem: Problem, exact: Array) -> None:
+    """For the Student-t family, given rows that one regression fits exactly.
+
+    With k such observations in d dimensions, and m others, the posterior density goes as
+    sigma**(d - k + nu m) near sigma = 0. nu reaches down to 1, so it is improper if k - d > m.
+    """
+    weights = problem.observed.weights
+    tied, others = weights[exact].sum(), weights[~exact].sum()
+    if tied <= others or tied - np.linalg.matrix_rank(problem.X[exact]) < others + 1:
+        return
+    scale, y = problem.model.outcome_scale, problem.observed.y[exact]
+    plain = np.ptp(y) == 0 and not problem.model.design.offsets
+    what = f"are tied at {round(scale.centre + scale.unit * y[0], 10) + 0:g}" if plain else ""
+    raise ModelError(
+        f"The posterior is improper: {tied:g} of the {tied + others:g} outcomes "
+        f"{what or 'are tied, or lie exactly on one regression line'}. The Student-t family takes "
+        "the rest for outliers, so sigma goes to zero. Use family='gaussian' for ratings, or "
+        "family='negative_binomial' for counts."
+    )
+
+
+def _reported_quadratic(problem: Problem) -> Quadratic:
+    """In the user's own columns, but for those of empty interactions."""
+    return problem.observed.quadratic.keeping(problem.model.population.terms.reported)
+
+
+def _collinear(problem: Problem, space: ColumnSpace) -> list[str]:
+    names = problem.model.population.terms.coefficients
+    return [name for name, involved in zip(names, space.collinear(), strict=True) if involved]
+
+
+def _separated(problem: Problem, space: ColumnSpace) -> list[str]:
+    """The coefficients that the rows which are not separated leave undetermined."""
+    observed, terms = problem.observed, problem.model.population.terms
+    informative = observed.trials > 0
+    recession = problem.family.recession(observed.y, observed.trials)[informative]
+    if not recession.any():
+        return []
+    to_orthogonal = np.zeros((len(terms.names), space.rank))
+    to_orthogonal[terms.reported] = space.V / space.d / space.norms[:, None]
+    separated = separated_rows((observed.X @ to_orthogonal)[informative], recession)
+    if not separated.any():
+        return []
+    rest = observed.X[np.flatnonzero(informative)[~separated]][:, terms.reported]
+    if not len(rest):
+        return terms.coefficients
+    R = reduce_rows(rest, np.zeros(len(rest)), np.ones(len(rest)), observed.has_ones).R
+    undetermined, collinear = _collinear(problem, ColumnSpace.of(R)), _collinear(problem, space)
+    return [name for name in undetermined if name not in collinear] or undetermined
+
+
+def _refuse_flat_priors(
+    problem: Problem, wide: bool, collinear: list[str], separated: list[str]
+) -> None:
+    n_coefficients, n = len(problem.model.population.terms.coefficients), problem.n_observations
+    # Under its flat prior, sigma needs two observations of its own.
+    if wide or (problem.sigma and n <= n_coefficients + 1):
+        rows = min(n, len(problem.observed.y)) if wide else n
+        raise ModelError(
+            f"{_IMPROPER}: too few rows ({rows:g}) for {n_coefficients} coefficients. {_REMEDY}"
+        )
+    if collinear:
+        raise ModelError(
+            f"{_IMPROPER}: the columns {listing(collinear)} are exactly collinear. Drop one of "
+            f"them. Or: {_REMEDY}"
+        )
+    if separated:
+        raise ModelError(
+            f"{_IMPROPER}: there is perfect separation, so the coefficients of "
+            f"{listing(separated)} can grow without bound. {_REMEDY}"
+        )
+
+
+def _refuse_exact_fit(problem: Problem, space: ColumnSpace) -> None:
+    if fits_exactly(problem, space):
+        y, name = problem.observed.y, problem.model.design.outcome.name
+        constant = np.ptp(y) <= ROUNDING * max(np.abs(y).max(), 1e-300)
+        cause = "is constant" if constant else "is a perfect fit of the predictors"
+        raise ExactFitError(
+            f"The posterior is improper: the outcome {name!r} {cause}, so sigma goes to zero. "
+            "Check for a predictor that was computed from the outcome, or for repeated rows."
+        )

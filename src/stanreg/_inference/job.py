@@ -1,0 +1,40 @@
+"""What a strategy hands to the engine: a program, its data, and how to read its draws."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stanreg._engine.records import Nuts, StanOutput
+from stanreg._errors import DataError
+from stanreg._inference.rivals import Rival
+from stanreg._model.draws import Draws
+from stanreg._types import Rng
+
+MOST_STAN_CELLS = 30_000_000
+
+# In coordinates that are already round, only the step size has to be learned.
+QUICK = Nuts(warmup=150, metric="unit_e", start_radius=1)
+ADAPTIVE = Nuts(warmup=400, acceptance=0.9, start_radius=1)
+CAREFUL = (
+    Nuts(acceptance=0.98, max_depth=11, start_radius=1),
+    Nuts(acceptance=0.998, max_depth=12, thin=3, start_radius=1),
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    program: Path
+    data: Mapping[str, Any]
+    read: Callable[[StanOutput, Rng], Draws]  # gives standardised draws by name
+    attempts: Sequence[Nuts]  # each safer and slower than the one before
+    rivals: Sequence[Rival] = ()  # regions that this program in particular might miss
+
+
+def check_cells(cells: float) -> None:
+    if cells > MOST_STAN_CELLS:
+        raise DataError(
+            f"Stan would have to visit {cells:,.0f} numbers at every step, and the limit is "
+            f"{MOST_STAN_CELLS:,}. Use fewer rows or columns. The tuned Gaussian programs take any "
+            "number of rows, and identical rows can be merged into one with a weight."
+        )

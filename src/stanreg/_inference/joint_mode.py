@@ -1,0 +1,56 @@
+"""The joint mode of a fitted model, by Stan's optimiser."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stanreg._algebra.spectrum import Spectrum
+from stanreg._engine.sampler import optimize
+from stanreg._errors import ModelError
+from stanreg._inference.identification import fits_exactly
+from stanreg._inference.modes import explore
+from stanreg._inference.strategies import whitened
+from stanreg._post.fitted import Fitted
+from stanreg._priors.block_prior import BlockPrior, SharedScale
+from stanreg._types import Array
+
+_INSTEAD = "Use the posterior mean or median in summary()."
+_COLLAPSE = (
+    f"The joint mode is degenerate: sigma goes to zero as rows are fitted exactly. {_INSTEAD}"
+)
+
+
+def joint_mode(fitted: Fitted) -> Array:
+    """By the model's parameters, in the user's units."""
+    model, block = fitted.model, fitted.model.population
+    if not _has_finite_peak(block.prior):
+        raise ModelError(
+            f"The joint mode is degenerate under the {block.requested.name} prior: the density "
+            f"grows without bound as the learned scale and the slopes go to zero together. "
+            f"{_INSTEAD}"
+        )
+    problem, standard = fitted.problem(), model.standardised(fitted.draws)
+    if problem.sigma and fits_exactly(problem):
+        raise ModelError(_COLLAPSE)
+    landscape = explore(problem)
+    if not block.prior.shrinkage:
+        # The optimiser starts at the origin of the coordinates, so that goes amid the draws.
+        low, median, high = np.quantile(
+            standard[block.standardised_name], [0.16, 0.5, 0.84], axis=0
+        )
+        spectrum = Spectrum.of(landscape.approximation.quadratic, median, 2 * (high - low))
+        approximation = replace(landscape.approximation, spectrum=spectrum)
+        landscape = replace(landscape, approximation=approximation)
+    job = whitened.job(problem, landscape)
+    mode = job.read(optimize(job.program, job.data), np.random.default_rng(0))
+    if problem.sigma and mode["sigma"][0] < 1e-3 * standard["sigma"].min():
+        raise ModelError(_COLLAPSE)
+    return model.table(model.in_user_units(mode))[0]
+
+
+def _has_finite_peak(prior: BlockPrior) -> bool:
+    if isinstance(prior.shrinkage, SharedScale):
+        # With P slopes at zero the density goes as lambda**(tau - 1 - P).
+        tau = prior.shrinkage.scale.prior.arguments()["shape"]
+        return tau > len(prior.coefficients) - prior.unshrunk + 1
+    return prior.shrinkage is None

@@ -1,0 +1,52 @@
+"""An exposure that was given as an offset, without its logarithm."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stanreg._errors import DataError, ModelError
+from stanreg._families.family import AdditiveNoise
+from stanreg._inference.scoring import approximate_by_scoring, default_start
+from stanreg._model.problem import Problem
+
+# The chance that a wrong model gains this much log likelihood on the right one is below exp(-5).
+_FAR_BETTER = 5
+
+
+def refuse_raw_exposure(problem: Problem, frame: pd.DataFrame) -> None:
+    """Refuse a positive column as the offset if its logarithm fits far better."""
+    name, observed = problem.model.design.roles.offset, problem.observed
+    if isinstance(problem.family, AdditiveNoise) or name not in frame.columns:
+        return
+    given = frame[name].to_numpy()
+    if given.min() <= 0 or np.ptp(given) == 0:
+        return
+    change = np.log(given) - given
+    if problem.prior.intercept and problem.model.standardize:
+        change -= np.average(change, weights=observed.weights * observed.trials)
+    logged = replace(problem, observed=replace(observed, offset=observed.offset + change))
+    (as_given, _), (as_logarithm, dispersion) = _fit(problem), _fit(logged)
+    if as_logarithm - as_given > _FAR_BETTER * dispersion:
+        logarithm = f"offset='log({name})'"
+        if problem.family.link.multiplicative:
+            logarithm = f"exposure={name!r} (--exposure), which is {logarithm}"
+        raise DataError(
+            f"An offset is added on the scale of the link, and the logarithm of {name!r} fits far "
+            f"better there than {name!r} itself. If it is a time or a size, write {logarithm}. If "
+            f"it is on that scale already, write offset='I({name})'."
+        )
+
+
+def _fit(problem: Problem) -> tuple[float, float]:
+    """The log likelihood at the mode, and Pearson's dispersion, which inflates its differences."""
+    try:
+        mode = approximate_by_scoring(problem, default_start(problem))
+    except ModelError:
+        return -np.inf, 1
+    observed, eta, free = problem.observed, problem.eta(mode.theta), mode.family_mode
+    with np.errstate(all="ignore"):
+        information = problem.family.information(observed.y, problem.point(eta, free))
+        squares = problem.scores(eta, free) ** 2 / np.maximum(information, 1e-10)
+        log_likelihood = np.nan_to_num(problem.log_likelihood(eta, free), nan=-np.inf)
+    return log_likelihood, max(float(np.average(squares, weights=observed.weights)), 1)

@@ -1,0 +1,41 @@
+"""The Gaussian ridge, with the slopes integrated out and drawn afterwards."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stanreg._engine.records import StanOutput
+from stanreg._inference.approximation import is_conjugate_ridge
+from stanreg._inference.job import ADAPTIVE, QUICK, Job
+from stanreg._inference.modes import Landscape
+from stanreg._inference.program_data import parameters_data, read_scalars, tuned_job
+from stanreg._model.draws import Draws
+from stanreg._model.problem import Problem
+from stanreg._types import Rng
+
+
+def applies(problem: Problem, landscape: Landscape) -> bool:
+    return is_conjugate_ridge(problem)
+
+
+def job(problem: Problem, landscape: Landscape) -> Job:
+    spectrum, curve = landscape.approximation.spectrum, landscape.approximation.curve
+    data = parameters_data(problem, curve) | {
+        "A": spectrum.n_alpha,
+        "alpha_estimate": spectrum.alpha_estimate,
+        "alpha_root": spectrum.alpha_root,
+        "n_axes": len(spectrum.d),
+        "d": spectrum.d,
+        "u": spectrum.u,
+        "rss": spectrum.rss,
+        "n_observations": problem.n_observations,
+    }
+
+    def read(output: StanOutput, rng: Rng) -> Draws:
+        scalars = read_scalars(output, curve)
+        z = rng.standard_normal((len(scalars["sigma"]), len(spectrum.prior_mean)))
+        beta = spectrum.beta(scalars["lambda"][:, None], scalars["sigma"][:, None], z)
+        theta = np.hstack([output["alpha"], beta])
+        return scalars | {problem.model.population.standardised_name: theta}
+
+    return replace(tuned_job("marginal_ridge", problem, data, curve, QUICK, ADAPTIVE), read=read)

@@ -1,0 +1,34 @@
+"""Any family under priors with a scale for each coefficient, whitened given those scales."""
+
+import numpy as np
+
+from stanreg._inference.job import ADAPTIVE, Job
+from stanreg._inference.modes import Landscape
+from stanreg._inference.program_data import rows_data, tuned_job
+from stanreg._inference.scale_mixture import has_local_scales, scale_mixture_data
+from stanreg._model.problem import Problem
+
+MOST_WHITENED = 120  # coefficients; above it the non-centred form is faster: docs/performance.md
+
+
+def applies(problem: Problem, landscape: Landscape) -> bool:
+    contradicted = landscape.prior_conflict is not None and problem.size <= MOST_WHITENED
+    return has_local_scales(problem) or contradicted
+
+
+def job(problem: Problem, landscape: Landscape) -> Job:
+    approximation = landscape.approximation
+    data, curve = scale_mixture_data(problem, landscape)
+    data |= rows_data(problem, approximation, curve)
+    if problem.size > MOST_WHITENED:
+        n_alpha = approximation.spectrum.n_alpha
+        data |= {"whiten": False, "gram": np.zeros((0, 0)), "score": [], "A": n_alpha}
+        data["alpha_estimate"] = approximation.theta[:n_alpha]
+        data["alpha_root"] = approximation.spectrum.alpha_root
+        return tuned_job("mixture", problem, data, curve)
+    R, u = approximation.quadratic.R, approximation.quadratic.u
+    gram = R.T @ R
+    data |= {"whiten": True, "A": 0, "alpha_estimate": [], "alpha_root": np.zeros((0, 0))}
+    data["gram"] = (gram + gram.T) / 2  # Stan's check of symmetry allows no rounding
+    data["score"] = R.T @ (u - R @ problem.prior.location)
+    return tuned_job("mixture", problem, data, curve, ADAPTIVE)

@@ -1,0 +1,47 @@
+"""Any family, with the coefficients standardised by their approximate normal posterior."""
+
+from dataclasses import replace
+
+from stanreg._engine.records import Nuts
+from stanreg._inference.approximation import has_laplace_prior
+from stanreg._inference.job import ADAPTIVE, QUICK, Job
+from stanreg._inference.modes import Landscape
+from stanreg._inference.program_data import parameters_data, rows_data, tuned_job
+from stanreg._inference.scale_mixture import has_local_scales
+from stanreg._model.problem import Problem
+
+_ROWS_FOR_NORMALITY = 100  # for each coefficient
+
+
+def applies(problem: Problem, landscape: Landscape) -> bool:
+    return not has_local_scales(problem)
+
+
+def job(problem: Problem, landscape: Landscape) -> Job:
+    approximation = landscape.approximation
+    spectrum, curve = approximation.spectrum, approximation.curve
+    data = parameters_data(problem, curve) | rows_data(problem, approximation, curve)
+    data |= {
+        "A": spectrum.n_alpha,
+        "alpha_estimate": spectrum.alpha_estimate,
+        "alpha_on_beta": spectrum.alpha_on_beta,
+        "alpha_root": spectrum.alpha_root,
+        "prior_mean": spectrum.prior_mean,
+        "prior_sd": spectrum.prior_sd,
+        "n_axes": len(spectrum.d),
+        "V": spectrum.V,
+        "d": spectrum.d,
+        "u": spectrum.u,
+    }
+    return tuned_job("whitened", problem, data, curve, *_quick_attempt(problem), ADAPTIVE)
+
+
+def _quick_attempt(problem: Problem) -> list[Nuts]:
+    if not problem.family.nearly_normal:
+        return []
+    if has_laplace_prior(problem):
+        # Crossing its kink costs acceptance but cannot diverge, so longer steps pay.
+        return [replace(QUICK, acceptance=0.75)]
+    if len(problem.observed.y) > _ROWS_FOR_NORMALITY * problem.size:
+        return [replace(QUICK, warmup=60, acceptance=0.77)]
+    return [QUICK]

@@ -1,0 +1,83 @@
+"""Everything that a fit is, as a plain record."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanreg._errors import ModelError, check_integer
+from stanreg._model.draws import Draws
+from stanreg._model.model import Model
+from stanreg._model.observed import Observed
+from stanreg._model.problem import Problem
+from stanreg._post.diagnostics import Diagnostics, convergence, diagnose
+from stanreg._types import Array, Rng
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a fit was made: the arguments that its model does not hold, the sampler, the versions."""
+
+    program: str
+    stan_program: str
+    sampler: dict[str, Any]
+    warmup: int | None
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    model: Model
+    draws: Draws  # in the user's units
+    chains: int
+    sampler: Mapping[str, Array]  # its statistics by ArviZ's names, chains by draws
+    seed: int
+    provenance: Provenance
+    frame: pd.DataFrame | None  # the rows and columns that were used
+    n_rows: int
+    n_observations: float | None  # what counts add up to, if the rows have them and it is known
+    cautions: tuple[str, ...]  # on what the data cannot determine
+    doubts: tuple[str, ...]  # on parts of the posterior that the draws miss
+
+    @cached_property
+    def values(self) -> Array:
+        """Chains by draws by the model's parameters."""
+        return self.model.table(self.draws).reshape(self.chains, -1, len(self.model.parameters))
+
+    @cached_property
+    def convergence(self) -> Array:
+        return convergence(self.values)
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return diagnose(self.convergence, self.sampler, self.doubts)
+
+    @property
+    def data(self) -> pd.DataFrame:
+        if self.frame is None:
+            raise ModelError("This fit was saved without its data. It can still predict new rows.")
+        return self.frame
+
+    @property
+    def weights(self) -> Array:
+        """Each fitted row's weight in the log likelihood."""
+        return self.model.design.rows(self.data, outcome=False).weights
+
+    def rng(self, seed: int | None = None) -> Rng:
+        """By default from the fit's own seed, in a stream apart from the sampler's."""
+        return np.random.default_rng(
+            [self.seed, 2] if seed is None else check_integer("seed", seed, 0)
+        )
+
+    def problem(self) -> Problem:
+        return Problem(self.model, Observed.again(self.model, self.data))
+
+    def require_likelihood(self, purpose: str) -> None:
+        if self.model.design.roles.weights_are == "survey":
+            raise ModelError(
+                f"{purpose} needs draws from a true posterior. Under survey weights they are "
+                "rescaled to the sampling design's variance, so report credible intervals instead."
+            )

@@ -1,0 +1,1 @@
+"""Distributions, links and the notation that states a model."""

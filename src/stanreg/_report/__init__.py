@@ -1,0 +1,1 @@
+"""A fit in words, figures and one HTML page."""

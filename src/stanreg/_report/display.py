@@ -1,0 +1,85 @@
+"""A result as a page for the terminal or the notebook."""
+
+import html
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import pandas as pd
+
+from stanreg._probability.statement import StatedModel
+
+MOST_ROWS = 60
+_WIDTH = 96
+
+
+@dataclass(frozen=True)
+class Page:
+    opening: Sequence[str]
+    model: StatedModel | None
+    notes: Sequence[str]
+    table: pd.DataFrame
+    closing: Sequence[str]
+
+
+def estimates(summary: pd.DataFrame, prob: float = 0.95) -> pd.DataFrame:
+    """A summary as text, each row rounded to three digits of its own spread."""
+    labels = ["mean", "sd", f"{50 * (1 - prob):g}%", f"{50 * (1 + prob):g}%", "R-hat", "bulk ESS"]
+    rows = []
+    for row, wild in zip(summary.itertuples(), _wild(summary, prob), strict=True):
+        values = row.mean, row.sd, row.lower, row.upper
+        cells = [rounded(value, row.sd) for value in values]
+        if wild:
+            cells = [f"{row.median:.3g}*", "", f"{row.lower:.3g}", f"{row.upper:.3g}"]
+        rows.append([*cells, f"{row.r_hat:.3f}", f"{row.ess_bulk:.0f}"])
+    return pd.DataFrame(rows, list(summary.index), labels)
+
+
+def footnotes(summary: pd.DataFrame, prob: float = 0.95) -> list[str]:
+    note = "* The median. The tail is too heavy for a mean or a standard deviation to be of use."
+    return [note] * bool(_wild(summary, prob).any())
+
+
+def _wild(summary: pd.DataFrame, prob: float) -> pd.Series:
+    """Where the standard deviation is over three times what the interval suggests."""
+    implied = (summary["upper"] - summary["lower"]) / (2 * NormalDist().inv_cdf((1 + prob) / 2))
+    return (summary["sd"] > 3 * implied) & (implied > 0)
+
+
+def rounded(value: float, error: float) -> str:
+    if not (math.isfinite(value) and 0 < error < math.inf):
+        return f"{value:.4g}"
+    decimals = 2 - math.floor(math.log10(error))
+    if -4 < decimals < 8:
+        return f"{value:z.{max(decimals, 0)}f}"
+    digits = math.floor(math.log10(max(abs(value), error))) + decimals + 1
+    return f"{value:.{min(digits, 15)}g}"
+
+
+def printable(text: str) -> str:
+    """Users' text without the control characters that a terminal would act on."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def as_text(page: Page, most_rows: int | None = MOST_ROWS) -> str:
+    def wrapped(lines: Sequence[str], most: int | None = 4) -> str:
+        return "\n".join(textwrap.fill(line, _WIDTH, max_lines=most) for line in lines)
+
+    with pd.option_context("display.max_colwidth", 60):
+        table = page.table.to_string(max_rows=most_rows, min_rows=MOST_ROWS // 2)
+    model = textwrap.indent(str(page.model), "  ") if page.model else ""
+    closing = wrapped(page.closing, most=None)  # the diagnostics are never cut short
+    parts = [wrapped(page.opening), model, wrapped(page.notes), table, closing]
+    return printable("\n\n".join(filter(None, parts)))
+
+
+def as_html(page: Page) -> str:
+    def paragraph(lines: Sequence[str]) -> str:
+        return f"<p>{'<br>'.join(map(html.escape, lines))}</p>" if lines else ""
+
+    model = f"<pre>{html.escape(str(page.model))}</pre>" if page.model else ""
+    table = page.table.to_html(max_rows=MOST_ROWS, border=0)
+    body = paragraph(page.opening) + model + paragraph(page.notes) + table + paragraph(page.closing)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

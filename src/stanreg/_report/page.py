@@ -1,0 +1,90 @@
+"""A fit as one self-contained HTML page."""
+
+import base64
+import warnings
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from stanreg._errors import DataWarning
+from stanreg._files import write_atomically
+from stanreg._plots import style
+from stanreg._plots.diagram import plot_diagram
+from stanreg._plots.intervals import plot_intervals
+from stanreg._post import intervals
+from stanreg._post.classical import HIGH_VIF, variance_inflation
+from stanreg._post.explained import error_r2
+from stanreg._post.fitted import Fitted
+from stanreg._report import describe, display, figures
+from stanreg._report.priors import restated_priors
+from stanreg._types import PathLike
+
+_MOST_LINES, _MOST_BARS = 6, 30
+
+
+def write_report(fitted: Fitted, summary: pd.DataFrame, path: PathLike) -> None:
+    model = fitted.model
+    page = {
+        "formula": model.design.formula,
+        "heading": describe.heading(fitted)[1:],
+        "words": describe.in_words(model),
+        "stated": str(model.stated),
+        "notes": describe.notes(model),
+        "cautions": fitted.cautions,
+        "diagram": _picture(plot_diagram(model.stated)),
+        "estimates": display.estimates(summary).assign(prior=restated_priors(model).to_numpy()),
+        "footnotes": display.footnotes(summary),
+        "diagnostics": fitted.diagnostics,
+        "sampler": fitted.provenance,
+        "shape": fitted.values.shape,
+        "code": describe.as_code(fitted),
+        "high_vif": HIGH_VIF,
+    }
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # the fit has already given them
+        page |= _effects(fitted)
+        if fitted.frame is not None:
+            page |= _checks(fitted)
+    loader = jinja2.PackageLoader("stanreg._report", "templates")
+    template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
+    write_atomically(path, template.render(page).encode(errors="replace"))
+
+
+def _effects(fitted: Fitted) -> dict[str, Any]:
+    """Standardised effects, which can share an axis, and lines for the strongest predictors."""
+    model, block = fitted.model, fitted.model.population
+    terms = block.terms
+    if not terms.slopes:
+        return {}
+    columns = np.flatnonzero(terms.reported)[terms.intercept :]
+    units = [np.linalg.norm(block.basis.loadings(column)[1]) for column in columns]
+    slopes = fitted.draws[block.name][:, columns] / units
+    table = intervals.describe(slopes, terms.slopes, 0.95, "eti").rename(
+        columns={"mean": "estimate"}
+    )
+    clearest = (table["estimate"] / table["sd"]).abs().nlargest(_MOST_BARS).index
+    kind = "Standardised coefficient" if model.standardize else "Coefficient"
+    bars = plot_intervals({"": table[table.index.isin(clearest)]}, f"{kind}, with its 95% interval")
+    shown = list(dict.fromkeys(c for name in clearest for c in terms.sources[name]))[:_MOST_LINES]
+    return {
+        "intervals": _picture(bars),
+        "hidden": len(table) - len(clearest),
+        "clear": list(table.index[table["lower"] * table["upper"] > 0]),
+        "lines": {name: _picture(figures.regression_lines(fitted, name)) for name in shown},
+        "more_lines": len(model.design.predictors) > len(shown),
+    }
+
+
+def _checks(fitted: Fitted) -> dict[str, Any]:
+    vif = variance_inflation(fitted.model.population.terms, fitted.problem().observed.quadratic)
+    return {
+        "vif": vif.sort_values(ascending=False),
+        "ppc": _picture(figures.predictive_check(fitted, fitted.rng())),
+        "r2": error_r2(fitted),
+    }
+
+
+def _picture(axes: Any) -> str:
+    return "data:image/png;base64," + base64.b64encode(style.as_png(axes)).decode()

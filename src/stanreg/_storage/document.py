@@ -1,0 +1,74 @@
+"""A fit as a document: a JSON description, and groups of named arrays. See docs/saved-format.md."""
+
+from dataclasses import dataclass
+
+from stanreg._post.fitted import Fitted, Provenance
+from stanreg._storage.models import read_model, write_model
+from stanreg._storage.rows import read_table, write_table
+from stanreg._types import Array, Json
+
+
+@dataclass(frozen=True)
+class Document:
+    description: Json
+    groups: dict[str, dict[str, Array]]
+
+
+def write_fit(fitted: Fitted) -> Document:
+    model, provenance = fitted.model, fitted.provenance
+    groups: dict[str, dict[str, Array]] = {"sample_stats": dict(fitted.sampler)}
+    terms = {block.name: block.terms.names for block in model.blocks}
+    internal = {block.standardised_name for block in model.blocks}
+    draws = {}
+    for name, values in fitted.draws.items():
+        group = "standardised" if name in internal else "posterior"
+        groups.setdefault(group, {})[name] = values.reshape(fitted.chains, -1, *values.shape[1:])
+        draws[name] = {"group": group, "variable": name, "terms": terms.get(name)}
+    table = None
+    if fitted.frame is not None:
+        table, groups["constant_data"] = write_table(fitted.frame)
+    description = {
+        "model": write_model(model),
+        "draws": draws,
+        "seed": fitted.seed,
+        "provenance": {
+            "program": provenance.program,
+            "stan_program": provenance.stan_program,
+            "sampler": provenance.sampler,
+            "warmup": provenance.warmup,
+            "versions": provenance.versions,
+        },
+        "n_rows": fitted.n_rows,
+        "n_observations": fitted.n_observations,
+        "cautions": list(fitted.cautions),
+        "doubts": list(fitted.doubts),
+        "table": table,
+    }
+    return Document(description, groups)
+
+
+def read_fit(document: Document) -> Fitted:
+    saved, groups = document.description, document.groups
+    model, draws = read_model(saved["model"]), {}
+    for name, place in saved["draws"].items():
+        values = groups[place["group"]][place["variable"]]
+        chains, draws[name] = len(values), values.reshape(-1, *values.shape[2:])
+    for block in model.blocks:
+        position = {term: j for j, term in enumerate(saved["draws"][block.name]["terms"])}
+        draws[block.name] = draws[block.name].take([position[t] for t in block.terms.names], axis=1)
+    made = saved["provenance"]
+    return Fitted(
+        model,
+        draws,
+        chains,
+        sampler=groups["sample_stats"],
+        seed=saved["seed"],
+        provenance=Provenance(
+            made["program"], made["stan_program"], made["sampler"], made["warmup"], made["versions"]
+        ),
+        frame=read_table(saved["table"], groups["constant_data"]) if saved["table"] else None,
+        n_rows=saved["n_rows"],
+        n_observations=saved["n_observations"],
+        cautions=tuple(saved["cautions"]),
+        doubts=tuple(saved["doubts"]),
+    )

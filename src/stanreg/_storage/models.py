@@ -1,0 +1,122 @@
+"""A model as JSON. The keys are the format's own, and stay when a class's fields are renamed."""
+
+from stanreg._design.design import MEAN, Column, Design
+from stanreg._design.population import Population
+from stanreg._design.roles import Roles
+from stanreg._families.families import FAMILIES
+from stanreg._model.blocks import PopulationBlock
+from stanreg._model.model import Model, OutcomeScale, Predictor
+from stanreg._probability.links import link_named
+from stanreg._storage import priors
+from stanreg._storage.factors import read_factor, write_factor
+from stanreg._types import Json
+
+
+def write_model(model: Model) -> Json:
+    design, roles, scale = model.design, model.design.roles, model.outcome_scale
+    return {
+        "formula": design.formula,
+        "outcome": write_factor(design.outcome),
+        "columns": {name: _write_column(column) for name, column in design.columns.items()},
+        "roles": {
+            "weights": roles.weights,
+            "weights_are": roles.weights_are,
+            "offset": roles.offset,
+            "exposure": roles.exposure,
+            "trials": roles.trials,
+        },
+        "offsets": [write_factor(offset) for offset in design.offsets],
+        "family": model.family.name,
+        "family_scalars": [priors.write_scalar(scalar) for scalar in model.family_scalars],
+        "predictors": {
+            parameter: {"link": each.link.name, "blocks": list(map(_write_block, each.blocks))}
+            for parameter, each in model.predictors.items()
+        },
+        "outcome_scale": {
+            "centre": scale.centre,
+            "unit": scale.unit,
+            "sigma_unit": scale.sigma_unit,
+        },
+        "standardize": model.standardize,
+    }
+
+
+def read_model(saved: Json) -> Model:
+    predictors = {
+        parameter: Predictor(link_named(each["link"]), tuple(map(_read_block, each["blocks"])))
+        for parameter, each in saved["predictors"].items()
+    }
+    roles, scale = saved["roles"], saved["outcome_scale"]
+    design = Design(
+        formula=saved["formula"],
+        outcome=read_factor(saved["outcome"]),
+        blocks={name: tuple(b.terms for b in each.blocks) for name, each in predictors.items()},
+        columns={name: _read_column(column) for name, column in saved["columns"].items()},
+        roles=Roles(
+            weights=roles["weights"],
+            weights_are=roles["weights_are"],
+            offset=roles["offset"],
+            exposure=roles["exposure"],
+            trials=roles["trials"],
+        ),
+        offsets=tuple(read_factor(offset) for offset in saved["offsets"]),
+    )
+    settings = {"trials": roles["trials"]} if roles["trials"] else {}
+    return Model(
+        design,
+        FAMILIES[saved["family"]](**settings, link=predictors[MEAN].link),
+        predictors,
+        tuple(priors.read_scalar(scalar) for scalar in saved["family_scalars"]),
+        OutcomeScale(scale["centre"], scale["unit"], scale["sigma_unit"]),
+        saved["standardize"],
+    )
+
+
+def _write_column(column: Column) -> Json:
+    return {
+        "text": column.text,
+        "typical": column.typical,
+        "span": column.span,
+        "discrete": column.discrete,
+        "true_false": column.true_false,
+    }
+
+
+def _read_column(saved: Json) -> Column:
+    return Column(
+        text=saved["text"],
+        typical=saved["typical"],
+        span=saved["span"],
+        discrete=saved["discrete"],
+        true_false=saved["true_false"],
+    )
+
+
+def _write_block(block: PopulationBlock) -> Json:
+    terms = block.terms
+    return {
+        "kind": "population",
+        "draws": block.name,
+        "intercept": terms.intercept,
+        "factors": [write_factor(factor) for factor in terms.factors],
+        "products": [
+            [{"factor": factor, "drops_a_level": reduced} for factor, reduced in product]
+            for product in terms.products
+        ],
+        "empty": terms.empty,
+        "basis": priors.write_basis(block.basis, terms.names),
+        "prior": priors.write_prior(block.prior),
+        "requested": priors.write_request(block.requested),
+    }
+
+
+def _read_block(saved: Json) -> PopulationBlock:
+    products = tuple(
+        tuple((part["factor"], part["drops_a_level"]) for part in product)
+        for product in saved["products"]
+    )
+    factors = tuple(read_factor(factor) for factor in saved["factors"])
+    terms = Population(saved["intercept"], factors, products, saved["empty"])
+    basis, prior = priors.read_basis(saved["basis"], terms.names), priors.read_prior(saved["prior"])
+    requested = priors.read_request(saved["requested"], prior)
+    return PopulationBlock(saved["draws"], terms, basis, prior, requested)

@@ -1,0 +1,37 @@
+"""Speed without a clock: typical models succeed at the first attempt, in few leapfrog steps."""
+
+import numpy as np
+import pytest
+from support import FAMILIES, PRIORS, simulate
+
+import stanreg as sr
+from stanreg._families.families import as_family
+from stanreg._inference import sampling
+
+# The mean number of steps a draw, with room for a third more than the slowest family takes.
+MOST_STEPS = {"flat": 7, "weak": 8, "ridge": 8, "lasso": 16, "informative": 14, "horseshoe": 33}
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_first_attempt_is_enough(family, prior, monkeypatch):
+    monkeypatch.setattr(sampling, "_worth_retrying", lambda *_: False)
+    data = simulate(family, rows=300).assign(g=list("pqr") * 100).eval("b = b + 3 * a + 2000")
+    fit = sr.fit(
+        "y ~ a + b + c + g", data, family=FAMILIES[family], prior=PRIORS[prior], offset="o", seed=1
+    )
+    allowance = 1 if fit._model.family.nearly_normal else 1.5
+    assert fit._sampler["n_steps"].mean() < allowance * MOST_STEPS[prior]
+    assert fit.diagnostics.min_ess > 1200
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_information_is_the_variance_of_the_score(family):
+    """A wrong one would leave every answer right, and only slow the sampler."""
+    record, step = as_family(FAMILIES[family]), 1e-4
+    at = {"eta": np.full(100_000, 0.4), "trials": 6 if record.trials_column else 1}
+    at |= {parameter.name: 1.3 * parameter.typical for parameter in record.parameters}
+    y = record.sample(np.random.default_rng(0), at)
+    above, below = (record.log_density(y, at | {"eta": at["eta"] + s}) for s in (step, -step))
+    expected = np.mean(((above - below) / (2 * step)) ** 2)
+    assert np.mean(record.information(y, at)) == pytest.approx(expected, rel=0.05)

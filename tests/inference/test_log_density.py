@@ -1,0 +1,255 @@
+"""The tuned programs' log densities, less the Jacobian, against the models as they are stated.
+
+Both the density and the change of variables are read from the executables. The Jacobian is taken
+by finite differences, so nothing here repeats the algebra under test.
+"""
+
+import re
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from cmdstanpy import write_stan_json
+from scipy import special, stats
+from support import FAMILIES, scipy_family, scipy_log_density, scipy_prior, simulate
+
+import stanreg as sr
+from stanreg._engine.compiler import executables
+from stanreg._engine.stan_data import checked
+from stanreg._families.families import FAMILIES as RECORDS
+from stanreg._families.families import as_family
+from stanreg._inference.modes import explore
+from stanreg._inference.program_data import TUNED
+from stanreg._inference.strategies import choose_job, literal, mixture, whitened
+from stanreg._model.build import build_model
+from stanreg._model.problem import Problem
+from stanreg._priors.named import as_prior
+from stanreg._probability.distributions import DISTRIBUTIONS
+
+WEAK = stats.t(3, 0, 10)
+
+
+class Program:
+    def __init__(self, job, folder):
+        self.name, self.data = job.program.stem, job.data
+        self.executable, self.folder = executables([job.program])[0], folder / self.name
+        self.folder.mkdir()
+        write_stan_json(self.folder / "data.json", checked(job.data))
+
+    def _call(self, point, *words):
+        write_stan_json(self.folder / "point.json", point)
+        files = ["data", "file=data.json", "output", "file=out.csv", "sig_figs=17"]
+        run = subprocess.run(
+            [self.executable, *words, *files], cwd=self.folder, capture_output=True
+        )
+        assert run.returncode == 0, run
+        return pd.read_csv(self.folder / "out.csv", comment="#").iloc[0]
+
+    def log_density(self, point, jacobian=1):
+        words = "log_prob", "constrained_params=point.json", f"jacobian={jacobian}"
+        return self._call(point, *words)["lp__"]
+
+    def transformed(self, point, names):
+        row = self._call(
+            point, "sample", "algorithm=fixed_param", "num_samples=1", "init=point.json"
+        )
+        return np.concatenate([row.filter(regex=rf"^{name}\.") for name in names])
+
+    def densities(self, names):
+        """At random points: the variables `names`, and the log density with respect to them."""
+        K, first = self.data["K"], self.data.get("A", 0)
+        sizes = {"v": self.data["H"]} | {
+            "whitened": {"z_alpha": first, "z": K - first},
+            "marginal_ridge": {"z_alpha": first},
+            "mixture": {"z_local": K, "z": K},
+            "marginal_mixture": {"z_local": K},
+        }[self.name]
+
+        def point(x):
+            return dict(zip(sizes, np.split(x, np.cumsum([*sizes.values()])), strict=False))
+
+        for x in np.random.default_rng(1).normal(0, 1.3, (4, sum(sizes.values()))):
+            at = self.transformed(point(x), names)
+            moved = [self.transformed(point(x + step), names) for step in 1e-6 * np.eye(len(x))]
+            yield at, self.log_density(point(x)) - np.linalg.slogdet((moved - at) / 1e-6)[1]
+
+
+def prepare(prior, family="gaussian", formula="y ~ a + b", rows=30, **options):
+    parts = as_family(FAMILIES[family]), as_prior(prior)
+    model, _, observed = build_model(formula, simulate(family, rows), *parts, **options)
+    return Problem(model, observed)
+
+
+def program(problem, folder, make=choose_job):
+    return Program(make(problem, explore(problem)), folder)
+
+
+def scalars(ours, problem, values):
+    """By name. Each program is told where the scalars that it needs are."""
+    names = ("sigma", "lambda", "tau", "slab", "guided_scale")
+    places = {name: ours.data[f"{name}_index"] for name in names}
+    places |= {
+        p.name: ours.data["own_index"][p.code - 1]
+        for p in problem.family.parameters
+        if "own_index" in ours.data
+    }
+    return {name: values[place - 1] for name, place in places.items() if place}
+
+
+def assert_constant(gaps):
+    assert np.ptp(gaps) < 1e-4, gaps
+
+
+def log_likelihood(problem, theta, own):
+    rows = problem.observed
+    outcome = scipy_family(problem.family.name, rows.offset + problem.X @ theta, rows.trials, own)
+    return rows.weights @ scipy_log_density(outcome, rows.y)
+
+
+def family_log_prior(problem, own):
+    return sum(scipy_prior(p.name, own[p.name]) for p in problem.family.parameters)
+
+
+def student_t_log_prior(df, local):
+    """Of the logarithm of the hidden factor in a Student-t's standard deviation."""
+    return stats.invgamma(df / 2, scale=df / 2).logpdf(np.exp(2 * local)) + 2 * local
+
+
+def horseshoe_terms(problem, own, local):
+    """The scale of each coefficient, and the log prior of everything above them."""
+    slopes, rows = len(local) - 1, problem.observed
+    nonzero = min(5, slopes / 2)
+    information = rows.y.sum() if problem.family.name == "poisson" else len(rows.y)
+    tau_scale = nonzero / (slopes - nonzero) / np.sqrt(information)
+    wide, slab = own["tau"] * own.get("sigma", 1) * np.exp(local[1:]), own["slab"]
+    weak_scale = 10 if "sigma" in own else 2.5
+    scales = np.r_[weak_scale * np.exp(local[0]), wide * slab / np.hypot(wide, slab)]
+    log_prior = stats.halfcauchy(0, tau_scale).logpdf(own["tau"])
+    log_prior += np.sum(stats.halfcauchy.logpdf(np.exp(local[1:])) + local[1:])
+    log_prior += stats.invgamma(2, scale=2 * 2**2).logpdf(slab**2) + np.log(slab)
+    return scales, log_prior + student_t_log_prior(3, local[0])
+
+
+def guided_terms(problem, ours, own, local):
+    """The same under Student-t priors, where that of `a` has its scale among the scalars."""
+    prior, guided = problem.prior, own["guided_scale"]
+    assert ours.data["guided"] == 2
+    scales = prior.scale * np.exp(local)
+    scales[1] = guided
+    log_prior = student_t_log_prior(3, local[[0, 2]]).sum() + stats.norm.logpdf(local[1])
+    return scales, log_prior + student_t_log_prior(4, np.log(guided / prior.scale[1])) - np.log(
+        guided
+    )
+
+
+CONTRADICTED = {"a": sr.StudentT(4, -3, 0.1)}
+
+
+def test_the_codes_in_stan_are_those_in_python():
+    text = "".join(path.read_text() for path in (TUNED / "include").glob("*.stan"))
+    in_stan = {n: int(c) for n, c in re.findall(r"int ([A-Z_]+)\(\) \{ return (\d+); \}", text)}
+    parameters = {p.name: p.code for family in RECORDS.values() for p in family.parameters}
+    families = {name: family.code for name, family in RECORDS.items()}
+    priors = {f"{kind}_prior": each.code for kind, each in DISTRIBUTIONS.items()}
+    assert in_stan == {n.upper(): code for n, code in (families | parameters | priors).items()}
+    assert all(len(set(codes.values())) == len(codes) for codes in (families, parameters, priors))
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("prior", ["flat", "weak", sr.Ridge(tau=0.25)])
+def test_whitened_equals_the_literal_programs(prior, standardize, tmp_path):
+    problem = prepare(prior, rows=80, weights="w", offset="o", standardize=standardize)
+    ours, theirs = (program(problem, tmp_path, each.job) for each in (whitened, literal))
+    gaps = []
+    for x, density in ours.densities(["theta", "scalars"]):
+        point = {"alpha": x[0], "beta": x[1:3], **scalars(ours, problem, x[3:])}
+        gaps.append(density - theirs.log_density(point, jacobian=0))
+    assert_constant(gaps)
+
+
+@pytest.mark.parametrize("prior", ["weak", "lasso"])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_whitened_equals_the_model_with_more_columns_than_rows(family, prior, tmp_path):
+    problem = prepare(prior, family, "y ~ a + b + c + o + I(a * b)", rows=3)
+    ours, gaps = program(problem, tmp_path, whitened.job), []
+    assert ours.data["n_axes"] < ours.data["K"] - ours.data["A"]
+    weak = stats.t(3, 0, 10 if family == "gaussian" else 2.5)
+    for x, density in ours.densities(["theta", "scalars"]):
+        own = scalars(ours, problem, x[6:])
+        slopes = stats.laplace(0, own["lambda"]) if prior == "lasso" else weak
+        priors = weak.logpdf(x[0]) + slopes.logpdf(x[1:6]).sum()
+        priors += sum(map(scipy_prior, own, own.values()))
+        gaps.append(density - log_likelihood(problem, x[:6], own) - priors)
+    assert_constant(gaps)
+
+
+def test_marginal_ridge_equals_the_ridge_with_beta_summed_on_a_grid(tmp_path):
+    problem = prepare(sr.Ridge(tau=0.5))
+    ours, gaps = program(problem, tmp_path), []
+    assert ours.name == "marginal_ridge"
+    for (alpha, *values), density in ours.densities(["alpha", "scalars"]):
+        sigma, scale = scalars(ours, problem, values).values()
+        line = np.linspace(-1, 1, 201) * min(8 * scale, 2.5)
+        beta = np.dstack(np.meshgrid(line, line)).reshape(-1, 2)
+        means = alpha + beta @ problem.X[:, 1:].T
+        joint = stats.norm.logpdf(problem.observed.y, means, sigma).sum(axis=1)
+        joint += stats.norm.logpdf(beta, 0, scale).sum(axis=1) + 2 * np.log(line[1] - line[0])
+        priors = WEAK.logpdf([alpha, sigma]).sum() + stats.gamma(0.5).logpdf(scale)
+        gaps.append(density - special.logsumexp(joint) - priors)
+    assert_constant(gaps)
+
+
+@pytest.mark.parametrize(
+    ("prior", "rows"), [("horseshoe", 30), ("horseshoe", 2), (CONTRADICTED, 30)], ids=str
+)
+def test_marginal_mixture_equals_the_model_with_theta_integrated_out(prior, rows, tmp_path):
+    problem = prepare(prior, rows=rows)
+    ours, gaps, X = program(problem, tmp_path), [], problem.X
+    assert ours.name == "marginal_mixture"
+    for x, density in ours.densities(["scalars", "z_local"]):
+        own, local = scalars(ours, problem, x[:-3]), x[-3:] + ours.data["local_start"]
+        if prior == "horseshoe":
+            scales, priors = horseshoe_terms(problem, own, local)
+        else:
+            scales, priors = guided_terms(problem, ours, own, local)
+        covariance = X * scales**2 @ X.T + own["sigma"] ** 2 * np.eye(rows)
+        evidence = stats.multivariate_normal(X @ problem.prior.location, covariance)
+        gaps.append(
+            density - evidence.logpdf(problem.observed.y) - priors - WEAK.logpdf(own["sigma"])
+        )
+    assert_constant(gaps)
+
+
+@pytest.mark.parametrize("family", ["poisson", "student_t", "gaussian"])
+@pytest.mark.parametrize("form", ["whitened", "non-centred", "guided"])
+def test_mixture_equals_the_model(form, family, tmp_path, monkeypatch):
+    monkeypatch.setattr(mixture, "MOST_WHITENED", 0 if form == "non-centred" else 100)
+    problem = prepare(CONTRADICTED if form == "guided" else "horseshoe", family, offset="o")
+    ours, gaps = program(problem, tmp_path, mixture.job), []
+    assert ours.data["whiten"] == (form != "non-centred")
+    for x, density in ours.densities(["theta", "scalars", "z_local"]):
+        own, local = scalars(ours, problem, x[3:-3]), x[-3:] + ours.data["local_start"]
+        if form == "guided":
+            scales, priors = guided_terms(problem, ours, own, local)
+        else:
+            scales, priors = horseshoe_terms(problem, own, local)
+        priors += stats.norm.logpdf(x[:3], problem.prior.location, scales).sum()
+        priors += family_log_prior(problem, own)
+        gaps.append(density - log_likelihood(problem, x[:3], own) - priors)
+    assert_constant(gaps)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_in_stan_equals_python_and_scipy(family, tmp_path):
+    problem = prepare("lasso", family, weights="w", offset="o")
+    ours, gaps, rows = program(problem, tmp_path), [], problem.observed
+    intercept = stats.t(3, 0, 10 if problem.family.link.name == "identity" else 2.5)
+    for x, density in ours.densities(["theta", "scalars"]):
+        own, eta = scalars(ours, problem, x[3:]), problem.eta(x[:3])
+        pointwise = problem.family.log_density(rows.y, {"eta": eta, "trials": rows.trials, **own})
+        expected = scipy_log_density(scipy_family(family, eta, rows.trials, own), rows.y)
+        np.testing.assert_allclose(pointwise, expected, rtol=1e-9)
+        density -= intercept.logpdf(x[0]) + stats.laplace.logpdf(x[1:3], 0, own["lambda"]).sum()
+        gaps.append(density - rows.weights @ pointwise - sum(map(scipy_prior, own, own.values())))
+    assert_constant(gaps)
