@@ -6,6 +6,10 @@ real weighted_lpdf(data vector y, int family, data array[] int count, data array
   for (code in 1 : size(own_index)) {
     own[code] = scalar_or_one(scalars, own_index[code]);
   }
+  // A product with a slice of X copies the slice at every gradient, so a single run takes none.
+  if (size(run_end) == 1) {
+    return run_weight[1] * family_lupdf(y | family, count, trials, X, shift, theta, own);
+  }
   real log_likelihood = 0;
   int first = 1;
   for (run in 1 : size(run_end)) {
