@@ -16,7 +16,7 @@ tutorial: $(RUN) ## Every figure of both texts, into results/tutorial
 
 test: $(DEV) ## The tests, on real Stan; ARGS goes to pytest
 	$(BIN)/stanreg setup
-	$(BIN)/pytest -q -n auto $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto $(ARGS)
 
 lint: $(DEV) ## Style, types and the direction of imports
 	$(BIN)/ruff check .
@@ -31,7 +31,7 @@ calibrate: $(RUN) ## Simulation-based calibration; ARGS=--help lists the options
 	@$(BIN)/python benchmarks/calibrate.py $(ARGS)
 
 bench: $(RUN) ## Speed beside the peers; ARGS=--help lists the options
-	@$(BIN)/python benchmarks/speed.py $(ARGS)
+	@$(BIN)/python benchmarks/speed.py $(if $(REFERENCE),--reference "$(REFERENCE)") $(ARGS)
 
 wheel: $(RUN) ## A Linux wheel with every program compiled, into results/wheel
 	$(BIN)/python -m pip install -q build patchelf wheel

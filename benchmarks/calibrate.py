@@ -19,6 +19,8 @@ import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._inference import program_data
 from stanreg._model.build import build_model
+from stanreg._model.draws import Draws
+from stanreg._model.model import Model
 from stanreg._priors.named import as_prior
 
 KEPT = 99  # draws that each true value is ranked among
@@ -32,6 +34,7 @@ class Case:
     rows: int = 20
     columns: int = 3
     intercept: int = 1
+    terms: str = ""  # group-level terms and smooths, of the columns g, h and t
 
 
 # Under a log link the weak priors predict counts beyond any integer, so these are tighter.
@@ -48,24 +51,41 @@ CASES = {
     "binomial-lasso": Case(sr.Binomial("n"), "lasso"),
     "poisson-informative": Case("poisson", _TIGHT | {"x1": sr.StudentT(7, 0, 0.3)}, columns=2),
     "negative_binomial-informative": Case("negative_binomial", _TIGHT, columns=1),
+    "gaussian-slopes": Case("gaussian", "weak", rows=30, columns=1, terms="(1 + x0|g)"),
+    "bernoulli-crossed": Case("bernoulli", "weak", rows=60, columns=1, terms="(1|g) + (1|h)"),
+    "gaussian-smooth": Case("gaussian", "weak", rows=30, columns=1, terms="s(t, k=8)"),
 }
 CONTROL = "wrong-jacobian"
+
+
+def linear_predictors(
+    model: Model, frame: pd.DataFrame, prior: Draws, rng: np.random.Generator
+) -> np.ndarray:
+    """Draws by rows, with each level's effects drawn too."""
+    eta = sum(prior[block.name] @ block.terms.matrix(frame).T for block in model.dense_blocks)
+    for block in model.groups:
+        root, terms = block.covariance_root(prior), block.terms
+        effects = root @ rng.normal(size=(*root.shape[:2], len(terms.levels)))
+        eta += np.einsum("sqn,nq->sn", effects[:, :, terms.codes(frame)], terms.terms.matrix(frame))
+    return eta
 
 
 def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int]:
     """Simulations by quantities, and how many fits had poor diagnostics. None is left out."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(case.rows, case.columns)) + 0.5 * rng.normal(size=(case.rows, 1))
-    family, formula = as_family(case.family), f"y ~ {case.intercept} + . - n"
+    family = as_family(case.family)
     trials = rng.integers(1, 6, case.rows) if family.trials_column else np.ones(case.rows)
-    data = pd.DataFrame(X).add_prefix("x").assign(n=trials, y=np.arange(case.rows) % 2)
+    data, row = pd.DataFrame(X).add_prefix("x"), np.arange(case.rows)
+    formula = "y ~ " + " + ".join(filter(None, [str(case.intercept), *data, case.terms]))
+    data = data.assign(n=trials, y=row % 2, g=row % 6, h=row // 12, t=np.sqrt(row))
     # Standardising would make the priors depend on the outcome.
-    model = build_model(formula, data, family, as_prior(case.prior), standardize=False)[0]
+    model, frame, _ = build_model(formula, data, family, as_prior(case.prior), standardize=False)
     options = {"family": case.family, "prior": case.prior, "standardize": False}
     found, poor = [], 0
-    truths = model.table(model.sample_prior(rng, simulations))
-    for run, truth in enumerate(truths):
-        eta = truth[: case.intercept].sum() + X @ truth[case.intercept :][: case.columns]
+    prior = model.sample_prior(rng, simulations)
+    etas = linear_predictors(model, frame, prior, rng)
+    for run, (truth, eta) in enumerate(zip(model.table(prior), etas, strict=True)):
         at = {"eta": eta, "trials": trials, **dict(zip(model.parameters, truth, strict=True))}
         y = family.sample(rng, at)
         fit = sr.fit(formula, data.assign(y=y), chains=2, draws=500, seed=run, **options)

@@ -1,4 +1,4 @@
-"""`fit_python.py TOOL FAMILY PRIOR DATA FOLDER`: one tool's timed fits, in its own environment.
+"""`fit_python.py TOOL FAMILY PRIOR TERMS DATA FOLDER`: one tool's timed fits.
 
 After an untimed fit, which compiles, it creates FOLDER/started. Each timed fit then leaves
 FOLDER/SEED.csv with its draws, chain after chain, and FOLDER/SEED.txt with seconds and divergences.
@@ -17,21 +17,28 @@ STAN = Path(__file__).parents[1] / "stan"
 Read = Callable[[], tuple[pd.DataFrame, int]]  # called once the clock has stopped
 
 
-def stanreg(data: pd.DataFrame, family: str, prior: str, seed: int, draws: int) -> Read:
+def stanreg(data: pd.DataFrame, family: str, prior: str, terms: str, seed: int, draws: int) -> Read:
     import stanreg as sr
 
-    fit = sr.fit("y ~ .", data, family=family, prior=prior, draws=draws, seed=seed)
+    fit = sr.fit(
+        f"y ~ {terms}",
+        data,
+        family=sr.Binomial("n") if family == "binomial" else family,
+        prior=prior,
+        draws=draws,
+        seed=seed,
+    )
     return lambda: (fit.draws, fit.diagnostics.divergences)
 
 
-def literal(data: pd.DataFrame, family: str, prior: str, seed: int, draws: int) -> Read:
+def literal(data: pd.DataFrame, family: str, prior: str, terms: str, seed: int, draws: int) -> Read:
     import stanreg as sr
 
     run = sr.run(f"{prior}_regression", _stan_data(data), draws=draws, warmup=draws, seed=seed)
     return lambda: (_renamed(run.draws, data), run.diagnostics.divergences)
 
 
-def stanli(data: pd.DataFrame, family: str, prior: str, seed: int, draws: int) -> Read:
+def stanli(data: pd.DataFrame, family: str, prior: str, terms: str, seed: int, draws: int) -> Read:
     import stanli
 
     model = stanli.Model(stan_file=str(STAN / f"{prior}_regression.stan"), data=_stan_data(data))
@@ -44,7 +51,7 @@ def stanli(data: pd.DataFrame, family: str, prior: str, seed: int, draws: int) -
     return read
 
 
-def nutpie(data: pd.DataFrame, family: str, prior: str, seed: int, draws: int) -> Read:
+def nutpie(data: pd.DataFrame, family: str, prior: str, terms: str, seed: int, draws: int) -> Read:
     """Bambi where it has the model, and PyMC for the ridge."""
     import bambi
     import pymc as pm
@@ -58,6 +65,10 @@ def nutpie(data: pd.DataFrame, family: str, prior: str, seed: int, draws: int) -
         "progressbar": False,
         **short,
     }
+    if terms != ".":  # with Bambi's own priors
+        outcome = "p(y, n)" if family == "binomial" else "y"
+        model = bambi.Model(f"{outcome} ~ {terms}", data, family=family)
+        return _without_effects(model.fit(inference_method="nutpie", **options))
     if prior == "ridge":
         with pm.Model():
             sigma, scale = pm.HalfStudentT("sigma", nu=3, sigma=10), pm.Gamma("lambda", 1, 1)
@@ -89,6 +100,18 @@ def nutpie(data: pd.DataFrame, family: str, prior: str, seed: int, draws: int) -
     return read
 
 
+def _without_effects(result: Any) -> Read:
+    def read() -> tuple[pd.DataFrame, int]:
+        columns = {}
+        for name, values in result.posterior.data_vars.items():
+            if ("|" not in name or name.endswith("_sigma")) and not name.endswith("__"):
+                flat = values.to_numpy().reshape(values.shape[0] * values.shape[1], -1)
+                columns |= {f"{name}[{j}]": column for j, column in enumerate(flat.T)}
+        return pd.DataFrame(columns), int(result.sample_stats["diverging"].sum())
+
+    return read
+
+
 def _stan_data(data: pd.DataFrame) -> dict[str, Any]:
     X = data.drop(columns="y").to_numpy()
     return {"N": len(X), "P": X.shape[1], "X": X, "y": data["y"].to_numpy(), "tau": 1.0}
@@ -103,16 +126,16 @@ def _renamed(draws: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
     return draws.rename(columns=names | {"alpha": "Intercept"})
 
 
-def main(tool: str, family: str, prior: str, file: str, folder: str) -> None:
+def main(tool: str, family: str, prior: str, terms: str, file: str, folder: str) -> None:
     fit = {f.__name__: f for f in (stanreg, literal, stanli, nutpie)}[tool]
     data, out = pd.read_csv(file), Path(folder)
     warming = data if fit in (stanreg, nutpie) else data[:20]  # nutpie compiles for the shapes
-    fit(warming, family, prior, 0, 1000 if fit is stanreg else 5)
+    fit(warming, family, prior, terms, 0, 1000 if fit is stanreg else 5)
     (out / "started").touch()
     began = time.perf_counter()
     for seed in range(1, 6):
         start = time.perf_counter()
-        read = fit(data, family, prior, seed, 1000)
+        read = fit(data, family, prior, terms, seed, 1000)
         seconds = time.perf_counter() - start
         draws, divergences = read()
         draws.to_csv(out / f"{seed}.csv", index=False)

@@ -19,6 +19,7 @@ from arviz_stats.base import array_stats
 HERE = Path(__file__).parent
 MOST_ESS = 4000 * np.log10(4000)  # the estimator's own ceiling
 MOST_Z = 5
+SCALES = {"scale": "scale.py", "many-groups": "many_groups.py"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Case:
     prior: str
     target: float
     peers: tuple[str, ...]  # the likely fastest first
+    terms: str = "."
 
 
 _WEAK = ("rstanarm-qr", "rstanarm", "stanli", "literal", "nutpie")
@@ -41,6 +43,20 @@ CASES = {
     "lasso": Case("diabetes64", "gaussian", "lasso", 5, ("rstanarm",)),
     "outliers": Case("outliers", "student_t", "weak", 12, ("nutpie",)),
     "binary": Case("binary", "bernoulli", "weak", 6, ("rstanarm-qr", "rstanarm", "nutpie")),
+}
+_GROUPED = {
+    "sleepstudy": ("gaussian", 8, "Days + (1 + Days|Subject)"),
+    "Penicillin": ("gaussian", 50, "1 + (1|plate) + (1|sample)"),
+    "Exam": ("gaussian", 15, "standLRT + sex + (1 + standLRT|school)"),
+    "Chem97": ("gaussian", 15, "gcsescore + gender + (1|school)"),
+    "InstEval": ("gaussian", 30, "service + (1|s) + (1|d)"),
+    "cbpp": ("binomial", 15, "period + (1|herd)"),
+    "Contraception": ("bernoulli", 8, "age + age2 + urban + livch + (1|district)"),
+    "VerbAgg": ("bernoulli", 8, "Anger + Gender + btype + situ + (1|id) + (1|item)"),
+}
+CASES |= {
+    name: Case(name, family, "weak", target, ("nutpie", "rstanarm"), terms)
+    for name, (family, target, terms) in _GROUPED.items()
 }
 
 
@@ -72,7 +88,7 @@ def measure(tool: str, case: Case, data: Path, cap: float) -> Result | None:
             "TMPDIR": name,
         }
         with log.open("w") as output:
-            arguments = [*command, tool, case.family, case.prior, data, folder]
+            arguments = [*command, tool, case.family, case.prior, case.terms, data, folder]
             child = subprocess.Popen(
                 arguments, stdout=output, stderr=output, env=env, process_group=0
             )
@@ -104,11 +120,13 @@ def _read(path: Path) -> Result:
     )
 
 
-def run_case(name: str, only: list[str] | None, cap: float) -> bool:
+def run_case(name: str, only: list[str] | None, cap: float, reference: Path) -> bool:
     """Print a row for each tool and a verdict. Returns whether the posteriors agree."""
     case, fastest, agreed = CASES[name], 0.0, True
     with tempfile.TemporaryDirectory() as folder:
-        getattr(workloads, case.data)().to_csv(data := Path(folder, "data.csv"), index=False)
+        grouped = name in _GROUPED
+        table = workloads.grouped(reference, name) if grouped else getattr(workloads, case.data)()
+        table.to_csv(data := Path(folder, "data.csv"), index=False)
         ours = measure("stanreg", case, data, max(cap, 600))
         if ours is None:
             sys.exit("stanreg did not finish")
@@ -125,8 +143,8 @@ def run_case(name: str, only: list[str] | None, cap: float) -> bool:
                 .abs()
                 .max()
             )
-            # rstanarm's lasso has a hyperprior of its own.
-            same = case.prior != "lasso"
+            # rstanarm's lasso has a hyperprior of its own, as have the peers' group-level terms.
+            same = case.prior != "lasso" and not grouped
             agreed &= z < MOST_Z or not same
             _row(
                 name,
@@ -153,18 +171,24 @@ def _row(name: str, tool: str, result: Result, agreement: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--workload", nargs="*", choices=[*CASES, "scale"], default=[*CASES, "scale"]
+        "--workload", nargs="*", choices=[*CASES, *SCALES], default=[*CASES, *SCALES]
     )
     parser.add_argument("--peer", nargs="*", choices=_WEAK, help="none at all runs stanreg alone")
     parser.add_argument("--cap", type=float, default=300, help="seconds for each peer's fit")
+    parser.add_argument("--reference", type=Path, help="the folder whose peers/ has R's data sets")
     options = parser.parse_args()
+    if options.reference is None and (skipped := [w for w in options.workload if w in _GROUPED]):
+        print(f"Without REFERENCE, these are left out: {', '.join(skipped)}", file=sys.stderr)
+        options.workload = [name for name in options.workload if name not in skipped]
     print("| Workload | Tool | Seconds | ESS | ESS/s | Divergences | Largest z |")
     print("| --- | --- | ---: | ---: | ---: | ---: | --- |", flush=True)
     agreed = [
-        run_case(name, options.peer, options.cap) for name in options.workload if name in CASES
+        run_case(name, options.peer, options.cap, options.reference)
+        for name in options.workload
+        if name in CASES
     ]
-    if "scale" in options.workload:
-        subprocess.run([sys.executable, HERE / "scale.py"], check=True)
+    for name in (name for name in options.workload if name in SCALES):
+        subprocess.run([sys.executable, HERE / SCALES[name]], check=True)
     sys.exit(0 if all(agreed) else "Some posteriors disagree.")
 
 

@@ -21,9 +21,11 @@ import stanreg as sr
 
 MOST_Z = 4.5  # over about 100 comparisons, chance passes this once in 1,500 runs
 DRAWS = 5000
-PEER_KINDS = ("weights",)
+PEER_KINDS = ("weights", "groups", "smooth")
 MOST_GAP = 0.5  # from a classical estimate, in its standard errors
+MOST_GAP_OF_A_SMOOTH = 1
 SD_RATIOS = (0.8, 1.6)
+SCALE_QUANTILES = (0.02, 0.98)
 
 
 @dataclass(frozen=True)
@@ -82,11 +84,18 @@ def check_against_peer(case: dict[str, Any], folder: Path) -> bool:
     if "trials" in arguments:
         arguments["family"] = sr.Binomial(arguments.pop("trials"))
     fit = sr.fit(case["formula"], sr.read_table(folder / case["data"]), seed=1, **arguments)
-    draws, se = fit.draws[list(case["estimate"])], pd.Series(case["se"])
-    gap = ((draws.mean() - pd.Series(case["estimate"])) / se).abs().max()
-    ratios = draws.std() / se
-    passed = fit.diagnostics.ok and gap < MOST_GAP and ratios.between(*SD_RATIOS).all()
-    figures = f"{gap:.2f} | {ratios.min():.2f} to {ratios.max():.2f}"
+    if "new" in case:
+        draws, most_gap = pd.DataFrame(fit.predict_draws(case["new"])), MOST_GAP_OF_A_SMOOTH
+    else:
+        draws, most_gap = fit.draws[list(case["estimate"])], MOST_GAP
+    se = pd.Series(case["se"])
+    gap, ratios = ((draws.mean() - pd.Series(case["estimate"])) / se).abs().max(), draws.std() / se
+    scales = pd.Series(case.get("scales", {}), dtype=float)
+    quantiles = (fit.draws[scales.index] < scales).mean()
+    passed = fit.diagnostics.ok and gap < most_gap and ratios.between(*SD_RATIOS).all()
+    passed = passed and quantiles.between(*SCALE_QUANTILES).all()
+    where = f"{quantiles.min():.0%} to {quantiles.max():.0%}" if len(scales) else ""
+    figures = f"{gap:.2f} | {ratios.min():.2f} to {ratios.max():.2f} | {where}"
     name = f"{Path(case['data']).stem}, {case['kind']}"
     print(f"| {name} | {case['by']} | {figures} | {'agrees' if passed else 'FAILS'} |", flush=True)
     return bool(passed)
@@ -94,8 +103,8 @@ def check_against_peer(case: dict[str, Any], folder: Path) -> bool:
 
 def peers(folder: Path) -> list[str]:
     """The cases that fail."""
-    print("\n| Case | Peer | Largest gap, in SEs | SD over SE | Result |")
-    print("| --- | --- | ---: | ---: | --- |")
+    print("\n| Case | Peer | Largest gap, in SEs | SD over SE | Its scales' quantiles | Result |")
+    print("| --- | --- | ---: | ---: | ---: | --- |")
     cases = json.loads((folder / "cases.json").read_text())
     chosen = (case for case in cases if case["kind"] in PEER_KINDS)
     return [case["data"] for case in chosen if not check_against_peer(case, folder)]

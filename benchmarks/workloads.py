@@ -64,3 +64,31 @@ def binary(rows: int = 10_000) -> pd.DataFrame:
     rng = np.random.default_rng(4)
     x, signal = correlated(rows, 20, 0.9, rng)
     return standardised(x).assign(y=(rng.random(rows) < 1 / (1 + np.exp(-signal))).astype(int))
+
+
+def grouped(reference: Path, name: str) -> pd.DataFrame:
+    """A data set of R's lme4 or mlmRev, with its ids as text and its outcome as `y`."""
+    data = pd.read_csv(reference / "peers" / f"{name}.csv")
+    outcome, numbers, others = GROUPED[name]
+    y = data[outcome]
+    if name in ("Contraception", "VerbAgg"):
+        y = (y == "Y").astype(int)
+    elif name != "cbpp":
+        y = standardised(y)
+    table = standardised(data[numbers]).join("_" + data[others].astype(str)).assign(y=y)
+    if name == "Contraception":
+        table["age2"] = table["age"] ** 2
+    return table.assign(n=data["size"]) if name == "cbpp" else table
+
+
+# The outcome, the numeric predictors, and the categories and ids.
+GROUPED = {
+    "sleepstudy": ("Reaction", ["Days"], ["Subject"]),
+    "Penicillin": ("diameter", [], ["plate", "sample"]),
+    "Exam": ("normexam", ["standLRT"], ["sex", "school"]),
+    "Chem97": ("score", ["gcsescore"], ["gender", "school"]),
+    "InstEval": ("y", [], ["service", "s", "d"]),
+    "cbpp": ("incidence", [], ["period", "herd"]),
+    "Contraception": ("use", ["age"], ["urban", "livch", "district"]),
+    "VerbAgg": ("r2", ["Anger"], ["Gender", "btype", "situ", "id", "item"]),
+}

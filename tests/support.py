@@ -1,5 +1,6 @@
 """Simulated data, and comparisons whose tolerance is the Monte Carlo error."""
 
+import itertools
 import subprocess
 import sys
 from pathlib import Path
@@ -24,6 +25,7 @@ FAMILIES = {
 PRIORS = {name: name for name in ("flat", "weak", "ridge", "lasso", "horseshoe")} | {
     "informative": {"a": sr.Normal(0.4, 0.2), "b": sr.StudentT(3, 0, 0.5)}
 }
+PAIRS = list(zip(FAMILIES, itertools.cycle(PRIORS)))  # every family and every prior, at least once
 
 
 def simulate(family="gaussian", rows=150, seed=0):

@@ -101,7 +101,6 @@ def test_a_formula_runs_no_code(term, tmp_path):
     ("formula", "message"),
     [
         ("y ~ xx", "no column 'xx'. Did you mean 'x'"),
-        ("y ~ x + (1|g)", "Group-level terms such as .* are not supported"),
         ("y ~ x + 1|g", "Group-level terms"),
         ("y ~ I(x - x.mean())", "cannot contain"),
         ("y ~ x^2", r"write I\(x\*\*2\)"),

@@ -5,18 +5,14 @@ by finite differences, so nothing here repeats the algebra under test.
 """
 
 import re
-import subprocess
 
 import numpy as np
-import pandas as pd
 import pytest
-from cmdstanpy import write_stan_json
+from programs import Program, assert_constant
 from scipy import special, stats
 from support import FAMILIES, scipy_family, scipy_log_density, scipy_prior, simulate
 
 import stanreg as sr
-from stanreg._engine.compiler import executables
-from stanreg._engine.stan_data import checked
 from stanreg._families.families import FAMILIES as RECORDS
 from stanreg._families.families import as_family
 from stanreg._inference.modes import explore
@@ -30,32 +26,7 @@ from stanreg._probability.distributions import DISTRIBUTIONS
 WEAK = stats.t(3, 0, 10)
 
 
-class Program:
-    def __init__(self, job, folder):
-        self.name, self.data = job.program.stem, job.data
-        self.executable, self.folder = executables([job.program])[0], folder / self.name
-        self.folder.mkdir()
-        write_stan_json(self.folder / "data.json", checked(job.data))
-
-    def _call(self, point, *words):
-        write_stan_json(self.folder / "point.json", point)
-        files = ["data", "file=data.json", "output", "file=out.csv", "sig_figs=17"]
-        run = subprocess.run(
-            [self.executable, *words, *files], cwd=self.folder, capture_output=True
-        )
-        assert run.returncode == 0, run
-        return pd.read_csv(self.folder / "out.csv", comment="#").iloc[0]
-
-    def log_density(self, point, jacobian=1):
-        words = "log_prob", "constrained_params=point.json", f"jacobian={jacobian}"
-        return self._call(point, *words)["lp__"]
-
-    def transformed(self, point, names):
-        row = self._call(
-            point, "sample", "algorithm=fixed_param", "num_samples=1", "init=point.json"
-        )
-        return np.concatenate([row.filter(regex=rf"^{name}\.") for name in names])
-
+class SingleLevel(Program):
     def densities(self, names):
         """At random points: the variables `names`, and the log density with respect to them."""
         K, first = self.data["K"], self.data.get("A", 0)
@@ -77,12 +48,12 @@ class Program:
 
 def prepare(prior, family="gaussian", formula="y ~ a + b", rows=30, **options):
     parts = as_family(FAMILIES[family]), as_prior(prior)
-    model, _, observed = build_model(formula, simulate(family, rows), *parts, **options)
-    return Problem(model, observed)
+    model, frame, observed = build_model(formula, simulate(family, rows), *parts, **options)
+    return Problem(model, observed, frame)
 
 
 def program(problem, folder, make=choose_job):
-    return Program(make(problem, explore(problem)), folder)
+    return SingleLevel(make(problem, explore(problem)), folder)
 
 
 def scalars(ours, problem, values):
@@ -95,10 +66,6 @@ def scalars(ours, problem, values):
         if "own_index" in ours.data
     }
     return {name: values[place - 1] for name, place in places.items() if place}
-
-
-def assert_constant(gaps):
-    assert np.ptp(gaps) < 1e-4, gaps
 
 
 def log_likelihood(problem, theta, own):
@@ -244,7 +211,7 @@ def test_mixture_equals_the_model(form, family, tmp_path, monkeypatch):
 def test_each_family_in_stan_equals_python_and_scipy(family, tmp_path):
     problem = prepare("lasso", family, weights="w", offset="o")
     ours, gaps, rows = program(problem, tmp_path), [], problem.observed
-    intercept = stats.t(3, 0, 10 if problem.family.link.name == "identity" else 2.5)
+    intercept = stats.t(3, 0, problem.family.link.weak_scale)
     for x, density in ours.densities(["theta", "scalars"]):
         own, eta = scalars(ours, problem, x[3:]), problem.eta(x[:3])
         pointwise = problem.family.log_density(rows.y, {"eta": eta, "trials": rows.trials, **own})

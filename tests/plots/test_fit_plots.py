@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from matplotlib.collections import LineCollection
-from support import FAMILIES, PRIORS, simulate
+from support import FAMILIES, PAIRS, PRIORS, simulate
 
 import stanreg as sr
 
@@ -53,7 +53,7 @@ def test_plots_use_the_callers_axes_and_no_global_style(ridge_fit):
     assert (len(plt.get_fignums()), dict(plt.rcParams)) == (1, before)
 
 
-@pytest.mark.parametrize(("family", "prior"), list(zip(FAMILIES, [*PRIORS, "weak"], strict=True)))
+@pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_a_diagram_names_every_distribution_without_overlap(family, prior):
     options = {"family": FAMILIES[family], "prior": PRIORS[prior], "offset": "o", "seed": 1}
     fit = sr.fit("y ~ a + b + c", simulate(family), **options)

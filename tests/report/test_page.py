@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
-from support import FAMILIES, PRIORS, simulate
+from support import FAMILIES, PAIRS, PRIORS, simulate
 
 import stanreg as sr
 
@@ -23,7 +23,7 @@ class Page(HTMLParser):
         self.text += data
 
 
-@pytest.mark.parametrize(("family", "prior"), list(zip(FAMILIES, [*PRIORS, "weak"], strict=True)))
+@pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_the_report_is_whole_and_its_code_repeats_the_fit(family, prior, tmp_path, monkeypatch):
     data = simulate(family)
     options = {"family": FAMILIES[family], "prior": PRIORS[prior], "offset": "o", "seed": 3}

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from dateutil import tz
-from support import FAMILIES, PRIORS, REFERENCE, simulate
+from support import FAMILIES, PAIRS, PRIORS, REFERENCE, simulate
 
 import stanreg as sr
 from stanreg._storage.document import read_fit, write_fit
@@ -25,7 +25,7 @@ def assert_same_fit(loaded, fit):
     assert (str(loaded), loaded.provenance) == (str(fit), fit.provenance)
 
 
-@pytest.mark.parametrize(("family", "prior"), list(zip(FAMILIES, [*PRIORS, "weak"], strict=True)))
+@pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_a_fit_survives_saving_and_pickle(family, prior, tmp_path):
     data = simulate(family).assign(**{"g/é": ["x", "y", "z"] * 50, "k": [1, 2.5] * 75})
     options = {"family": FAMILIES[family], "prior": PRIORS[prior], "weights": "w", "offset": "o"}

@@ -7,17 +7,34 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from stanreg._post.fitted import Fitted
+from stanreg._storage.names import SAMPLES, level_dimension, variable_name
 from stanreg._types import Array
 
-SAMPLES = ("chain", "draw")
 _MOST_REPEATED = 100_000_000  # draws times observations
 
 
 def posterior_groups(
     names: Sequence[str], values: Array, sampler: Mapping[str, Array]
 ) -> dict[str, xr.Dataset]:
-    variables = {_variable(name): values[:, :, index].copy() for index, name in enumerate(names)}
+    variables: dict[str, Array] = {}
+    for index, name in enumerate(names):
+        variables[variable_name(name, variables)] = values[:, :, index].copy()
     return {"posterior": by_draw(variables), "sample_stats": by_draw(sampler)}
+
+
+def with_effects(posterior: xr.Dataset, fitted: Fitted) -> xr.Dataset:
+    """A variable such as `x|g` for each group-level term, along a dimension for its factor."""
+    posterior = posterior.copy()
+    for block in fitted.model.groups:
+        terms, effects = block.terms, fitted.draws[block.name]
+        dimension = level_dimension(terms.name, set(map(str, posterior.variables)))
+        posterior.coords[dimension] = terms.levels
+        for position, term in enumerate(terms.terms.names):
+            name = variable_name(f"{term}|{terms.name}", set(map(str, posterior.variables)))
+            values = effects[:, :, position].copy().reshape(fitted.chains, -1, len(terms.levels))
+            posterior[name] = ((*SAMPLES, dimension), values)
+    return posterior
 
 
 def why_no_log_likelihood(weights: Array, draws: int) -> str:
@@ -54,8 +71,3 @@ def for_installed_arviz(groups: Mapping[str, xr.Dataset]) -> Any:
         import arviz
     tree = xr.DataTree.from_dict(dict(groups))
     return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
-
-
-def _variable(name: str) -> str:
-    """A tree reads a slash as a path, and a variable cannot share a dimension's name."""
-    return name.replace("/", "∕") + "_" * (name in SAMPLES)

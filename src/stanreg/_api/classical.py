@@ -11,7 +11,15 @@ from stanreg._design.design import MEAN, Design, Rows
 from stanreg._design.learn import learn_design
 from stanreg._design.population import Population
 from stanreg._design.roles import Roles
-from stanreg._errors import ArgumentError, DataError, ModelError, check_prob, listing, warn
+from stanreg._errors import (
+    ArgumentError,
+    DataError,
+    FormulaError,
+    ModelError,
+    check_prob,
+    listing,
+    warn,
+)
 from stanreg._post import classical
 
 
@@ -52,7 +60,13 @@ def least_squares(
 
 def _reduced(formula: str, data: Any, roles: Roles) -> tuple[Design, Population, Rows, Quadratic]:
     design, frame, X = learn_design(formula, data, roles)
-    (terms,), rows = design.blocks[MEAN], design.rows(frame)
+    if len(design.blocks[MEAN]) > 1:
+        raise FormulaError(
+            "Least squares and variance inflation factors have no meaning for group-level terms "
+            "and smooths, whose coefficients are shrunk by a learned amount. Use fit, or write "
+            "C(g) for groups and cr(x, df=4, constraints='center') for a curve."
+        )
+    terms, rows = design.population, design.rows(frame)
     if terms.empty:
         warn(terms.note_on_empty)
     weights = rows.weights * rows.precision

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from stanreg._api.posterior import Posterior
+from stanreg._api.posterior import PartOfFit, Posterior
 from stanreg._errors import check_prob, warn
-from stanreg._model.draws import select
 from stanreg._model.model import Model
 from stanreg._post import explained, lines, loo, prediction
 from stanreg._post.fitted import Fitted, Provenance
+from stanreg._post.groups import OWN, Grouping, effect_names, factor_named
 from stanreg._probability.statement import StatedModel
 from stanreg._report import describe, display
 from stanreg._report.priors import restated_priors
@@ -74,6 +74,17 @@ class Fit(Posterior):
         """A copy of the rows and columns that were used."""
         return self._fitted.data.copy()
 
+    def group_effects(self, group: str | None = None) -> Posterior:
+        """Each level's deviations from the population terms, named like `Intercept[level]`.
+
+        `group` is a grouping factor, such as `"school"` or `"school:class"`. It may be left out if
+        there is only one.
+        """
+        block, fitted = factor_named(self._model, group), self._fitted
+        values = fitted.draws[block.name].reshape(*self._values.shape[:2], -1)
+        names = tuple(effect_names(block))
+        return PartOfFit(names, self.seed, values, self._sampler, fitted.doubts)
+
     def lines(
         self, predictor: str, grid: Any = None, n: int | None = None, *, at: Values = None
     ) -> pd.DataFrame:
@@ -81,26 +92,40 @@ class Fit(Posterior):
 
         Other predictors stay at their value in `at`, or else their mean or commonest level. `grid`
         defaults to the predictor's range or levels, and `n` keeps that many evenly spaced draws.
+        The lines are the typical group's, unless `at` names a level of a grouping column.
         """
         kept = slice(None) if n is None else lines.spread(len(self._flat), n)
-        curves = lines.lines(
-            self._model, select(self._fitted.draws, kept), predictor, grid, dict(at or {})
-        )
+        curves = lines.lines(self._fitted, predictor, grid, at or {}, kept)
         return curves.set_axis(self._index[kept])
 
-    def predict(self, new: Any = None, kind: str = "mean", prob: float = 0.95) -> pd.DataFrame:
+    def predict(
+        self, new: Any = None, kind: str = "mean", prob: float = 0.95, *, groups: str = "own"
+    ) -> pd.DataFrame:
         """Each row's expected outcome, with an interval for it or for a new `"observation"`.
 
         `new` defaults to the rows that were fitted. A row with a gap gives NaN.
+
+        `groups` says which group-level effects a row gets. With `"own"` they are its level's, and
+        an unseen level's are drawn from the population, once for all its rows. With `"new"` every
+        row is from a new group, and with `"typical"` the effects are zero. Only `"own"` needs the
+        grouping columns.
         """
-        frame, draws = self._rows(new, noise=kind == "observation"), self._fitted.draws
-        values = prediction.predict(self._model, draws, frame, kind, check_prob(prob), self.seed)
+        grouping, draws = Grouping(groups, self.seed), self._fitted.draws
+        frame = self._rows(new, noise=kind == "observation", grouping=grouping)
+        values = prediction.predict(self._model, draws, frame, kind, check_prob(prob), grouping)
         return pd.DataFrame(values, frame.index, ["mean", "lower", "upper"])
 
-    def predict_draws(self, new: Any = None, kind: str = "mean", seed: int | None = None) -> Array:
-        """Draws by rows of the expected outcome, or of a new `"observation"`."""
-        frame, rng = self._rows(new, noise=kind == "observation"), self._fitted.rng(seed)
-        return prediction.predict_draws(self._model, self._fitted.draws, frame, kind, rng)
+    def predict_draws(
+        self, new: Any = None, kind: str = "mean", seed: int | None = None, *, groups: str = "own"
+    ) -> Array:
+        """Draws by rows of the expected outcome, or of a new `"observation"`.
+
+        `groups` is as in `predict`. With `"new"`, the rows' groups are independent of each other.
+        """
+        rng, draws = self._fitted.rng(seed), self._fitted.draws
+        grouping = Grouping(groups, self.seed, rng)
+        frame = self._rows(new, noise=kind == "observation", grouping=grouping)
+        return prediction.predict_draws(self._model, draws, frame, kind, rng, grouping)
 
     def prior_predictive(
         self, new: Any = None, draws: int = 1000, seed: int | None = None
@@ -109,10 +134,14 @@ class Fit(Posterior):
         frame = self._rows(new, noise=True)
         return prediction.prior_predictive(self._model, frame, draws, self._fitted.rng(seed))
 
-    def log_likelihood(self, new: Any = None) -> Array:
-        """Draws by rows of the log density of one observation, however many the row counts as."""
-        frame = self._rows(new, outcome=True, noise=True)
-        return prediction.log_likelihood(self._model, self._fitted.draws, frame)
+    def log_likelihood(self, new: Any = None, *, groups: str = "own") -> Array:
+        """Draws by rows of the log density of one observation, however many the row counts as.
+
+        `groups` is as in `predict`.
+        """
+        grouping = Grouping(groups, self.seed)
+        frame = self._rows(new, outcome=True, noise=True, grouping=grouping)
+        return prediction.log_likelihood(self._model, self._fitted.draws, frame, grouping)
 
     def loo(self) -> loo.Loo:
         """Leave-one-out cross-validation, with `.elpd`, `.se` and `.pareto_k`."""
@@ -152,6 +181,7 @@ class Fit(Posterior):
 
         fitted = self._fitted
         groups = arviz.posterior_groups(self.parameters, self._values, self._sampler)
+        groups["posterior"] = arviz.with_effects(groups["posterior"], fitted)
         if log_likelihood and fitted.frame is not None:
             if self._model.design.roles.weights_are == "survey":
                 warn("The log likelihood is left out: under survey weights it cannot give a LOO.")
@@ -163,12 +193,32 @@ class Fit(Posterior):
         return arviz.for_installed_arviz(groups)
 
     def plot_lines(
-        self, predictor: str, n: int = 100, ax: "Axes | None" = None, *, at: Values = None
+        self,
+        predictor: str,
+        n: int = 100,
+        ax: "Axes | None" = None,
+        *,
+        at: Values = None,
+        by: str | None = None,
     ) -> "Axes":
-        """The regression lines of `n` draws, over the data. `at` is as in `lines`."""
-        from stanreg._report.figures import regression_lines
+        """The regression lines of `n` draws, over the data. `at` is as in `lines`.
 
-        return regression_lines(self._fitted, predictor, n, at, ax)
+        `by` is a category or a grouping factor, whose levels each get lines over their own range
+        of the predictor. Up to six levels get colours, and more get one thin line each.
+        """
+        from stanreg._report import figures
+
+        if by is None:
+            return figures.regression_lines(self._fitted, predictor, n, at, ax)
+        return figures.level_lines(self._fitted, predictor, by, n, at, ax)
+
+    def plot_groups(
+        self, group: str | None = None, prob: float = 0.95, ax: "Axes | None" = None
+    ) -> Any:
+        """A grouping factor's effects in order of size, with a panel for each of its terms."""
+        from stanreg._report.figures import sorted_effects
+
+        return sorted_effects(self._fitted, factor_named(self._model, group), check_prob(prob), ax)
 
     def plot_ppc(self, n: int = 50, seed: int | None = None, ax: "Axes | None" = None) -> "Axes":
         """The observed outcomes against `n` data sets simulated from the fit."""
@@ -214,8 +264,12 @@ class Fit(Posterior):
     def _headline(self) -> Sequence[str]:
         return self._model.population.terms.slopes or self.parameters
 
-    def _rows(self, new: Any, outcome: bool = False, noise: bool = False) -> pd.DataFrame:
-        return self._fitted.data if new is None else self._model.design.conform(new, outcome, noise)
+    def _rows(
+        self, new: Any, outcome: bool = False, noise: bool = False, grouping: Grouping = OWN
+    ) -> pd.DataFrame:
+        if new is None:
+            return self._fitted.data
+        return self._model.design.conform(new, outcome, noise, grouping.needs_ids)
 
 
 def load(path: PathLike) -> Fit:

@@ -158,3 +158,13 @@ class Posterior:
         draws = self.draws[list(names)]
         best = set((draws.mean() / draws.std()).abs().fillna(0).nlargest(most).index)
         return [name for name in names if name in best]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartOfFit(Posterior):
+    """Further draws of a fit, which are in doubt whenever the fit's own are."""
+
+    _doubts_of_fit: tuple[str, ...]
+
+    def _doubts(self) -> tuple[str, ...]:
+        return self._doubts_of_fit

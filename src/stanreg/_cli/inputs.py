@@ -16,6 +16,8 @@ _NAMES = re.compile(
     r""" "[^"]*" | '[^']*' | `([^`]*)` | ([\w.]++)(?!\s*(?:\(|=[^=])) """, re.VERBOSE
 )
 _CATEGORIES = re.compile(r"\bC\(\s*(?:`([^`]*)`|([\w.]+))\s*[,)]")
+# What stands between a bar and its closing bracket, such as school/class.
+_GROUPING = re.compile(r"\|((?:`[^`]*`|C\([^()]*\)|[\w.\s:/])++)\)")
 
 
 def table(
@@ -31,11 +33,10 @@ def table(
 ) -> pd.DataFrame:
     """The file's table, with rows counted from 1 as people count them.
 
-    Codes in the columns that `formula` wraps in C() are kept as they are written.
+    Codes in the columns that `formula` wraps in C(), or groups by, are kept as they are written.
     """
-    declared: dict[str, list[str]] = {
-        quoted or bare: [] for quoted, bare in _CATEGORIES.findall(formula)
-    }
+    names = _CATEGORIES.findall(formula) + _NAMES.findall(" ".join(_GROUPING.findall(formula)))
+    declared: dict[str, list[str]] = {quoted or bare: [] for quoted, bare in names}
     data = sr.read_table(
         file,
         sep=sep,

@@ -34,6 +34,12 @@ class Target(StrEnum):
     observation = "observation"
 
 
+class Groups(StrEnum):
+    own = "own"
+    new = "new"
+    typical = "typical"
+
+
 File = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV, Excel or Parquet file.")]
 Saved = Annotated[Path, Argument(metavar="FIT", help="A file written by `fit --save`.")]
 Output = Annotated[
@@ -81,7 +87,9 @@ def fit(
     file: File,
     formula: Annotated[
         str,
-        Argument(metavar="FORMULA", help='Such as "y ~ x + log(z)". A . is every other column.'),
+        Argument(
+            metavar="FORMULA", help='Such as "y ~ x + s(z) + (1|g)". A . is every other column.'
+        ),
     ],
     family: Annotated[
         str, Option(help="Such as gaussian, student_t, bernoulli, binomial or negative_binomial.")
@@ -89,7 +97,10 @@ def fit(
     prior: Annotated[str, Option(help="flat, weak, ridge, lasso or horseshoe.")] = "weak",
     prior_for: Annotated[
         list[str] | None,
-        Option(help='A prior in the units of the data: "x=normal(5, 1)" or "x=t(3, 5, 1)".'),
+        Option(
+            help='A prior in the units of the data, for a coefficient or an SD: "x=normal(5, 1)" '
+            'or "sd(Intercept|g)=t(3, 0, 5)".'
+        ),
     ] = None,
     trials: Annotated[str | None, Option(help="The column of trials, for the binomial.")] = None,
     weights: Annotated[str | None, Option(help="A column of weights.")] = None,
@@ -102,6 +113,9 @@ def fit(
     ] = None,
     exposure: Annotated[
         str | None, Option(help="A column of the time or size over which each count was observed.")
+    ] = None,
+    se: Annotated[
+        str | None, Option(help="A column of known standard errors, as in a meta-analysis.")
     ] = None,
     missing: Annotated[str, Option(help="drop or raise, for rows with a gap.")] = "drop",
     seed: Annotated[int | None, Option(help="Makes the draws repeatable.")] = None,
@@ -141,13 +155,20 @@ def fit(
     result = sr.fit(
         formula,
         inputs.matched(
-            data, f"{formula} {offset or ''} {exposure or ''}", weights, offset, exposure, trials
+            data,
+            f"{formula} {offset or ''} {exposure or ''}",
+            weights,
+            offset,
+            exposure,
+            trials,
+            se,
         ),
         **model,
         weights=weights,
         weights_are=weights_are and weights_are.lower(),
         offset=offset,
         exposure=exposure,
+        se=se,
         missing=missing,
         chains=chains,
         draws=draws,
@@ -168,6 +189,10 @@ def predict(
     kind: Annotated[
         Target, Option(help="What the interval is for: the mean, or a new observation.")
     ] = Target.mean,
+    groups: Annotated[
+        Groups,
+        Option(help="Whose group-level effects a row gets: its own group's, a new one's, or none."),
+    ] = Groups.own,
     prob: Prob = 0.95,
     output: Output = Format.table,
     sep: Sep = None,
@@ -187,27 +212,38 @@ def predict(
 
     result = sr.load(saved)
     data = inputs.table(file, sep, decimal, encoding, sheet, header_row, keep_totals, result.levels)
-    outputs.print_predictions(result, data, kind.value, prob, output)
+    outputs.print_predictions(result, data, kind.value, groups.value, prob, output)
     _finish(result)
 
 
 @app.command()
 def summary(
-    saved: Saved, prob: Prob = 0.95, output: Output = Format.table, report: Report = None
+    saved: Saved,
+    group: Annotated[
+        str | None, Option(help="Show the effects of this grouping factor's levels instead.")
+    ] = None,
+    prob: Prob = 0.95,
+    output: Output = Format.table,
+    report: Report = None,
 ) -> None:
     """Show a saved fit.
 
     \b
-    Example:
+    Examples:
       stanreg summary m.nc --prob 0.9 --format csv
+      stanreg summary m.nc --group school
     """
     from stanreg._cli import inputs, outputs
 
     inputs.check_outputs(saved, prob, report)
     result = sr.load(saved)
+    effects = None if group is None else result.group_effects(group)
     if report:
         result.report(report)
-    outputs.print_fit(result, output, prob)
+    if effects is None:
+        outputs.print_fit(result, output, prob)
+    else:
+        outputs.print_effects(result, effects, output, prob)
     _finish(result)
 
 

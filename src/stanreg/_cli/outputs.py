@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from stanreg._api.fit import Fit
+from stanreg._api.posterior import Posterior
 from stanreg._errors import listing, warn
 from stanreg._report import describe, display
 
@@ -27,13 +28,24 @@ def print_fit(fit: Fit, layout: str, prob: float) -> None:
             "prior": model.population.requested.name,
         }
         described |= {"event": fit.event, "n_obs": fit.n_obs, "seed": fit.seed, "prob": prob}
+        described["groups"] = {block.terms.name: len(block.terms.levels) for block in model.groups}
         described["cautions"] = list(fit._fitted.cautions)
         checks = _finite({"ok": diagnostics.ok, **asdict(diagnostics)})
         _print_json(described | {"summary": _records(fit.summary(prob)), "diagnostics": checks})
 
 
-def print_predictions(fit: Fit, data: pd.DataFrame, kind: str, prob: float, layout: str) -> None:
-    table = fit.predict(data, kind, prob)
+def print_effects(fit: Fit, effects: Posterior, layout: str, prob: float) -> None:
+    _name_event(fit)
+    if layout == "table":
+        print(display.as_text(effects._page(prob), most_rows=None))
+    else:
+        print_table(effects.summary(prob), layout)
+
+
+def print_predictions(
+    fit: Fit, data: pd.DataFrame, kind: str, groups: str, prob: float, layout: str
+) -> None:
+    table = fit.predict(data, kind, prob, groups=groups)
     if len(blank := table.index[table["mean"].isna()]):
         count = f"{len(blank):,} of {len(table):,} rows"
         warn(f"{count} have a gap, and no prediction: {listing(blank)}.")

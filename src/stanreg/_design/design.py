@@ -1,7 +1,8 @@
 """The recipe that turns rows of a table into arrays, the same way for every row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,17 @@ import pandas as pd
 from stanreg._design.columns import as_frame, as_numbers, match_levels, respelt, row_name
 from stanreg._design.expression import require
 from stanreg._design.factor import Factor
+from stanreg._design.groups import GroupTerms
+from stanreg._design.ids import match_ids
 from stanreg._design.population import Population
 from stanreg._design.roles import Roles
-from stanreg._errors import DataError
+from stanreg._design.smooth import Smooth
+from stanreg._errors import DataError, FormulaError
 from stanreg._types import Array
 
 MEAN = "mu"  # the parameter that the formula's right side predicts
+
+Terms: TypeAlias = Population | Smooth | GroupTerms
 
 
 @dataclass(frozen=True)
@@ -43,15 +49,27 @@ class Rows:
 class Design:
     formula: str
     outcome: Factor
-    blocks: dict[str, tuple[Population, ...]]  # by the parameter that they predict
+    # By the parameter that they predict: the population terms, any smooths, and then any groups.
+    blocks: dict[str, tuple[Terms, ...]]
     columns: dict[str, Column]
     roles: Roles
     offsets: tuple[Factor, ...]  # the offset, and the logarithm of the exposure
 
     @property
+    def population(self) -> Population:
+        """The population terms of the mean."""
+        return next(block for block in self.blocks[MEAN] if isinstance(block, Population))
+
+    @property
     def predictors(self) -> list[str]:
+        """The columns of the population terms, the smooths and the group-level slopes."""
         blocks = (block for blocks in self.blocks.values() for block in blocks)
         return list(dict.fromkeys(column for block in blocks for column in block.columns))
+
+    @property
+    def grouping_columns(self) -> list[str]:
+        groups = (b for blocks in self.blocks.values() for b in blocks if isinstance(b, GroupTerms))
+        return list(dict.fromkeys(column for group in groups for column in group.by))
 
     @property
     def offset_columns(self) -> list[str]:
@@ -69,11 +87,20 @@ class Design:
             precision=precision,
         )
 
-    def conform(self, data: Any, outcome: bool = False, noise: bool = False) -> pd.DataFrame:
+    def conform(
+        self, data: Any, outcome: bool = False, noise: bool = False, groups: bool = True
+    ) -> pd.DataFrame:
         """New data, with the columns that the model needs typed as they were in the fit.
 
-        `outcome` asks for the outcome too, and `noise` for what sets each row's variance.
+        `outcome` asks for the outcome too, `noise` for what sets each row's variance, and `groups`
+        for the grouping columns. Those may hold unseen levels, unless they are also categories
+        among the predictors.
         """
+        return self._conform(data, outcome, noise, self.grouping_columns if groups else [])
+
+    def _conform(
+        self, data: Any, outcome: bool, noise: bool, grouping: Sequence[str]
+    ) -> pd.DataFrame:
         if isinstance(data, pd.Series) and data.name not in self.columns:
             data = data.to_frame().T  # a single row
         table = respelt(as_frame(data), self.columns)
@@ -82,6 +109,10 @@ class Design:
         precisions = None
         if noise and self.roles.weights and self.roles.weights_are == "precisions":
             needed.append(precisions := self.roles.weights)
+        needed += [self.roles.se] if noise and self.roles.se else []
+        ids = [name for name in grouping if name not in needed and self.columns[name].text]
+        needed += [name for name in grouping if name not in ids]
+        self._require(table, [*needed, *ids])
         given = {name: pick(table, name) for name in needed}
         columns = {n: as_numbers(c) for n, c in given.items() if not self.columns[n].text}
         for name in (name for name in columns if self.columns[name].true_false):
@@ -94,17 +125,37 @@ class Design:
             levels = self.columns[name].span
             codes = match_levels(given[name], levels, complete)
             columns[name] = pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object))
+        columns |= {name: match_ids(pick(table, name), self.columns[name].span) for name in ids}
         frame = pd.DataFrame(columns, index=table.index, copy=False)
         self.roles.check(frame)
         return frame
 
+    def _require(self, table: pd.DataFrame, needed: Sequence[str]) -> None:
+        """Say why a column that is no predictor is needed."""
+        roles = {name: role for role, name in self.roles.given.items() if role != "weights_are"}
+        for name in (n for n in needed if n not in table.columns and n not in self.predictors):
+            if name in self.grouping_columns:
+                reason = (
+                    "which names each row's group. To do without it, pass groups='new' or 'typical'"
+                )
+            elif name in roles:
+                reason = f"which was the fit's {roles[name]}, and is needed for each new row too"
+            else:
+                continue
+            raise FormulaError(f"The data have no column {name!r}, {reason}.")
+
     def typical_rows(self, given: dict[str, Any]) -> pd.DataFrame:
-        """Rows with the `given` values, the other columns typical, and a single trial."""
+        """Rows with the `given` values, the other columns typical, and a single trial.
+
+        A grouping column is among them only if it is given or is a predictor.
+        """
         values: dict[str, Any] = {name: kept.typical for name, kept in self.columns.items()}
         values |= {self.roles.trials: 1.0} if self.roles.trials else {}
         # The mean of a boolean is no boolean, so it goes in after the checks.
         shares = {n: values[n] for n, c in self.columns.items() if c.true_false and not c.text}
-        frame = self.conform(values | dict.fromkeys(shares, 0.0) | given)
+        data = values | dict.fromkeys(shares, 0.0) | given
+        grouping = [name for name in self.grouping_columns if name in given]
+        frame = self._conform(data, outcome=False, noise=False, grouping=grouping)
         for name in shares.keys() & set(frame.columns) - given.keys():
             frame[name] = shares[name]
         return frame
@@ -113,6 +164,8 @@ class Design:
 def row_weights(frame: pd.DataFrame, roles: Roles) -> tuple[Array, Array]:
     """Each row's weight in the log likelihood, and its precision. Survey weights have mean one."""
     given, ones = _column_or_ones(frame, roles.weights), np.ones(len(frame))
+    if roles.se:
+        return ones, 1 / _column_or_ones(frame, roles.se) ** 2
     if roles.weights_are == "precisions":
         return ones, given
     return given / given.mean() if roles.weights_are == "survey" else given, ones

@@ -71,7 +71,8 @@ _FROM_R = {
     "offset": "Pass offset='column' or offset='log(column)' (--offset).",
     "Surv": NO_CENSORING,
     **dict.fromkeys(["factor", "as.factor"], "Write C(x) for categories."),
-    **dict.fromkeys(["s", "ns"], "Write cr(x, df=4, constraints='center') for a smooth curve."),
+    "ns": "Write s(x) for a smooth curve, or cr(x, df=4, constraints='center') for a fixed basis.",
+    **dict.fromkeys(["te", "ti", "t2"], "Write s(x) + s(z), or s(x, by=g) for a category g."),
 }
 _COLUMN = re.compile(r"""\bQ\(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\)""")
 _TEXT_OR_NAME = re.compile(
@@ -150,6 +151,11 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                     return ast.Call(ast.Name(called), [resolve(first), *rest], keywords)
                 if called == "cbind":
                     raise FormulaError(_instead_of_cbind(node, spelt))
+                if called == "s":
+                    raise FormulaError(
+                        f"A smooth is added on its own, and cannot be part of {name}. Put any "
+                        "function inside it, as in s(log(x))."
+                    )
                 if called in _FROM_R:
                     raise FormulaError(f"A formula cannot call {called!r}. {_FROM_R[called]}")
                 if called not in _FUNCTIONS:
@@ -163,6 +169,27 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
         )
 
     return name, ast.unparse(resolve(tree, outermost=True))
+
+
+def arguments_of(function: str, source: str) -> tuple[list[str], dict[str, str]] | None:
+    """The positional and named arguments as they are written, if `source` calls `function`."""
+
+    def masked(match: re.Match[str]) -> str:
+        # Python counts positions in bytes, and does not read backticks.
+        return match[0] if match[0].isascii() and match["column"] is None else "_" * len(match[0])
+
+    def written(node: ast.expr) -> str:
+        return source[node.col_offset : node.end_col_offset]
+
+    source = re.sub(r"[\r\n]", " ", source).strip()
+    try:
+        tree = parse(_TEXT_OR_NAME.sub(masked, source))
+    except FormulaError:
+        raise _unreadable(source) from None
+    match tree:
+        case ast.Call(ast.Name(called), positional, named) if called == function:
+            return list(map(written, positional)), {str(k.arg): written(k.value) for k in named}
+    return None
 
 
 def require(name: str, columns: Collection[str]) -> str:

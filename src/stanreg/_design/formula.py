@@ -1,4 +1,4 @@
-"""A formula as an outcome and a list of terms."""
+"""A formula as an outcome, its population terms, its smooths and its group-level terms."""
 
 import itertools
 import re
@@ -11,13 +11,23 @@ import pandas as pd
 
 from stanreg._design import expression
 from stanreg._design.factor import Factor
-from stanreg._design.terms import INTERCEPT, expand
+from stanreg._design.population import Population
+from stanreg._design.special_terms import (
+    BARS,
+    GroupRequest,
+    SmoothRequest,
+    grouping_column,
+    read_smooth_call,
+    split_summands,
+)
+from stanreg._design.terms import INTERCEPT, Expansion, expand
 from stanreg._errors import FormulaError
 
 MOST_CHARACTERS = 200_000
 
 _SIGNS = ("+", "-")
-_BINARY = ("*", "/", ":", "**", "^", "%in%")
+_BINARY = ("*", "/", ":", "**", "^", "%in%", *BARS)
+_GROUPING_OPERATORS = (":", "/", "+", "*", "%in%", "(", ")")
 
 
 @dataclass(frozen=True)
@@ -30,75 +40,183 @@ class Formula:
     names: dict[str, str]
     swept: set[str]  # columns that only `.` brings in
     nestings: list[tuple[str, str]]  # the expressions on either side of each /
+    smooths: list[SmoothRequest]
+    groups: list[GroupRequest]
+    declared_ids: set[str]  # grouping columns inside C()
+
+    @property
+    def sources(self) -> list[str]:
+        """The expressions of the population terms, the smooths and the group-level slopes."""
+        products = [
+            *self.terms,
+            *(smooth.sources for smooth in self.smooths),
+            *(term for group in self.groups for term in group.terms),
+        ]
+        return list(dict.fromkeys(source for product in products for source in product))
+
+    @property
+    def grouping_columns(self) -> list[str]:
+        return list(dict.fromkeys(column for group in self.groups for column in group.by))
 
 
 def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str]) -> Formula:
-    """`reserved` columns, such as the weights, are left out of `.`."""
+    """`reserved` columns, such as the weights, are left out of `.`, as grouping columns are."""
     from formulaic.errors import FormulaicError
-    from formulaic.parser.algos.tokenize import tokenize
 
     if not isinstance(text, str) or len(text) > MOST_CHARACTERS:
         raise FormulaError(f"A formula is text, such as 'y ~ x', up to {MOST_CHARACTERS:,} long.")
-    known = dict.fromkeys(columns)
-    names: dict[str, str] = {}
-    symbols: dict[str, str] = {}  # each expression's stand-in
-    sources: dict[str, str] = {}  # and the way back
+    reader = _Reader(columns)
+    try:
+        formula = reader.read(text, reserved)
+    except (FormulaicError, SyntaxError, RecursionError) as error:
+        reason = reader.as_written(str(error).splitlines()[0])
+        raise FormulaError(f"Cannot read the formula {text[:200]!r}: {reason}") from None
+    if not (formula.terms or formula.intercept or any(smooth.by for smooth in formula.smooths)):
+        if formula.smooths or formula.groups:
+            raise FormulaError(
+                "Smooths and group-level effects are centred on zero, so they need an intercept "
+                "or another population term beside them. Leave out the 0 or the - 1."
+            )
+        raise FormulaError("The formula has neither an intercept nor a predictor.")
+    smooths = [smooth.name for smooth in formula.smooths]
+    if twice := [name for name in smooths if smooths.count(name) > 1]:
+        raise FormulaError(f"The formula has the smooth {twice[0]} twice. Keep one.")
+    _refuse_outcome_as_predictor(formula)
+    return formula
 
-    def symbol(name: str, source: str) -> str:
-        names.setdefault(source, name)
-        sources[symbols.setdefault(source, f"f{len(symbols)}")] = source
-        return symbols[source]
 
-    def as_written(words: str) -> str:
-        return re.sub(
-            r"\bf\d+\b", lambda m: names[sources[m[0]]] if m[0] in sources else m[0], words
+class _Reader:
+    """Reads one formula as words, in which a stand-in such as f0 replaces each expression."""
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self.columns = dict.fromkeys(columns)
+        self.names: dict[str, str] = {}  # by source
+        self.symbols: dict[str, str] = {}  # each expression's stand-in
+        self.sources: dict[str, str] = {}  # and the way back
+        self.smooths: dict[str, SmoothRequest] = {}  # by stand-in
+        self.nestings: list[tuple[str, str]] = []
+        self.declared_ids: set[str] = set()
+
+    def read(self, text: str, reserved: Collection[str]) -> Formula:
+        left, right = _sides(self._words(text), text)
+        if len(left) > 1 or left[0] not in self.sources:
+            raise FormulaError(
+                f"A formula has one outcome, not {self.as_written(' '.join(left))!r}. Put "
+                "arithmetic inside I(). For successes out of trials, use "
+                "family=sr.Binomial(trials='column')."
+            )
+        outcome = self.sources[left[0]]
+        _check_syntax(right)
+        population, smooths, brackets = split_summands(right, self.smooths, self.as_written)
+        bars = [next(i for i, word in enumerate(words) if word in BARS) for words in brackets]
+        groupings = [self._groupings(w[bar + 1 :]) for w, bar in zip(brackets, bars, strict=True)]
+
+        named = _columns_of(self.names)
+        taken = {*reserved, *_columns_of([outcome])}
+        taken.update(column for factors in groupings for by in factors for column in by)
+        rest = [column for column in self.columns if column not in taken] if "." in right else []
+        dot = [self._symbol(column, expression.column_expression(column)) for column in rest]
+
+        groups = []
+        for words, bar, factors in zip(brackets, bars, groupings, strict=True):
+            slopes, intercept = self._terms(words[:bar], dot)
+            if not (slopes or intercept):
+                raise FormulaError(
+                    f"({self.as_written(' '.join(words))}) has neither an intercept nor a slope. "
+                    "Write (1|g) or (0 + x|g)."
+                )
+            groups += [GroupRequest(by, slopes, intercept, words[bar] == "|") for by in factors]
+        terms, intercept = self._terms(population, dot)
+        return Formula(
+            outcome=outcome,
+            terms=terms,
+            intercept=intercept,
+            names=self.names,
+            swept=set(rest) - named,
+            nestings=self.nestings,
+            smooths=[self.smooths[word] for word in smooths],
+            groups=groups,
+            declared_ids=self.declared_ids,
         )
 
-    try:
+    def as_written(self, words: str) -> str:
+        def written(match: re.Match[str]) -> str:
+            if match[0] in self.smooths:
+                return self.smooths[match[0]].name
+            return self.names[self.sources[match[0]]] if match[0] in self.sources else match[0]
+
+        return re.sub(r"\b[fs]\d+\b", written, words)
+
+    def _symbol(self, name: str, source: str) -> str:
+        self.names.setdefault(source, name)
+        self.sources[self.symbols.setdefault(source, f"f{len(self.symbols)}")] = source
+        return self.symbols[source]
+
+    def _words(self, text: str) -> list[str]:
+        from formulaic.parser.algos.tokenize import tokenize
+
         tokens = list(tokenize(text))
-        _refuse_bars(tokens)
+        _refuse_bar_after_outcome(tokens)
         words = []
         for token in tokens:
             if token.kind.value == "python":
-                words.append(symbol(*expression.canonical(token.token, known)))
+                words.append(self._call(token.token))
             elif token.kind.value == "name":
-                column = expression.require(token.token, known)
-                words.append(symbol(column, expression.column_expression(column)))
+                column = expression.require(token.token, self.columns)
+                words.append(self._symbol(column, expression.column_expression(column)))
             elif token.kind.value == "operator":
                 words.extend(_operators(token, text))
             else:
                 words.append(token.token)
-        left, right = _sides(words, text)
-        if len(left) > 1 or left[0] not in sources:
+        return words
+
+    def _call(self, text: str) -> str:
+        if (call := read_smooth_call(text, self.columns)) is None:
+            return self._symbol(*expression.canonical(text, self.columns))
+        smooth, names = call
+        for source, name in names.items():
+            self._symbol(name, source)
+        word = f"s{len(self.smooths)}"
+        self.smooths[word] = smooth
+        return word
+
+    def _terms(self, words: list[str], dot: list[str]) -> tuple[list[tuple[str, ...]], bool]:
+        """The products of expressions that the words stand for, and whether 1 is among them."""
+        if example := _arithmetic(words):
             raise FormulaError(
-                f"A formula has one outcome, not {as_written(' '.join(left))!r}. Put arithmetic "
-                "inside I(). For successes out of trials, use family=sr.Binomial(trials='column')."
+                f"Put arithmetic inside I(), as in I({self.as_written(example)}). Outside it, a "
+                "number is the intercept (+ 1, - 1 or + 0) or an order of interactions "
+                "((a + b)**2). A column named by a number needs backticks."
             )
-        _check_syntax(right)
-        if example := _arithmetic(right):
+        expansion = self._expand(words, dot)
+        self.nestings += [(self.sources[a], self.sources[b]) for a, b in expansion.nestings]
+        products = sorted((term for term in expansion.terms if term != INTERCEPT), key=len)
+        terms = [tuple(self.sources[sign] for sign in product) for product in products]
+        return terms, INTERCEPT in expansion.terms
+
+    def _groupings(self, words: list[str]) -> list[tuple[str, ...]]:
+        """The columns of each grouping factor that the words after a bar stand for."""
+        if any(word not in self.sources and word not in _GROUPING_OPERATORS for word in words):
             raise FormulaError(
-                f"Put arithmetic inside I(), as in I({as_written(example)}). Outside it, a number "
-                "is the intercept (+ 1, - 1 or + 0) or an order of interactions ((a + b)**2). "
-                "A column named by a number needs backticks."
+                f"After a bar come grouping columns, not {self.as_written(' '.join(words))}. "
+                "Write (1|g), (1|a/b) for nested groups, or (1|a) + (1|b) for crossed ones."
             )
-        outcome = sources[left[0]]
-        named = _columns_of(symbols)
-        bare = [sign for sign in sources if expression.column_of(expression.parse(sources[sign]))]
-        taken = {*reserved, *_columns_of([outcome])}
-        rest = [column for column in known if column not in taken] if "." in right else []
-        dot = [symbol(column, expression.column_expression(column)) for column in rest]
-        shown = {sign: names[source] for sign, source in sources.items()}
-        expansion = expand(" ".join(right), shown, bare, dot)
-    except (FormulaicError, SyntaxError, RecursionError) as error:
-        reason = as_written(str(error).splitlines()[0])
-        raise FormulaError(f"Cannot read the formula {text[:200]!r}: {reason}") from None
-    if not expansion.terms:
-        raise FormulaError("The formula has neither an intercept nor a predictor.")
-    products = sorted((term for term in expansion.terms if term != INTERCEPT), key=len)
-    terms = [tuple(sources[sign] for sign in product) for product in products]
-    _refuse_outcome_as_predictor(outcome, terms, names)
-    nestings = [(sources[outer], sources[inner]) for outer, inner in expansion.nestings]
-    return Formula(outcome, terms, INTERCEPT in expansion.terms, names, set(rest) - named, nestings)
+        columns = {}
+        for word in (word for word in words if word in self.sources):
+            source = self.sources[word]
+            columns[word] = grouping_column(source, self.names[source])
+            if source != expression.column_expression(columns[word]):
+                self.declared_ids.add(columns[word])
+        products = (term for term in self._expand(words, []).terms if term != INTERCEPT)
+        return [tuple(dict.fromkeys(columns[word] for word in product)) for product in products]
+
+    def _expand(self, words: list[str], dot: list[str]) -> Expansion:
+        shown = {sign: self.names[source] for sign, source in self.sources.items()}
+        written = {word: self.sources[word] for word in words if word in self.sources}
+        bare = [
+            w for w, source in written.items() if expression.column_of(expression.parse(source))
+        ]
+        return expand(" ".join(words), shown, bare, dot)
 
 
 def check_nestings(formula: Formula, factors: Sequence[Factor], frame: pd.DataFrame) -> None:
@@ -116,6 +234,19 @@ def check_nestings(formula: Formula, factors: Sequence[Factor], frame: pd.DataFr
                 f"In a formula {a}/{b} means {a} + {a}:{b}. For a ratio, write I({a} / {b}). "
                 f"If {a} numbers groups, write C({a})."
             )
+
+
+def population_of(
+    terms: Sequence[tuple[str, ...]], intercept: bool, factors: Sequence[Factor]
+) -> Population:
+    """The columns that `terms` stand for. `factors` has each of their expressions."""
+    position = {factor.source: index for index, factor in enumerate(factors)}
+    products = full_rank_products(
+        [tuple(position[source] for source in term) for term in terms],
+        {index for index, factor in enumerate(factors) if factor.levels},
+        intercept,
+    )
+    return Population(intercept, tuple(factors), tuple(products))
 
 
 def full_rank_products(
@@ -146,18 +277,13 @@ def _columns_of(sources: Collection[str]) -> set[str]:
     return {name for source in sources for name in expression.columns_in(expression.parse(source))}
 
 
-def _refuse_bars(tokens: list[Any]) -> None:
+def _refuse_bar_after_outcome(tokens: list[Any]) -> None:
     """Left of the ~, brms writes a bar before what else is known of the outcome."""
     operators = [token.token if token.kind.value == "operator" else "" for token in tokens]
     bar = next((place for place, operator in enumerate(operators) if "|" in operator), None)
-    if bar is None:
-        return
     tilde = next((place for place, operator in enumerate(operators) if "~" in operator), 0)
-    if bar >= tilde:
-        raise FormulaError(
-            "Group-level terms such as (1|g) are not supported. C(g) gives each group its own "
-            "intercept, and prior='ridge' shrinks them."
-        )
+    if bar is None or bar >= tilde:
+        return
     outcome = " ".join(token.token for token in tokens[:bar])
     advice = []
     for token in tokens[bar + 1 : tilde]:
@@ -184,8 +310,8 @@ def _operators(token: Any, text: str) -> list[str]:
                 f"A formula has no operator %{token.token}%. Put arithmetic inside I()."
             )
         return ["%in%"]
-    operators = re.findall(r"\*\*|[-+*/:^~]|[^-+*/:^~]+", token.token)
-    if unknown := [operator for operator in operators if operator[0] not in "-+*/:^~"]:
+    operators = re.findall(r"\*\*|\|\||[-+*/:^~|]|[^-+*/:^~|]+", token.token)
+    if unknown := [operator for operator in operators if operator[0] not in "-+*/:^~|"]:
         raise FormulaError(
             f"A formula has no operator {unknown[0]}. Put comparisons and arithmetic inside I(), "
             "as in I(a > 0), and backticks around a column name that has symbols."
@@ -244,12 +370,13 @@ def _arithmetic(words: list[str]) -> str | None:
     return None
 
 
-def _refuse_outcome_as_predictor(
-    outcome: str, terms: list[tuple[str, ...]], names: dict[str, str]
-) -> None:
+def _refuse_outcome_as_predictor(formula: Formula) -> None:
     """Some of its columns may be predictors, as in `I(after - before) ~ before`, but not all."""
+    outcome = formula.outcome
+    groups = {expression.column_expression(column): column for column in formula.grouping_columns}
+    names = formula.names | groups
     needed = _columns_of([outcome])
-    predictors = dict.fromkeys(source for term in terms for source in term)
+    predictors = dict.fromkeys([*formula.sources, *groups])
     if needed and needed <= _columns_of(predictors):
         through = ", ".join(
             names[source] for source in predictors if needed & _columns_of([source])

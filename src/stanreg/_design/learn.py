@@ -10,11 +10,20 @@ import pandas as pd
 
 from stanreg._design import expression
 from stanreg._design.columns import as_frame, as_numbers, check_swept, interpret, row_name
-from stanreg._design.design import MEAN, Column, Design, observations, pick, row_weights
+from stanreg._design.design import MEAN, Column, Design, Terms, observations, pick, row_weights
 from stanreg._design.factor import Factor, is_declared_category
-from stanreg._design.formula import Formula, check_nestings, full_rank_products, parse_formula
+from stanreg._design.formula import Formula, check_nestings, parse_formula, population_of
+from stanreg._design.ids import learn_ids, refuse_continuous
+from stanreg._design.learn_groups import learn_groups
+from stanreg._design.learn_smooths import (
+    learn_smooth,
+    with_main_effects,
+    without_category,
+    without_spanned_lines,
+)
 from stanreg._design.population import Population
 from stanreg._design.roles import Roles, meaning_of_weights
+from stanreg._design.smooth import Smooth
 from stanreg._errors import ArgumentError, DataError, check_choice, listing, warn
 from stanreg._types import Array
 
@@ -25,18 +34,17 @@ MOST_CELLS = 500_000_000
 def learn_design(
     text: str, data: Any, roles: Roles, missing: str = "drop"
 ) -> tuple[Design, pd.DataFrame, Array]:
-    """The design, a private copy of the rows and columns that it uses, and their matrix."""
+    """The design, a copy of the rows and columns that it uses, and the population matrix."""
     check_choice("missing", missing, ("drop", "raise"))
     if isinstance(data, str) and not isinstance(text, str):
         raise ArgumentError("The formula comes first, and then the data.")
     table = as_frame(data)
     offset_sources = _offset_sources(roles, table.columns)
-    numeric = [name for name in (roles.weights, roles.trials) if name]
+    numeric = [name for name in (roles.weights, roles.trials, roles.se) if name]
     for source in offset_sources.values():
         numeric += expression.columns_in(expression.parse(source))
     formula = parse_formula(text, list(table.columns), numeric)
-    sources = list(dict.fromkeys(source for term in formula.terms for source in term))
-    frame = _typed_columns(table, formula, sources, numeric)
+    frame = _typed_columns(table, formula, numeric)
     roles.check(frame)
     frame = _complete_rows(frame, missing)
     if roles.weights:
@@ -53,9 +61,18 @@ def learn_design(
     offsets = [Factor.learn(name, source, frame, counts) for name, source in offset_sources.items()]
     for offset in (offset for offset in offsets if offset.levels or offset.basis):
         raise ArgumentError(f"The offset {offset.name} must be a single column of numbers.")
-    population, X = _learn_population(formula, sources, frame, counts)
+    factors = _learn_factors(formula, frame, counts)
+    groups = learn_groups(formula.groups, factors, frame)
+    smooths = [learn_smooth(request, factors, frame, counts) for request in formula.smooths]
+    population, X = _learn_population(formula, factors, frame)
+    _check_size_with_smooths(len(frame), population, smooths)
+    smooths = without_spanned_lines(smooths, population, X, frame)
+    blocks: tuple[Terms, ...] = (population, *smooths, *groups)
 
-    discrete = {c for factor in population.factors if factor.levels for c in factor.columns}
+    discrete = {c for factor in factors.values() if factor.levels for c in factor.columns}
+    # A smooth has no curve between the two values of a numeric `by`.
+    splits = {without_category(smooth.by) for smooth in smooths if smooth.by}
+    discrete |= {name for name in frame.columns if expression.column_expression(name) in splits}
     others = {name for name, dtype in table.dtypes.items() if dtype.kind in "bO"}.intersection(
         frame
     )
@@ -64,24 +81,27 @@ def learn_design(
         name: _describe(column, counts, name in discrete, name in true_false)
         for name, column in frame.items()
     }
-    return Design(text, outcome, {MEAN: (population,)}, columns, roles, tuple(offsets)), frame, X
+    return Design(text, outcome, {MEAN: blocks}, columns, roles, tuple(offsets)), frame, X
 
 
-def _learn_population(
-    formula: Formula, sources: list[str], frame: pd.DataFrame, counts: Array | None
-) -> tuple[Population, Array]:
-    factors = [Factor.learn(formula.names[source], source, frame, counts) for source in sources]
+def _learn_factors(
+    formula: Formula, frame: pd.DataFrame, counts: Array | None
+) -> dict[str, Factor]:
+    """Every expression of the right side, by source."""
+    factors = [Factor.learn(formula.names[s], s, frame, counts) for s in formula.sources]
     for factor in factors:
         if factor.levels is not None and len(factor.levels) < 2:
             raise _constant(factor.name)
     check_nestings(formula, factors, frame)
-    position = {source: index for index, source in enumerate(sources)}
-    products = full_rank_products(
-        [tuple(position[source] for source in term) for term in formula.terms],
-        {index for index, factor in enumerate(factors) if factor.levels},
-        formula.intercept,
-    )
-    population = Population(formula.intercept, tuple(factors), tuple(products))
+    return {factor.source: factor for factor in factors}
+
+
+def _learn_population(
+    formula: Formula, factors: dict[str, Factor], frame: pd.DataFrame
+) -> tuple[Population, Array]:
+    terms = with_main_effects(formula.terms, formula.smooths, factors)
+    sources = dict.fromkeys(source for term in terms for source in term)
+    population = population_of(terms, formula.intercept, [factors[source] for source in sources])
     _check_size(len(frame), population)
     if twice := [name for name, count in Counter(population.names).items() if count > 1]:
         raise DataError(f"Two coefficients would be called {twice[0]!r}. Rename that column.")
@@ -117,10 +137,11 @@ def _offset_sources(roles: Roles, columns: pd.Index) -> dict[str, str]:
     return sources
 
 
-def _typed_columns(
-    table: pd.DataFrame, formula: Formula, sources: list[str], numeric: list[str]
-) -> pd.DataFrame:
-    trees = [expression.parse(source) for source in [formula.outcome, *sources]]
+def _typed_columns(table: pd.DataFrame, formula: Formula, numeric: list[str]) -> pd.DataFrame:
+    """A grouping column holds ids, unless it has another use, which then decides its type."""
+    for name in (name for name in formula.grouping_columns if name not in formula.declared_ids):
+        refuse_continuous(pick(table, name))
+    trees = [expression.parse(source) for source in [formula.outcome, *formula.sources]]
     declared = {
         expression.column_of(tree.args[0])
         for tree in trees
@@ -129,6 +150,7 @@ def _typed_columns(
     used = dict.fromkeys(name for tree in trees for name in expression.columns_in(tree))
     columns = {name: interpret(pick(table, name), name in declared) for name in used}
     columns |= {name: as_numbers(pick(table, name)) for name in numeric}
+    columns |= {n: learn_ids(pick(table, n)) for n in formula.grouping_columns if n not in columns}
     return pd.DataFrame(columns, index=table.index.copy(), copy=False)
 
 
@@ -163,7 +185,7 @@ def _weighted_rows(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
 
 
 def _counts(frame: pd.DataFrame, roles: Roles) -> Array | None:
-    if not (roles.weights or roles.trials):
+    if not (roles.weights or roles.trials or roles.se):
         return None
     weights, precision = row_weights(frame, roles)
     trials = frame[roles.trials].to_numpy() if roles.trials else np.ones(len(frame))
@@ -181,6 +203,16 @@ def _check_size(rows: int, population: Population) -> None:
             f"The design would have {rows:,} rows by {sum(widths):,} columns, {max(widths):,} of "
             f"them from {name}. The limits are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} "
             "cells. Use fewer terms, or merge rare levels."
+        )
+
+
+def _check_size_with_smooths(rows: int, population: Population, smooths: list[Smooth]) -> None:
+    width = len(population.names) + sum(len(smooth.names) for smooth in smooths)
+    if smooths and (width > MOST_COLUMNS or rows * width > MOST_CELLS):
+        raise DataError(
+            f"With its smooths, the design would have {rows:,} rows by {width:,} columns. The "
+            f"limits are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells. Use fewer smooths, "
+            "or a smaller k."
         )
 
 

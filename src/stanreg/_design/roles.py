@@ -1,11 +1,11 @@
-"""Columns that are not predictors: weights, trials, offsets and exposures."""
+"""Columns that are not predictors: weights, trials, offsets, exposures and standard errors."""
 
 from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
 
-from stanreg._design.columns import row_name
+from stanreg._design.columns import LARGEST, row_name
 from stanreg._errors import ArgumentError, DataError, check_choice
 
 WEIGHTS_ARE = ("counts", "precisions", "survey")
@@ -21,6 +21,7 @@ class Roles:
     offset: str | None = None
     exposure: str | None = None
     trials: str | None = None
+    se: str | None = None  # known standard errors
 
     def __post_init__(self) -> None:
         if self.weights_are is not None:
@@ -30,6 +31,11 @@ class Roles:
         for role in fields(self):
             if not isinstance(getattr(self, role.name), str | None):
                 raise ArgumentError(f"{role.name} must be the name of a column of the data.")
+        if self.se is not None and self.weights is not None:
+            raise ArgumentError(
+                "se and weights cannot be combined: the standard errors already say how much each "
+                "row counts. Leave one out."
+            )
 
     @property
     def given(self) -> dict[str, str]:
@@ -45,6 +51,9 @@ class Roles:
             _refuse(frame, "trials", self.trials, bad, "whole numbers from 0 to 2**31 - 2")
         if self.exposure in frame.columns:
             _refuse(frame, "exposure", self.exposure, frame[self.exposure] <= 0, "above zero")
+        if self.se in frame.columns:
+            too_small = frame[self.se] < 1 / LARGEST  # the precision must not overflow
+            _refuse(frame, "standard errors", self.se, too_small, "above zero")
 
 
 def meaning_of_weights(roles: Roles, weights: pd.Series) -> str:

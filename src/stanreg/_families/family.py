@@ -56,6 +56,7 @@ class Family:
         return None
 
     def log_density(self, y: Any, at: Point) -> Array:
+        """With its constants, so that families can be compared."""
         raise NotImplementedError
 
     def sample(self, rng: Rng, at: Point) -> Array:
@@ -67,9 +68,11 @@ class Family:
         raise NotImplementedError
 
     def mean(self, at: Point) -> Array:
+        """The expected outcome."""
         return self.link.inverse(at["eta"])
 
     def impossible(self, y: Array, trials: Array) -> Array:
+        """Whether each outcome lies outside the support."""
         return np.zeros(len(y), dtype=bool)
 
     def recession(self, y: Array, trials: Array) -> Array:

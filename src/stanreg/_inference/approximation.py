@@ -57,7 +57,7 @@ def is_conjugate_ridge(problem: Problem) -> bool:
     """Whether the slopes integrate out along one spectrum, apart from the intercept."""
     prior = problem.prior
     ridge = isinstance(prior.shrinkage, SharedScale) and type(prior.slope) is Normal
-    if not (ridge and problem.family.quadratic_likelihood):
+    if not (ridge and problem.conjugate):
         return False
     R = problem.quadratic.R
     cosines = (R[: prior.unshrunk] / column_norms(R))[:, prior.unshrunk :]
@@ -73,7 +73,7 @@ def stand_in_spectrum(
 ) -> Spectrum:
     """Join `quadratic` with a normal for each prior, one that suits it near `theta` if given."""
     prior, n_alpha = problem.prior, problem.prior.unshrunk
-    prior_sd = _stand_in_sd(problem, theta) if prior.proper else _negligible_sd(quadratic, sigma)
+    prior_sd = prior.stand_in_sd(theta) if prior.proper else _negligible_sd(quadratic, sigma)
     if previous and has_laplace_prior(problem):
         # The tightest normal bound on a Laplace has variance lambda * sqrt(E beta**2).
         scale = previous.shared_scale
@@ -91,14 +91,6 @@ def widened_for_laplace(approximation: Approximation) -> Approximation:
     spectrum, factor = approximation.spectrum, np.sqrt(2)
     wider = replace(spectrum, prior_sd=spectrum.prior_sd * factor, d=spectrum.d * factor)
     return replace(approximation, spectrum=wider, curve=approximation.curve.stretched(factor))
-
-
-def _stand_in_sd(problem: Problem, theta: Array | None) -> Array:
-    """A Student-t gets the inverse of its Fisher information, and more if theta is in its tail."""
-    prior = problem.prior
-    distance = 0 if theta is None else theta - prior.location
-    student_t_sd = np.sqrt(((prior.df + 3) * prior.scale**2 + distance**2) / (prior.df + 1))
-    return np.where(prior.is_student_t, student_t_sd, prior.scale)
 
 
 def _negligible_sd(quadratic: Quadratic, sigma: float) -> Array:

@@ -125,7 +125,7 @@ def _tails_matter(problem: Problem, approximation: Approximation) -> bool:
     if any(isinstance(chosen.prior, StudentT) for chosen in prior.chosen.values()):
         return True
     # The data lie far outside what the prior predicts, even if sigma could grow to hide it.
-    least_squares_sigma = residual_sd(problem) if problem.family.quadratic_likelihood else None
+    least_squares_sigma = residual_sd(problem) if problem.conjugate else None
     sigma = least_squares_sigma or approximation.sigma
     # However tight a prior of the user's is, only a large miss can push others into their tails.
     prior_sd = np.maximum(prior.scale, np.abs(prior.location) + 2.5)
@@ -173,7 +173,7 @@ def _state(problem: Problem, approximation: Approximation, local: Array) -> _Sta
     prior, sigma = problem.prior, problem.sigma
     spectrum = Spectrum.of(approximation.quadratic, prior.location, prior.scale * np.exp(local))
     log_prior = -float(prior.df * prior.is_student_t @ (local + 0.5 * np.exp(-2 * local)))
-    if not (sigma and problem.family.quadratic_likelihood):
+    if not (sigma and problem.conjugate):
         log_sigma = np.log(approximation.sigma)
         log_evidence = float(spectrum.log_evidence(np.array(log_sigma), 0))
         return _State(local, log_prior + log_evidence, approximation.sigma, spectrum)
@@ -200,7 +200,7 @@ def _rivals(
         if state.log_density > best.log_density - _NEGLIGIBLE
         and np.abs(state.local - best.local).max() > 1
     ]
-    if not (close and problem.family.quadratic_likelihood):
+    if not (close and problem.conjugate):
         return ()
     main = _climb(problem, approximation, best)
     modes = [_climb(problem, approximation, state) for state in close]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from stanreg._algebra.quadratic import Quadratic, reduce_rows
 from stanreg._algebra.rank import ROUNDING, ColumnSpace
 from stanreg._errors import ExactFitError, ModelError, listing
-from stanreg._families.family import AdditiveNoise
 from stanreg._inference.separation import separated_rows
 from stanreg._model.problem import Problem
 from stanreg._types import Array
@@ -34,7 +34,7 @@ def identify(problem: Problem) -> list[Caution]:
     separated = [] if wide else _separated(problem, space)
     if not problem.prior.proper:
         _refuse_flat_priors(problem, wide, collinear, separated)
-    if isinstance(problem.family, AdditiveNoise) and problem.n_observations >= space.rank + 1:
+    if problem.sigma and problem.n_observations >= space.rank + 1:
         _refuse_exact_fit(problem, space)
 
     cautions = [Caution(terms.note_on_empty)] if terms.empty else []
@@ -74,8 +74,22 @@ def refuse_ties(problem: Problem, exact: Array) -> None:
     """
     weights = problem.observed.weights
     tied, others = weights[exact].sum(), weights[~exact].sum()
-    if tied <= others or tied - np.linalg.matrix_rank(problem.X[exact]) < others + 1:
-        return
+    if tied > others and tied - np.linalg.matrix_rank(problem.X[exact]) >= others + 1:
+        _refuse_as_tied(problem, exact)
+
+
+def refuse_ties_within_groups(problem: Problem, codes: Array) -> None:
+    """The same where each level's own intercept can fit its commonest outcome."""
+    rows = pd.DataFrame({"level": codes, "y": problem.observed.y, "w": problem.observed.weights})
+    alike = rows.groupby(["level", "y"])["w"].transform("sum")
+    commonest = rows["y"].to_numpy()[alike.groupby(codes).transform("idxmax")]
+    exact = (rows["y"] == commonest).to_numpy()
+    if rows["w"][exact].sum() - len(np.unique(codes)) >= rows["w"][~exact].sum() + 1:
+        _refuse_as_tied(problem, exact)
+
+
+def _refuse_as_tied(problem: Problem, exact: Array) -> None:
+    tied, others = (problem.observed.weights[rows].sum() for rows in (exact, ~exact))
     scale, y = problem.model.outcome_scale, problem.observed.y[exact]
     plain = np.ptp(y) == 0 and not problem.model.design.offsets
     what = f"are tied at {round(scale.centre + scale.unit * y[0], 10) + 0:g}" if plain else ""

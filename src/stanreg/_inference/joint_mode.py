@@ -23,6 +23,11 @@ _COLLAPSE = (
 def joint_mode(fitted: Fitted) -> Array:
     """By the model's parameters, in the user's units."""
     model, block = fitted.model, fitted.model.population
+    if model.multilevel:
+        raise ModelError(
+            "The joint mode is degenerate with group-level terms or smooths: the density grows "
+            f"without bound as an SD and its effects go to zero together. {_INSTEAD}"
+        )
     if not _has_finite_peak(block.prior):
         raise ModelError(
             f"The joint mode is degenerate under the {block.requested.name} prior: the density "

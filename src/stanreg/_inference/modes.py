@@ -14,8 +14,10 @@ from stanreg._inference.approximation import (
     shared_scale_of,
     widened_for_laplace,
 )
-from stanreg._inference.conjugate import approximate_conjugate
-from stanreg._inference.identification import refuse_ties
+from stanreg._inference.conjugate import approximate_conjugate, residual_sd
+from stanreg._inference.identification import refuse_ties, refuse_ties_within_groups
+from stanreg._inference.multilevel.arrangement import arrange
+from stanreg._inference.multilevel.laplace import LaplaceFit, fit_laplace
 from stanreg._inference.rivals import Rival, second_mode
 from stanreg._inference.scoring import Start, approximate_by_scoring, default_start
 from stanreg._model.draws import Draws
@@ -33,16 +35,21 @@ class Landscape:
     approximation: Approximation  # at the heaviest mode
     prior_conflict: conflict.Conflict | None  # if a Student-t prior may be unlike a normal there
     rivals: tuple[Rival, ...]
+    laplace_fit: LaplaceFit | None = None  # of a model with group-level terms or smooths
 
 
 def explore(problem: Problem) -> Landscape:
+    if problem.model.multilevel:
+        return _explore_multilevel(problem)
     rivals: tuple[Rival, ...] = ()
-    if problem.family.quadratic_likelihood:
+    if problem.conjugate:
         approximation = approximate_conjugate(problem)
     else:
-        approximation, rivals = _heaviest(problem, _search(problem))
+        approximation, rivals = _heaviest(
+            problem, [(_log_mass(problem, mode), mode) for mode in _search(problem)]
+        )
     prior_conflict = conflict.analyse(problem, approximation)
-    if prior_conflict and problem.family.quadratic_likelihood:
+    if prior_conflict and problem.conjugate:
         approximation = approximate_conjugate(problem, prior_conflict.theta)
         rivals = prior_conflict.rivals
     if has_laplace_prior(problem):
@@ -50,24 +57,53 @@ def explore(problem: Problem) -> Landscape:
     return Landscape(approximation, prior_conflict, rivals)
 
 
+def _explore_multilevel(problem: Problem) -> Landscape:
+    """Each mode of the population terms on their own is a start for the whole model."""
+    arrangement = arrange(problem)
+    if problem.conjugate:
+        starts = [Start(problem.prior.location, np.log([residual_sd(problem) or 1]))]
+    else:
+        for factor in arrangement.factors if problem.family.heavy_tailed and problem.sigma else ():
+            refuse_ties_within_groups(problem, factor.codes)
+        starts = [Start(mode.theta, mode.family_mode) for mode in _distinct(_search(problem))]
+    fits = [fit_laplace(arrangement, start) for start in starts]
+    first = fits[0].of_population()
+    for theta in conflict.rival_estimates(problem, first):
+        fits.append(fit_laplace(arrangement, Start(theta, first.family_mode)))
+    if len(fits) == 1:
+        return Landscape(first, None, (), fits[0])
+    masses = [fit.log_mass() for fit in fits]
+    weighed = [(mass, fit.of_population()) for mass, fit in zip(masses, fits, strict=True)]
+    main, rivals = _heaviest(problem, weighed)
+    return Landscape(main, None, rivals, fits[int(np.argmax(masses))])
+
+
 def _search(problem: Problem) -> list[Approximation]:
-    """The distinct modes that scoring reaches from several starts."""
+    """The modes that scoring reaches from several starts."""
     starts = [default_start(problem), *_robust_starts(problem)]
     modes = [approximate_by_scoring(problem, start) for start in starts]
     best = max(modes, key=partial(_log_mass, problem))
     for theta in conflict.rival_estimates(problem, best):
         modes.append(approximate_by_scoring(problem, Start(theta, best.family_mode)))
-    distinct: list[Approximation] = []
-    for mode in sorted(modes, key=partial(_log_mass, problem), reverse=True):
-        gaps = (_squared_distance(kept, mode.theta, mode.family_mode) for kept in distinct)
+    return modes
+
+
+def _distinct(modes: list[Approximation]) -> list[Approximation]:
+    """The first of each set that are one mode."""
+    kept: list[Approximation] = []
+    for mode in modes:
+        gaps = (_squared_distance(other, mode.theta, mode.family_mode) for other in kept)
         if all(gap > _SAME_MODE**2 for gap in gaps):
-            distinct.append(mode)
-    return distinct
+            kept.append(mode)
+    return kept
 
 
 def _robust_starts(problem: Problem) -> list[Start]:
     n_coefficients = len(problem.model.population.terms.coefficients)
-    if not problem.family.heavy_tailed or problem.n_observations <= n_coefficients + 1:
+    if (
+        not (problem.family.heavy_tailed and problem.sigma)
+        or problem.n_observations <= n_coefficients + 1
+    ):
         return []
     fits = trimmed.trimmed_fits(problem)
     refuse_ties(problem, trimmed.exactly_fitted(problem, fits[0]))
@@ -79,13 +115,15 @@ def _robust_starts(problem: Problem) -> list[Start]:
 
 
 def _heaviest(
-    problem: Problem, modes: list[Approximation]
+    problem: Problem, weighed: list[tuple[float, Approximation]]
 ) -> tuple[Approximation, tuple[Rival, ...]]:
-    """`modes` are in order of mass."""
+    """The main mode and its rivals, from modes with their log masses."""
+    log_masses = {id(mode): log_mass for log_mass, mode in weighed}
+    modes = _distinct([mode for _, mode in sorted(weighed, key=lambda pair: -pair[0])])
     main = modes[0]
     if len(modes) == 1:
         return main, ()
-    shares = special.softmax([_log_mass(problem, mode) for mode in modes])
+    shares = special.softmax([log_masses[id(mode)] for mode in modes])
 
     def nearer(mode: Approximation, other: Approximation, standard: Draws) -> Array:
         theta = standard[problem.model.population.standardised_name]

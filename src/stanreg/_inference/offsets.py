@@ -3,10 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from stanreg._errors import DataError, ModelError
-from stanreg._families.family import AdditiveNoise
 from stanreg._inference.scoring import approximate_by_scoring, default_start
 from stanreg._model.problem import Problem
 
@@ -14,10 +12,11 @@ from stanreg._model.problem import Problem
 _FAR_BETTER = 5
 
 
-def refuse_raw_exposure(problem: Problem, frame: pd.DataFrame) -> None:
+def refuse_raw_exposure(problem: Problem) -> None:
     """Refuse a positive column as the offset if its logarithm fits far better."""
     name, observed = problem.model.design.roles.offset, problem.observed
-    if isinstance(problem.family, AdditiveNoise) or name not in frame.columns:
+    frame = problem.frame
+    if problem.additive or name not in frame.columns:
         return
     given = frame[name].to_numpy()
     if given.min() <= 0 or np.ptp(given) == 0:

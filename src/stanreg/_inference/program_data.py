@@ -11,6 +11,7 @@ from stanreg._inference.curve import Curve
 from stanreg._inference.job import CAREFUL, Job
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
+from stanreg._priors.block_prior import BlockPrior
 from stanreg._probability.scalar import Scalar
 from stanreg._resources import STAN
 from stanreg._types import Array, Rng
@@ -35,20 +36,16 @@ def read_scalars(output: StanOutput, curve: Curve) -> dict[str, Array]:
 
 
 def parameters_data(
-    problem: Problem, curve: Curve, hidden: Sequence[Scalar] = ()
+    prior: BlockPrior, in_any_order: Sequence[Scalar], curve: Curve
 ) -> dict[str, Any]:
-    """`hidden` scalars are a strategy's own, beside the model's."""
-    prior, known = (
-        problem.prior,
-        {scalar.name: scalar for scalar in (*problem.model.scalars, *hidden)},
-    )
+    known = {scalar.name: scalar for scalar in in_any_order}
     scalars = [known[name] for name in curve.names]
 
     def argument(name: str) -> list[float]:
         return [scalar.prior.arguments().get(name, 0.0) for scalar in scalars]
 
     return {
-        "K": problem.size,
+        "K": len(prior.coefficients),
         "kind": [distribution.code for distribution in prior.coefficients],
         "df": prior.df,
         "location": prior.location,
@@ -75,11 +72,15 @@ def parameters_data(
     }
 
 
-def rows_data(problem: Problem, approximation: Approximation, curve: Curve) -> dict[str, Any]:
+def single_level_rows(problem: Problem, approximation: Approximation) -> dict[str, Any]:
+    if problem.conjugate:
+        return _folded_rows(problem)
+    order = rows_in_order(problem, problem.eta(approximation.theta), approximation.family_mode)
+    return all_rows(problem, problem.X, order)
+
+
+def rows_data(problem: Problem, rows: dict[str, Any], curve: Curve) -> dict[str, Any]:
     family = problem.family
-    rows = (
-        _folded_rows(problem) if family.quadratic_likelihood else _all_rows(problem, approximation)
-    )
     weights = rows.pop("weights")
     run_end = np.r_[np.flatnonzero(np.diff(weights)) + 1, len(weights)]
     own_index = [0] * max((parameter.code for parameter in family.parameters), default=0)
@@ -110,14 +111,16 @@ def _folded_rows(problem: Problem) -> dict[str, Any]:
     }
 
 
-def _all_rows(problem: Problem, approximation: Approximation) -> dict[str, Any]:
+def rows_in_order(problem: Problem, eta: Array, family_free: Array) -> Array:
     """In runs of equal weight. Within a run they go by how well they fit, which lets the
     processor foresee the branches of log1p."""
+    return np.lexsort([problem.log_densities(eta, family_free), problem.observed.weights])
+
+
+def all_rows(problem: Problem, X: Array, order: Array) -> dict[str, Any]:
     observed = problem.observed
-    fit = problem.log_densities(problem.eta(approximation.theta), approximation.family_mode)
-    order = np.lexsort([fit, observed.weights])
     return {
-        "X": problem.X[order],
+        "X": X[order],
         "y": observed.y[order],
         "shift": observed.offset[order],
         "trials": observed.trials[order],

@@ -6,14 +6,13 @@ from functools import cache
 from importlib import metadata
 
 import numpy as np
-import pandas as pd
 
 from stanreg._engine.records import Nuts, sampler_statistics
 from stanreg._engine.sampler import sample
-from stanreg._errors import ArgumentError, warn
+from stanreg._errors import ArgumentError, DataError, warn
 from stanreg._inference import rivals
 from stanreg._inference.identification import identify
-from stanreg._inference.job import Job, check_cells
+from stanreg._inference.job import CAREFUL, Job, check_cells
 from stanreg._inference.modes import explore
 from stanreg._inference.offsets import refuse_raw_exposure
 from stanreg._inference.strategies import choose_job, literal
@@ -24,6 +23,9 @@ from stanreg._post.fitted import Fitted, Provenance
 from stanreg._version import __version__
 
 MOST_NUMBERS = 200_000_000  # chains times draws times parameters
+MOST_EFFECTS = 1_000_000_000  # times draws
+MOST_SAMPLED_EFFECTS = 80_000_000  # times draws, of those that Stan moves and writes
+_SAMPLED = " that cannot be integrated out,"
 _ENOUGH_TO_JUDGE = 2000  # draws
 
 
@@ -39,16 +41,19 @@ class Request:
     progress: bool | None
 
 
-def sample_posterior(problem: Problem, frame: pd.DataFrame, request: Request) -> Fitted:
-    model, roles = problem.model, problem.model.design.roles
+def sample_posterior(problem: Problem, request: Request) -> Fitted:
+    model, roles, frame = problem.model, problem.model.design.roles, problem.frame
     _check_request(problem, request)
-    refuse_raw_exposure(problem, frame)
+    refuse_raw_exposure(problem)
     cautions = identify(problem)
     landscape = explore(problem)
     job = (literal.job if request.program == "literal" else choose_job)(problem, landscape)
     if unexpected := [caution.text for caution in cautions if not caution.expected]:
         warn(" ".join(unexpected))
+    previous: tuple[Nuts, Diagnostics] | None = None
     for nuts in job.attempts:
+        if previous and nuts in CAREFUL and not previous[1].divergences:
+            nuts = _longer(previous[0])
         nuts = nuts if request.warmup is None else replace(nuts, warmup=request.warmup)
         output = sample(
             job.program,
@@ -62,7 +67,7 @@ def sample_posterior(problem: Problem, frame: pd.DataFrame, request: Request) ->
         standard = job.read(output, np.random.default_rng([request.seed, 1]))
         doubts = rivals.doubts([*landscape.rivals, *job.rivals], standard)
         if roles.weights_are == "survey":
-            standard = rescale_to_sandwich(problem, landscape.approximation, standard)
+            standard = rescale_to_sandwich(problem, landscape, standard)
         fitted = Fitted(
             model,
             model.in_user_units(standard),
@@ -78,16 +83,37 @@ def sample_posterior(problem: Problem, frame: pd.DataFrame, request: Request) ->
         )
         if not _worth_retrying(fitted.diagnostics, request.chains * request.draws):
             break
+        previous = nuts, fitted.diagnostics
     return fitted
 
 
 def _check_request(problem: Problem, request: Request) -> None:
     if request.chains * request.draws * len(problem.model.parameters) > MOST_NUMBERS:
         raise ArgumentError(f"chains * draws * parameters must be at most {MOST_NUMBERS:,}.")
+    _check_effects(problem, request.chains * request.draws)
     if request.program == "literal":
         literal.check_applies(problem)
     elif not problem.family.quadratic_likelihood:
         check_cells(problem.size * len(problem.observed.y))
+
+
+def _check_effects(problem: Problem, draws: int) -> None:
+    sizes = sorted(len(block.terms.levels) * len(block.scalars) for block in problem.model.groups)
+    sampled = sum(sizes[:-1] if problem.family.quadratic_likelihood else sizes)
+    for count, most, which in (
+        (sum(sizes), MOST_EFFECTS, ""),
+        (sampled, MOST_SAMPLED_EFFECTS, _SAMPLED),
+    ):
+        if count * draws > most:
+            raise DataError(
+                f"{count:,} group-level effects{which} times {draws:,} draws is over the limit of "
+                f"{most:,}. Use fewer groups, fewer terms that vary by group, or fewer draws."
+            )
+
+
+def _longer(nuts: Nuts) -> Nuts:
+    """Chains that mix slowly but do not diverge need more iterations, not smaller steps."""
+    return replace(nuts, warmup=max(nuts.warmup, Nuts.warmup), thin=3 * nuts.thin)
 
 
 def _worth_retrying(found: Diagnostics, draws: int) -> bool:

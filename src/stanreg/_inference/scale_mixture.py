@@ -47,7 +47,7 @@ def _horseshoe(
     root[:n_family, :n_family] = approximation.family_root
     curve = straight(names, np.r_[approximation.family_mode, np.log([tau, slab])], root)
     starts = {"local_start": np.log(np.maximum(size, 1)), "guided": 0}
-    return parameters_data(problem, curve) | starts, curve
+    return parameters_data(problem.prior, problem.model.scalars, curve) | starts, curve
 
 
 def _unguided(
@@ -55,7 +55,10 @@ def _unguided(
 ) -> tuple[dict[str, Any], Curve]:
     names = [scalar.name for scalar in problem.model.family_scalars]
     curve = straight(names, approximation.family_mode, approximation.family_root)
-    return parameters_data(problem, curve) | {"local_start": found.local, "guided": 0}, curve
+    return parameters_data(problem.prior, problem.model.scalars, curve) | {
+        "local_start": found.local,
+        "guided": 0,
+    }, curve
 
 
 def _guided(
@@ -63,6 +66,9 @@ def _guided(
 ) -> tuple[dict[str, Any], Curve]:
     """Given its hidden scale, which becomes a scalar, the contradicted prior is a normal."""
     hidden, curve = conflict.guided_scale(problem, approximation, found.local, index)
-    data, local = parameters_data(problem, curve, [hidden]), found.local.copy()
+    data, local = (
+        parameters_data(problem.prior, [*problem.model.scalars, hidden], curve),
+        found.local.copy(),
+    )
     data["kind"][index], local[index] = Normal.code, 0
     return data | {"local_start": local, "guided": index + 1}, curve

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from stanreg._algebra.quadratic import Quadratic, reduce_rows
+from stanreg._algebra.quadratic import reduce_rows
 from stanreg._algebra.spectrum import Spectrum
 from stanreg._errors import ModelError
-from stanreg._families.family import SIGMA, AdditiveNoise
+from stanreg._families.family import SIGMA
 from stanreg._inference import curve
 from stanreg._inference.approximation import Approximation, shared_scale_of, stand_in_spectrum
 from stanreg._model.observed import mean_outcome
@@ -33,7 +33,7 @@ class Start:
 def default_start(problem: Problem) -> Start:
     """No effects, and the mean of the outcome."""
     theta, observed, link = np.zeros(problem.size), problem.observed, problem.family.link
-    if problem.prior.intercept and not isinstance(problem.family, AdditiveNoise):
+    if problem.prior.intercept and not problem.additive:
         mean = mean_outcome(observed.y, observed.trials, observed.weights)
         offset = observed.offset.mean()
         if link.multiplicative:  # the logarithm of the mean exposure
@@ -64,7 +64,7 @@ def _approximation_at(
     eta = problem.eta(theta)
     free, root = _family_scalars(problem, eta, free, previous)
     sigma = problem.point(eta, free).get(SIGMA.name, 1.0)
-    quadratic = _working_quadratic(problem, eta, free, sigma)
+    quadratic = reduce_rows(problem.X, *working_outcome(problem, eta, free))
     spectrum = stand_in_spectrum(problem, quadratic, sigma, theta, previous)
     names = [scalar.name for scalar in problem.model.family_scalars]
     if shared := shared_scale_of(problem):
@@ -75,19 +75,20 @@ def _approximation_at(
     return Approximation(quadratic, spectrum, path, free, root, sigma, scale)
 
 
-def _working_quadratic(problem: Problem, eta: Array, free: Array, sigma: float) -> Quadratic:
-    """The weighted least squares problem whose solution is a step of Fisher scoring."""
-    observed = problem.observed
-    information = problem.family.information(observed.y, problem.point(eta, free))
+def working_outcome(problem: Problem, eta: Array, free: Array) -> tuple[Array, Array]:
+    """The outcome and weights of the least squares problem that is a step of Fisher scoring."""
+    observed, at = problem.observed, problem.point(eta, free)
+    sigma = at.get(SIGMA.name, 1.0)
+    information = problem.family.information(observed.y, at)
     information = np.maximum(information, _LEAST_INFORMATION / sigma**2)
-    working_outcome = eta - observed.offset + problem.scores(eta, free) / information
+    outcome = eta - observed.offset + problem.scores(eta, free) / information
     weights = observed.weights * information * sigma**2
-    if not np.isfinite(working_outcome * weights).all():
+    if not np.isfinite(outcome * weights).all():
         raise ModelError(
             "The likelihood overflows. Check that the offset is on the scale of the link, and "
             "that no predictor or outcome has an absurd value."
         )
-    return reduce_rows(problem.X, working_outcome, weights)
+    return outcome, weights
 
 
 def _family_scalars(
@@ -107,7 +108,7 @@ def _family_scalars(
             value -= float(previous.spectrum.marginal(log_ratio)[0])
         return float(np.nan_to_num(value, nan=-np.inf))
 
-    return _laplace(log_density, start, step=min(0.5, problem.n_observations**-0.5))
+    return laplace(log_density, start, step=min(0.5, problem.n_observations**-0.5))
 
 
 def _shared_scale_curve(spectrum: Spectrum, sigma: float, shared: Scalar) -> curve.Curve:
@@ -134,7 +135,7 @@ def _improving(problem: Problem, approximation: Approximation, theta: Array, ste
     return step
 
 
-def _laplace(
+def laplace(
     log_density: Callable[[Array], float], start: Array, step: float
 ) -> tuple[Array, Array]:
     """The mode, and a root of the inverse curvature there, by finite differences of that `step`."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from stanreg._algebra.quadratic import triangular
 from stanreg._families.family import SIGMA
-from stanreg._inference.approximation import Approximation
+from stanreg._inference.modes import Landscape
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
 from stanreg._types import Array
@@ -17,25 +17,31 @@ from stanreg._types import Array
 _STEP = 1e-4  # of a finite difference in a free scalar
 
 
-def rescale_to_sandwich(problem: Problem, approximation: Approximation, standard: Draws) -> Draws:
-    name, scalars = problem.model.population.standardised_name, problem.model.family_scalars
-    mean = standard[name].mean(axis=0)
+def rescale_to_sandwich(problem: Problem, landscape: Landscape, standard: Draws) -> Draws:
+    model, scalars = problem.model, problem.model.family_scalars
+    X, prior_precision = problem.X, landscape.approximation.prior_precision
+    if fit := landscape.laplace_fit:  # with smooths
+        X, prior_precision = fit.arrangement.X, fit.solution.prior_sd**-2
+    names = [block.standardised_name for block in model.dense_blocks]
+    theta = np.hstack([standard[name] for name in names])
+    mean = theta.mean(axis=0)
     free_draws = [scalar.free(standard[scalar.name]) for scalar in scalars]
-    eta, free = problem.eta(mean), np.array([np.median(draws) for draws in free_draws])
-    stretch = _stretch(problem, approximation.prior_precision, eta, free)
-    rescaled = {**standard, name: mean + (standard[name] - mean) @ stretch.T}
+    eta, free = problem.observed.offset + X @ mean, np.array([np.median(d) for d in free_draws])
+    theta = mean + (theta - mean) @ _stretch(problem, X, prior_precision, eta, free).T
+    ends = np.cumsum([standard[name].shape[1] for name in names])
+    rescaled = {**standard, **dict(zip(names, np.hsplit(theta, ends[:-1]), strict=True))}
     for k, scalar in enumerate(scalars):
         factor = _design_effect(problem, eta, free, k) ** 0.5
         rescaled[scalar.name] = scalar.value(free[k] + factor * (free_draws[k] - free[k]))
     return rescaled
 
 
-def _stretch(problem: Problem, prior_precision: Array, eta: Array, free: Array) -> Array:
+def _stretch(problem: Problem, X: Array, prior_precision: Array, eta: Array, free: Array) -> Array:
     """The matrix that takes a deviation of covariance H^-1 to one of H^-1 J H^-1.
 
     The prior's precision is part of both H and J, so what only the prior determines is left alone.
     """
-    X, weights, at = problem.X, problem.observed.weights, problem.point(eta, free)
+    weights, at = problem.observed.weights, problem.point(eta, free)
     information = problem.family.information(problem.observed.y, at) * np.ones(len(eta))
     prior_rows = np.diag(np.sqrt(prior_precision))
     root = triangular(np.vstack([X * np.sqrt(weights * information)[:, None], prior_rows]))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,17 @@ from stanreg._design.design import MEAN, Design, Rows
 from stanreg._design.expression import column_of
 from stanreg._errors import DataError, listing
 from stanreg._families.family import SIGMA, AdditiveNoise, Family
-from stanreg._model.blocks import PopulationBlock
 from stanreg._model.draws import Draws
+from stanreg._model.group_block import GroupBlock
+from stanreg._model.population_block import PopulationBlock
+from stanreg._model.smooth_block import SmoothBlock
+from stanreg._model.stated import statements
 from stanreg._probability.links import Link
 from stanreg._probability.scalar import Scalar
 from stanreg._probability.statement import StatedModel
 from stanreg._types import Array, Rng
+
+Block: TypeAlias = PopulationBlock | SmoothBlock | GroupBlock
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Predictor:
     """A parameter that varies by row: the inverse link of the sum of its blocks."""
 
     link: Link
-    blocks: tuple[PopulationBlock, ...]
+    blocks: tuple[Block, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +57,7 @@ class Model:
     standardize: bool
 
     @property
-    def blocks(self) -> list[PopulationBlock]:
+    def blocks(self) -> list[Block]:
         return [block for predictor in self.predictors.values() for block in predictor.blocks]
 
     @property
@@ -60,18 +66,39 @@ class Model:
         return next(b for b in self.predictors[MEAN].blocks if isinstance(b, PopulationBlock))
 
     @property
+    def smooths(self) -> list[SmoothBlock]:
+        return [block for block in self.blocks if isinstance(block, SmoothBlock)]
+
+    @property
+    def groups(self) -> list[GroupBlock]:
+        return [block for block in self.blocks if isinstance(block, GroupBlock)]
+
+    @property
+    def dense_blocks(self) -> list[PopulationBlock | SmoothBlock]:
+        """Those whose coefficients all rows share."""
+        return [self.population, *self.smooths]
+
+    @property
+    def multilevel(self) -> list[SmoothBlock | GroupBlock]:
+        """The blocks whose coefficients have standard deviations of their own to learn."""
+        return [*self.groups, *self.smooths]
+
+    @property
     def scalars(self) -> tuple[Scalar, ...]:
-        learned = (scalar for block in self.blocks for scalar in block.prior.scalars)
-        return (*self.family_scalars, *learned)
+        """The family's, and the learned scales of the population terms."""
+        return (*self.family_scalars, *self.population.prior.scalars)
 
     @cached_property
     def parameters(self) -> list[str]:
         """The names that a user sees. A scalar gives way to a predictor of the same name."""
-        names = [name for block in self.blocks for name in block.terms.coefficients]
-        taken = set(names)
-        for scalar in self.scalars:
-            names.append(f"{scalar.name} (parameter)" if scalar.name in taken else scalar.name)
-        return names
+        taken = self.population.terms.coefficients
+        others = (f"{name} (parameter)" if name in taken else name for name in self._scalar_names)
+        return [*taken, *others]
+
+    @property
+    def _scalar_names(self) -> list[str]:
+        names = [name for block in self.multilevel for name in block.parameters]
+        return names + [scalar.name for scalar in self.scalars]
 
     @property
     def event(self) -> str | None:
@@ -85,17 +112,7 @@ class Model:
     @cached_property
     def stated(self) -> StatedModel:
         roles, prior = self.design.roles, self.population.prior
-        parts = {
-            "alpha": prior.intercept,
-            "X beta": len(prior.coefficients) > prior.intercept,
-            "offset": roles.offset,
-            "log(exposure)": roles.exposure,
-        }
-        linear = " + ".join(part for part, present in parts.items() if present)
-        likelihood, mean = self.family.statements(linear)
-        if roles.weights_are == "precisions":
-            likelihood = likelihood.with_argument(SIGMA.name, "sigma/sqrt(weight)")
-        lines = [likelihood, mean, *(line for b in self.blocks for line in b.prior.statements())]
+        lines = statements(self.family, roles, prior, self.smooths, self.groups)
         return StatedModel(lines + [scalar.statement() for scalar in self.family_scalars])
 
     def unit_of(self, scalar: Scalar) -> float:
@@ -109,27 +126,26 @@ class Model:
             scalar.name: standard[scalar.name] * self.unit_of(scalar) for scalar in self.scalars
         }
         for block in self.blocks:
-            theta = standard[block.standardised_name]
-            draws |= {block.name: block.basis.to_user(theta), block.standardised_name: theta}
+            draws |= block.in_user_units(standard)
         return draws
 
     def standardised(self, draws: Draws) -> Draws:
-        scalars = {
-            scalar.name: draws[scalar.name] / self.unit_of(scalar) for scalar in self.scalars
-        }
-        return scalars | {b.standardised_name: draws[b.standardised_name] for b in self.blocks}
+        """Of the population terms and the scalars."""
+        name = self.population.standardised_name
+        return {s.name: draws[s.name] / self.unit_of(s) for s in self.scalars} | {name: draws[name]}
 
     def table(self, draws: Draws) -> Array:
         """Draws by `parameters`."""
-        coefficients = [block.reported(draws) for block in self.blocks]
-        return np.column_stack([*coefficients, *(draws[scalar.name] for scalar in self.scalars)])
+        scalars = (draws[name] for name in self._scalar_names)
+        return np.column_stack([self.population.reported(draws), *scalars])
 
     def sample_prior(self, rng: Rng, size: int) -> Draws:
         """Draws from a proper prior, in the user's units."""
         scalars = {scalar.name: scalar.sample(rng, size) for scalar in self.scalars}
-        standard = self.with_absolute_scalars(scalars)
-        for block in self.blocks:
-            standard[block.standardised_name] = block.prior.sample(rng, standard, size)
+        standard, population = self.with_absolute_scalars(scalars), self.population
+        standard[population.standardised_name] = population.prior.sample(rng, standard, size)
+        for block in self.multilevel:
+            standard |= block.sample_prior(rng, size)
         return self.in_user_units(standard)
 
     def with_absolute_scalars(self, standard: Draws) -> dict[str, Array]:

@@ -28,6 +28,7 @@ class Observed:
     trials: Array
     weights: Array
     has_ones: bool  # the first column of X is all ones
+    row_scale: Array | None = None  # what each row was multiplied by
 
     @classmethod
     def of(
@@ -38,13 +39,11 @@ class Observed:
             offset = rows.offset + scale.centre
             return cls(X, rows.y, offset, rows.trials, rows.weights, terms.intercept)
         y = (rows.y - rows.offset - scale.centre) / scale.unit
-        equal_precision = np.ptp(rows.precision) == 0
         root = np.sqrt(rows.precision) * scale.unit / scale.sigma_unit
-        if not (equal_precision and np.isclose(root[0], 1, rtol=1e-12, atol=0)):
-            X *= root[:, None]
-            y *= root
-        ones = terms.intercept and bool((X[:, 0] == 1).all())
-        return cls(X, y, np.zeros(len(y)), rows.trials, rows.weights, ones)
+        if np.allclose(root, 1, rtol=1e-12, atol=0):
+            return cls(X, y, np.zeros(len(y)), rows.trials, rows.weights, terms.intercept)
+        X *= root[:, None]
+        return cls(X, y * root, np.zeros(len(y)), rows.trials, rows.weights, False, root)
 
     @classmethod
     def again(cls, model: Model, frame: pd.DataFrame) -> "Observed":

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
+
 from stanreg._algebra.quadratic import Quadratic
-from stanreg._families.family import SIGMA, Family, Point
+from stanreg._families.family import SIGMA, AdditiveNoise, Family, Point
 from stanreg._model.model import Model
 from stanreg._model.observed import Observed
 from stanreg._priors.block_prior import BlockPrior
@@ -15,10 +17,11 @@ from stanreg._types import Array
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """eta = observed.offset + X @ theta, and theta has the distributions of `prior`."""
+    """The population terms add X @ theta to eta, and theta has the distributions of `prior`."""
 
     model: Model
     observed: Observed
+    frame: pd.DataFrame
 
     @property
     def family(self) -> Family:
@@ -41,6 +44,20 @@ class Problem:
     def sigma(self) -> Scalar | None:
         return next((s for s in self.model.family_scalars if s.name == SIGMA.name), None)
 
+    @property
+    def additive(self) -> bool:
+        return isinstance(self.family, AdditiveNoise)
+
+    @property
+    def conjugate(self) -> bool:
+        """Whether the likelihood is that of linear regression with an unknown sigma."""
+        return self.family.quadratic_likelihood and self.sigma is not None
+
+    def scaled(self, columns: Array) -> Array:
+        """More columns of the design, with each row multiplied as those of X are."""
+        row_scale = self.observed.row_scale
+        return columns if row_scale is None else columns * row_scale[:, None]
+
     @cached_property
     def X(self) -> Array:
         """The standardised design. The Gaussian family does without it."""
@@ -58,6 +75,8 @@ class Problem:
         """Where the family is evaluated, given the free values of its scalars."""
         scalars = zip(self.model.family_scalars, free, strict=True)
         values = {scalar.name: scalar.value(each) for scalar, each in scalars}
+        if self.model.design.roles.se:  # the rows are in units of their standard errors
+            values[SIGMA.name] = 1.0
         return {"eta": eta, "trials": self.observed.trials, **values}
 
     def log_densities(self, eta: Array, free: Any) -> Array:

@@ -27,10 +27,8 @@ def plot_lines(
     x = grid.to_numpy(float) if numeric else np.arange(len(grid), dtype=float)
     handles, notes = [], [held] * bool(held)
     if points is not None:
-        # An absurd outcome would flatten everything else.
-        low, high = np.nanquantile(points[1], [0.05, 0.95])
-        absurd = (np.abs(points[1] - low) > 20 * (high - low)) & (high > low)
-        notes += [f"Too far out to show: {absurd.sum():,} of the rows"] * bool(absurd.any())
+        absurd = is_absurd(points[1])
+        notes += note_on_absurd(absurd)
         at, y = points[0].to_numpy()[~absurd], points[1][~absurd]
         if not numeric:
             at = grid.get_indexer(at) + np.random.default_rng(0).uniform(-0.18, 0.18, len(at))
@@ -45,11 +43,7 @@ def plot_lines(
             np.column_stack([i + ends, [v, v]]) for d in shown for i, v in enumerate(values[d])
         ]
         ax.hlines(values.mean(axis=0), x - 0.3, x + 0.3, color=RED, linewidth=1.6, zorder=3)
-        names = [plain(f"{v:g}" if isinstance(v, float) else v, 40) for v in grid]
-        if len(grid) <= 6:
-            ax.set_xticks(x, [textwrap.fill(name, 62 // len(grid)) for name in names])
-        else:
-            ax.set_xticks(x, names, rotation=90 * (len(grid) * max(map(len, names)) > 60))
+        name_categories(ax, grid)
     fade = float(np.clip(12 / len(shown), 0.02, 0.6))
     ax.add_collection(LineCollection(pieces, colors=BLUE, alpha=fade, linewidths=0.8))
     ax.autoscale_view()
@@ -62,3 +56,22 @@ def plot_lines(
     if notes:
         caption(ax, ". ".join(notes))
     return ax
+
+
+def is_absurd(y: Array) -> Array:
+    """The outcomes that would flatten everything else."""
+    low, high = np.nanquantile(y, [0.05, 0.95])
+    return (np.abs(y - low) > 20 * (high - low)) & (high > low)
+
+
+def note_on_absurd(absurd: Array) -> list[str]:
+    return [f"Too far out to show: {absurd.sum():,} of the rows"] if absurd.any() else []
+
+
+def name_categories(ax: Axes, categories: pd.Index) -> None:
+    x = np.arange(len(categories))
+    names = [plain(f"{v:g}" if isinstance(v, float) else v, 40) for v in categories]
+    if len(names) <= 6:
+        ax.set_xticks(x, [textwrap.fill(name, 62 // len(names)) for name in names])
+    else:
+        ax.set_xticks(x, names, rotation=90 * (len(names) * max(map(len, names)) > 60))

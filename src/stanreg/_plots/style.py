@@ -30,7 +30,7 @@ PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
 
 def plain(text: object, most: int = 48) -> str:
     """Users' text as a label: shortened, and never read as mathematics."""
-    label = " ".join(str(text).split())
+    label = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(str(text).split()))
     if len(label) > most:
         label = label[: most // 2] + "…" + label[1 - most // 2 :]
     return label.replace("$", r"\$")

@@ -14,8 +14,8 @@ from scipy import special
 from stanreg._algebra.one_coefficient import OneCoefficient
 from stanreg._algebra.quadrature import bulk_grid, log_integral
 from stanreg._errors import ArgumentError, ModelError, suggestion
-from stanreg._model.blocks import PopulationBlock
 from stanreg._model.draws import Draws, count
+from stanreg._model.population_block import PopulationBlock
 from stanreg._model.problem import Problem
 from stanreg._post.fitted import Fitted
 from stanreg._priors.block_prior import BlockPrior
@@ -46,9 +46,16 @@ class Hypothesis:
 def log_bayes_factor(fitted: Fitted, name: str, rng: Rng) -> float:
     """For "not zero" against "zero"."""
     fitted.require_likelihood("A Bayes factor")
+    if fitted.model.multilevel:
+        raise ModelError(
+            "There is no Bayes factor for a model with group-level terms or smooths: it needs the "
+            "posterior density at zero, which cannot be estimated reliably while their effects can "
+            "stand in for the coefficient. Report the credible interval, or rank fits with and "
+            "without the term by sr.compare."
+        )
     hypothesis = _hypothesis(fitted.model.population, name)
     problem, standard = fitted.problem(), fitted.model.standardised(fitted.draws)
-    make = _given_hidden_scales if problem.family.quadratic_likelihood else _along_a_line
+    make = _given_hidden_scales if problem.conjugate else _along_a_line
     conditional = make(problem, standard, hypothesis, rng)
     order, terms = rng.permutation(count(standard)), np.empty(0)
     for tried in _DRAWS_TRIED:

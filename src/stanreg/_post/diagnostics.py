@@ -171,7 +171,7 @@ def _by_blocks(values: Array, statistic: Callable[[Array], Array]) -> Array:
     step = max(1, 100_000 // values[..., 0].size)
     results = []
     for start in range(0, values.shape[2], step):
-        part = values[:, :, start : start + step].transpose(2, 0, 1)
+        part = np.asarray(values[:, :, start : start + step], float).transpose(2, 0, 1)
         halves = np.ascontiguousarray(np.concatenate([part[..., :half], part[..., -half:]], axis=1))
         with np.errstate(all="ignore"):
             result = statistic(halves)

@@ -73,7 +73,7 @@ class Fitted:
         )
 
     def problem(self) -> Problem:
-        return Problem(self.model, Observed.again(self.model, self.data))
+        return Problem(self.model, Observed.again(self.model, self.data), self.data)
 
     def require_likelihood(self, purpose: str) -> None:
         if self.model.design.roles.weights_are == "survey":

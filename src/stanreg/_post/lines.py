@@ -1,41 +1,182 @@
 """Regression lines: the expected outcome along one predictor, for each draw."""
 
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stanreg._errors import ArgumentError, check_integer, suggestion
-from stanreg._model.draws import Draws
+from stanreg._design.columns import level_name
+from stanreg._design.groups import level_ids, level_label
+from stanreg._design.ids import combinations
+from stanreg._errors import ArgumentError, check_integer, listing, suggestion
+from stanreg._model.draws import count, select
 from stanreg._model.model import Model
-from stanreg._post.prediction import predict_draws
+from stanreg._post.fitted import Fitted
+from stanreg._post.groups import Grouping
+from stanreg._post.prediction import predict_draws, row_blocks
 from stanreg._types import Array
 
 GRID_POINTS = 100
+MOST_LEVELS = 200  # more lines than these only fill a figure
+_MOST_NUMERIC_LEVELS = 6  # a column of numbers with no more values can split the lines
 
 
 def lines(
-    model: Model, draws: Draws, predictor: str, grid: Any, at: dict[str, Any]
+    fitted: Fitted, predictor: str, grid: Any, at: Mapping[str, Any], kept: Any = slice(None)
 ) -> pd.DataFrame:
-    design = model.design
-    known = design.predictors + design.offset_columns
-    for name in (name for name in [predictor, *at] if name not in known):
-        hint = suggestion(name, known) if known else ""
-        raise ArgumentError(f"The model has no predictor {name!r}. {hint}")
-    if any(map(np.ndim, at.values())):
-        raise ArgumentError("at takes one value for each predictor, as in {'group': 'a'}.")
-    column = design.columns[predictor]
-    if grid is None:
-        span = column.span
-        grid = span if column.discrete else np.linspace(span[0], span[1], GRID_POINTS)
+    """The `kept` draws by grid values."""
+    model, design = fitted.model, fitted.model.design
+    _check_names(model, predictor, at)
+    grid = _whole_grid(model, predictor) if grid is None else grid
     if np.ndim(grid) != 1 or not len(grid):
         raise ArgumentError(f"grid must be a list of values of {predictor!r}.")
-    grid = pd.Index(grid, name=predictor)
-    frame = design.typical_rows(at | {predictor: grid})
-    values = predict_draws(model, draws, frame, "mean", np.random.default_rng(0))
+    grid, grouping = pd.Index(grid, name=predictor), grouping_at(fitted, predictor, at)
+    given = {**at, predictor: grid}
+    frame, rng = design.typical_rows(given | of_the_groups(fitted, given)), fitted.rng()
+    if grouping.blocks(model):  # an unseen level's effects must not depend on the draws kept
+        values = predict_draws(model, fitted.draws, frame, "mean", rng, grouping)[kept]
+    else:
+        values = predict_draws(model, select(fitted.draws, kept), frame, "mean", rng, grouping)
     return pd.DataFrame(values, columns=grid)
+
+
+@dataclass(frozen=True)
+class LevelLines:
+    """One level's lines, over its own values of the predictor."""
+
+    label: str
+    grid: Array
+    mean: Array
+    draws: Array  # a few of them, by grid values
+
+
+@dataclass(frozen=True)
+class Split:
+    """The levels of a category or a grouping factor, each as its values in some columns."""
+
+    columns: tuple[str, ...]
+    ids: list[tuple[str, ...]]
+    codes: Array | None  # each fitted row's level, if the fit has its rows
+
+
+def split_by(fitted: Fitted, by: str) -> Split:
+    design, frame = fitted.model.design, fitted.frame
+    factors = {block.terms.name: block.terms for block in fitted.model.groups}
+    categories = [
+        name
+        for name in design.predictors
+        if design.columns[name].discrete
+        or design.columns[name].true_false
+        or (frame is not None and frame[name].nunique() <= _MOST_NUMERIC_LEVELS)
+    ]
+    if by not in (known := [*factors, *categories]):
+        hint = suggestion(by, known) if known else "The model has none."
+        raise ArgumentError(f"by takes a category or a grouping factor, not {by!r}. {hint}")
+    columns = factors[by].by if by in factors else (by,)
+    if frame is not None:
+        codes, ids = combinations(frame, columns)
+        return Split(columns, ids, codes)
+    if by in factors:
+        return Split(columns, [level_ids(each, len(columns)) for each in factors[by].levels], None)
+    return Split(columns, [(level_name(value),) for value in design.columns[by].span], None)
+
+
+def lines_by_level(
+    fitted: Fitted, predictor: str, split: Split, at: Mapping[str, Any], n: int
+) -> list[LevelLines]:
+    """The mean line and those of `n` draws for each level, or for `MOST_LEVELS` evenly spaced."""
+    model = fitted.model
+    _check_names(model, predictor, at)
+    for name in (name for name in split.columns if name == predictor or name in at):
+        raise ArgumentError(f"{name!r} splits the lines, so it cannot also be their axis or in at.")
+    levels = spread(len(split.ids), MOST_LEVELS)
+    grids = [_own_grid(fitted, predictor, split, level) for level in levels]
+    ids = np.repeat(np.array(split.ids, dtype=object)[levels], list(map(len, grids)), axis=0)
+    given = {**at, **dict(zip(split.columns, ids.T, strict=True))}
+    given_rows = given | {predictor: np.concatenate(grids)}
+    frame = model.design.typical_rows(given_rows | of_the_groups(fitted, given_rows))
+    shown = spread(count(fitted.draws), n)
+    means, draws = np.full(len(frame), np.nan), np.full((len(shown), len(frame)), np.nan)
+    grouping = grouping_at(fitted, predictor, given)
+    for block in row_blocks(model, fitted.draws, frame, False, grouping):
+        values = model.family.mean(block.at)
+        means[block.positions], draws[:, block.positions] = values.mean(axis=1), values[:, shown].T
+    ends = np.cumsum(list(map(len, grids)))[:-1]
+    parts = zip(levels, grids, np.split(means, ends), np.split(draws, ends, axis=1), strict=True)
+    return [LevelLines(level_label(split.ids[level]), *rest) for level, *rest in parts]
+
+
+def of_the_groups(fitted: Fitted, given: Mapping[str, Any]) -> dict[str, Any]:
+    """For the groups that `given` names, their own values of the predictors that never vary
+    within a group. An unseen group has the typical values."""
+    design, frame = fitted.model.design, fitted.frame
+    found: dict[str, Any] = {}
+    for terms in (
+        block.terms for block in fitted.model.groups if set(block.terms.by) <= set(given)
+    ):
+        if frame is None:
+            break
+        codes = terms.codes(design.typical_rows(dict(given)))
+        by_level = frame.groupby(terms.codes(frame))
+        for name in set(design.predictors) - given.keys() - found.keys():
+            if (by_level[name].nunique() == 1).all() and (codes >= 0).all():
+                found[name] = by_level[name].first().to_numpy()[codes]
+    return found
+
+
+def grouping_at(fitted: Fitted, predictor: str, at: Collection[str]) -> Grouping:
+    """A factor has its own effects if `at` names its level, and is otherwise typical."""
+    model, named = fitted.model, set(at) - {predictor}
+    fixed = named | {predictor} if model.design.columns[predictor].discrete else named
+    factors = [block.terms for block in model.groups]
+    own = [terms for terms in factors if fixed >= set(terms.by) and named & set(terms.by)]
+    used = {*model.design.predictors, *model.design.offset_columns}
+    for name in sorted(named - used.union(*(terms.by for terms in own))):
+        by = next(terms.by for terms in factors if name in terms.by)
+        raise ArgumentError(f"{name!r} alone names no group. at= needs all of {listing(by)}.")
+    typical = {terms.name for terms in factors} - {terms.name for terms in own}
+    return Grouping("own", fitted.seed, typical=frozenset(typical))
 
 
 def spread(total: int, count: int) -> Array:
     """Up to `count` positions, spaced evenly through all chains."""
     return np.linspace(0, total - 1, min(check_integer("n", count, 1), total)).round().astype(int)
+
+
+def _check_names(model: Model, predictor: str, at: Mapping[str, Any]) -> None:
+    design = model.design
+    known = design.predictors + design.offset_columns
+    if predictor in design.grouping_columns and predictor not in known:
+        raise ArgumentError(
+            f"{predictor!r} names groups, and is no predictor. Use group_effects or plot_groups, "
+            "or give one of its levels in at."
+        )
+    known += design.grouping_columns
+    for name in (name for name in [predictor, *at] if name not in known):
+        hint = suggestion(name, known) if known else ""
+        raise ArgumentError(f"The model has no predictor {name!r}. {hint}")
+    if any(map(np.ndim, at.values())):
+        raise ArgumentError("at takes one value for each predictor, as in {'group': 'a'}.")
+
+
+def _whole_grid(model: Model, predictor: str) -> Any:
+    column = model.design.columns[predictor]
+    if column.discrete:
+        return column.span
+    return (
+        [0.0, 1.0]
+        if column.true_false
+        else np.linspace(column.span[0], column.span[1], GRID_POINTS)
+    )
+
+
+def _own_grid(fitted: Fitted, predictor: str, split: Split, level: int) -> Array:
+    column = fitted.model.design.columns[predictor]
+    if split.codes is None:
+        return np.asarray(_whole_grid(fitted.model, predictor))
+    values = fitted.data[predictor][split.codes == level]
+    if column.discrete or column.true_false:
+        return np.asarray(values.drop_duplicates().sort_values())
+    return np.linspace(values.min(), values.max(), GRID_POINTS)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import triangular
-from stanreg._design.design import MEAN
 from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer
 from stanreg._families.family import SIGMA, AdditiveNoise, Family, Point
 from stanreg._model.draws import Draws, count
 from stanreg._model.model import Model
+from stanreg._post.groups import OWN, Grouping, RowEffects, warn_of_unseen
 from stanreg._post.intervals import equal_tailed
 from stanreg._types import Array, Rng
 
@@ -31,12 +31,14 @@ class RowBlock:
 
 
 def row_blocks(
-    model: Model, draws: Draws, frame: pd.DataFrame, outcome: bool
+    model: Model, draws: Draws, frame: pd.DataFrame, outcome: bool, grouping: Grouping = OWN
 ) -> Iterator[RowBlock]:
-    outer = max(_DESIGN_CELLS // len(model.parameters), 1)
+    warn_of_unseen(model, draws, frame, grouping)
+    factors = [RowEffects(block, draws, grouping) for block in grouping.blocks(model)]
+    outer = max(_DESIGN_CELLS // _width(model), 1)
     inner = max(_DRAW_CELLS // count(draws), 1)
     scalars = {scalar.name: draws[scalar.name] for scalar in model.family_scalars}
-    has_precisions = model.design.roles.weights_are == "precisions"
+    has_precisions = model.design.roles.weights_are == "precisions" or model.design.roles.se
     for start in range(0, len(frame), outer):
         part = frame.iloc[start : start + outer]
         complete = np.flatnonzero(part.notna().all(axis=1))
@@ -44,7 +46,8 @@ def row_blocks(
             continue
         part = part.iloc[complete]
         rows = model.rows(part) if outcome else model.design.rows(part, outcome=False)
-        first, *others = (b.contribution(part, draws) for b in model.predictors[MEAN].blocks)
+        first, *others = (b.contribution(part, draws) for b in model.dense_blocks)
+        others += [factor.contribution(part) for factor in factors]
         for some in (slice(i, i + inner) for i in range(0, len(complete), inner)):
             eta = first(some)
             for contribution in others:
@@ -53,20 +56,20 @@ def row_blocks(
             at = {"eta": eta, "trials": rows.trials[some, None], **scalars}
             precision = rows.precision[some, None]
             if has_precisions:
-                at[SIGMA.name] = at[SIGMA.name] / np.sqrt(precision)
+                at[SIGMA.name] = at.get(SIGMA.name, 1) / np.sqrt(precision)
             yield RowBlock(start + complete[some], rows.y[some, None], precision, at)
 
 
 def predict(
-    model: Model, draws: Draws, frame: pd.DataFrame, kind: str, prob: float, seed: int
+    model: Model, draws: Draws, frame: pd.DataFrame, kind: str, prob: float, grouping: Grouping
 ) -> Array:
     """The mean and the ends of an interval for each row."""
     check_choice("kind of prediction", kind, ("mean", "observation"))
-    family, noise = model.family, None
+    family, seed, noise = model.family, grouping.seed, None
     if kind == "observation" and isinstance(family, AdditiveNoise):
         noise = _stratified_noise(family, draws, seed)
     result = np.full((len(frame), 3), np.nan)
-    for block in row_blocks(model, draws, frame, outcome=False):
+    for block in row_blocks(model, draws, frame, outcome=False, grouping=grouping):
         values = family.mean(block.at)
         with np.errstate(over="ignore"):
             result[block.positions, 0] = values.mean(axis=1)
@@ -80,10 +83,12 @@ def predict(
     return result
 
 
-def predict_draws(model: Model, draws: Draws, frame: pd.DataFrame, kind: str, rng: Rng) -> Array:
+def predict_draws(
+    model: Model, draws: Draws, frame: pd.DataFrame, kind: str, rng: Rng, grouping: Grouping = OWN
+) -> Array:
     check_choice("kind of prediction", kind, ("mean", "observation"))
     family, result = model.family, _draws_by_rows(count(draws), len(frame))
-    for block in row_blocks(model, draws, frame, outcome=False):
+    for block in row_blocks(model, draws, frame, outcome=False, grouping=grouping):
         values = family.mean(block.at) if kind == "mean" else family.sample(rng, block.at)
         result[:, block.positions] = values.T
     return result
@@ -101,29 +106,39 @@ def observation_sd(model: Model, draws: Draws, X: Array) -> Array:
 def prior_predictive(model: Model, frame: pd.DataFrame, size: int, rng: Rng) -> Array:
     if not model.population.prior.proper:
         raise ModelError("Flat priors predict nothing, since they cannot be drawn from.")
-    size = check_integer("draws", size, 1, MOST_CELLS // (4 * len(model.parameters)))
-    return predict_draws(model, model.sample_prior(rng, size), frame, "observation", rng)
+    size = check_integer("draws", size, 1, MOST_CELLS // (4 * _width(model)))
+    draws = model.sample_prior(rng, size)
+    grouping = Grouping("own", int(rng.integers(2**63))) if model.groups else OWN
+    return predict_draws(model, draws, frame, "observation", rng, grouping)
 
 
 def log_likelihood_blocks(
-    model: Model, draws: Draws, frame: pd.DataFrame
+    model: Model, draws: Draws, frame: pd.DataFrame, grouping: Grouping = OWN
 ) -> Iterator[tuple[Array, Array]]:
     """Positions, and the log density of one observation of each of those rows, by draws."""
-    for block in row_blocks(model, draws, frame, outcome=True):
+    for block in row_blocks(model, draws, frame, outcome=True, grouping=grouping):
         yield block.positions, model.family.log_density(block.y, block.at)
 
 
-def log_likelihood(model: Model, draws: Draws, frame: pd.DataFrame) -> Array:
+def log_likelihood(
+    model: Model, draws: Draws, frame: pd.DataFrame, grouping: Grouping = OWN
+) -> Array:
     result = _draws_by_rows(count(draws), len(frame))
-    for positions, values in log_likelihood_blocks(model, draws, frame):
+    for positions, values in log_likelihood_blocks(model, draws, frame, grouping):
         result[:, positions] = values.T
     return result
+
+
+def _width(model: Model) -> int:
+    """About how many numbers a row of the design, or a draw without its effects, holds."""
+    return len(model.parameters) + sum(len(block.terms.names) for block in model.smooths)
 
 
 def _stratified_noise(family: AdditiveNoise, draws: Draws, seed: int) -> Array:
     """Noise for each draw, spread evenly over its quantiles to cut the Monte Carlo error."""
     ranks = np.random.default_rng(seed).permutation(count(draws))
-    return family.noise_quantile((ranks + 0.5) / len(ranks), draws)
+    at = {SIGMA.name: 1.0, **draws}  # with known standard errors, each row has its own
+    return family.noise_quantile((ranks + 0.5) / len(ranks), at)
 
 
 def _replicates(family: Family, at: Point, seed: int) -> Array:

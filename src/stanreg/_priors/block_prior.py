@@ -111,6 +111,13 @@ class BlockPrior:
     def is_student_t(self) -> Array:
         return np.array([isinstance(prior, StudentT) for prior in self.coefficients])
 
+    def stand_in_sd(self, theta: Array | None = None) -> Array:
+        """Of a normal that is like each prior. A Student-t gets the inverse of its Fisher
+        information, and more if `theta` is in its tail."""
+        distance = 0 if theta is None else theta - self.location
+        student_t_sd = np.sqrt(((self.df + 3) * self.scale**2 + distance**2) / (self.df + 1))
+        return np.where(self.is_student_t, student_t_sd, self.scale)
+
     def sample(self, rng: Rng, scalars: Mapping[str, Array], size: int) -> Array:
         """Draws by standardised coefficients, given draws of the scalars."""
         theta = np.column_stack([prior.sample(rng, size) for prior in self.coefficients])

@@ -73,7 +73,11 @@ def total_degrees(numbers: frozenset[Number]) -> Degrees:
 
 
 def split_terms(
-    population: Population, frame: pd.DataFrame, X: Array, rule: SpreadRule
+    population: Population,
+    frame: pd.DataFrame,
+    X: Array,
+    rule: SpreadRule,
+    levels_alike: bool = True,
 ) -> list[Component]:
     """The components of the terms. The constant comes first, if the terms span it."""
     found = [_constant(0, 1.0)] if population.intercept else []
@@ -83,7 +87,8 @@ def split_terms(
         for index, reduced in product:
             factor = population.factors[index]
             if factor.levels:
-                choices.append(_category_parts(index, factor, reduced))
+                parts_of = _category_parts if levels_alike else _contrast_parts
+                choices.append(parts_of(index, factor, reduced))
             else:
                 alone = len(product) == 1
                 values = X[:, start : start + width] if alone else factor.encode(frame, reduced)
@@ -135,6 +140,12 @@ def _category_parts(index: int, factor: Factor, reduced: bool) -> list[Component
         Component(frozenset(), frozenset(), 0, np.ones((count, 1))),
         Component(frozenset([index]), frozenset(), 0, effects),
     ]
+
+
+def _contrast_parts(index: int, factor: Factor, reduced: bool) -> list[Component]:
+    """Each column of the coding as it is, divided by half its range."""
+    recipes = np.diag(2 / np.ptp(factor.coding(reduced), axis=0))
+    return [Component(frozenset([index]), frozenset(), 0, recipe[:, None]) for recipe in recipes]
 
 
 def _number_parts(factor: Factor, values: Array, rule: SpreadRule) -> list[Component]:

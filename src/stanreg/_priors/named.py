@@ -93,8 +93,8 @@ class Weak(Prior):
             if place >= basis.intercept:
                 coefficients[place] = StudentT(weak.df, 0, weak.scale * widening[place])
         chosen = {}
-        for name, prior in self.chosen().items():
-            column, place = setting.chosen[name]
+        for name, (column, place) in setting.chosen.items():
+            prior = self.chosen()[name]
             (unit,) = basis.loadings(column)[1]
             coefficients[place] = prior.rescaled(-basis.origin[column] / unit, 1 / unit)
             chosen[name] = Chosen(prior, place)

@@ -206,6 +206,6 @@ DISTRIBUTIONS: dict[str, type[Distribution]] = {
 
 
 def student_t_log_density(z: Any, df: Any) -> Array:
-    log_gamma = np.vectorize(math.lgamma, otypes=[float])
+    log_gamma: Any = np.vectorize(math.lgamma, otypes=[float]) if np.ndim(df) else math.lgamma
     constant = log_gamma((df + 1) / 2) - log_gamma(df / 2) - 0.5 * np.log(df * np.pi)
     return constant - (df + 1) / 2 * np.log1p(z * z / df)

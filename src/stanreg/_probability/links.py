@@ -9,7 +9,9 @@ from scipy import special
 
 @dataclass(frozen=True)
 class Link:
-    name: ClassVar[str]
+    """`apply` maps a parameter to the linear predictor, and `inverse` maps back."""
+
+    name: ClassVar[str]  # saved fits find the link by it
     stated: ClassVar[str]  # the inverse in a model's notation, with {} for the linear predictor
     coefficients_are: ClassVar[str] = ""  # their scale, in words
     weak_scale: ClassVar[float] = 2.5  # of the weak prior, on the standardised scale
@@ -58,4 +60,7 @@ class Logit(Link):
 
 
 def link_named(name: str) -> Link:
-    return {link.name: link for link in Link.__subclasses__()}[name]()
+    links = Link.__subclasses__()
+    for link in links:
+        links += link.__subclasses__()
+    return {link.name: link for link in links}[name]()

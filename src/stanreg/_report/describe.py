@@ -1,13 +1,13 @@
 """A model in words."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from stanreg._errors import listing
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
 from stanreg._probability.statement import number
-from stanreg._report.priors import is_approximate
+from stanreg._report.priors import is_approximate, is_centred
 
 
 def heading(fitted: Fitted) -> list[str]:
@@ -19,12 +19,16 @@ def heading(fitted: Fitted) -> list[str]:
     weights = {"precisions": "precisions", "survey": "survey weights"}.get(roles.weights_are or "")
     columns = {
         weights or "weights": roles.weights,
+        "standard errors": roles.se,
         "offset": roles.offset,
         "exposure": roles.exposure,
         "trials": roles.trials,
     }
     parts += [f"{role} from {name}" for role, name in columns.items() if name]
     lines = [f"Bayesian regression: {model.design.formula}", f"{'; '.join(parts)}."]
+    if model.groups:
+        counts = (f"{len(b.terms.levels):,} levels of {b.terms.name}" for b in model.groups)
+        lines.append(f"Groups: {'; '.join(counts)}.")
     return [*lines, event(model)] if event(model) else lines
 
 
@@ -36,19 +40,25 @@ def event(model: Model) -> str:
 def notes(model: Model) -> list[str]:
     block = model.population
     lines = ["Estimates are in the data's units."]
-    if model.standardize and block.prior.proper:
+    if model.standardize and (block.prior.proper or model.multilevel):
         line = (
             "The model is stated for standardised data. Below, coefficients and their priors are "
             "in the data's units."
         )
-        if block.terms.intercept and len(block.basis.loadings(0)[0]) > 1:
+        if block.prior.proper and block.terms.intercept and len(block.basis.loadings(0)[0]) > 1:
             line += " The intercept's prior holds at the predictors' means."
         lines = [line]
-        if any(is_approximate(block, column) for column in range(len(block.terms.names))):
+        columns = range(len(block.terms.names))
+        if block.prior.proper and any(is_approximate(block, column) for column in columns):
             lines.append(
                 'A prior marked "about" is that of a sum of standardised coefficients, such as '
                 "the difference between two levels."
             )
+    if any(is_centred(group).any() for group in model.groups):
+        lines.append(
+            'A prior marked "centred" holds at the predictors\' means. Its estimate is for where '
+            "they are zero."
+        )
     if model.design.roles.weights_are == "survey":
         lines.append("The intervals allow for the survey weights, but not for clusters or strata.")
     return lines
@@ -60,10 +70,25 @@ def in_words(model: Model) -> str:
     depends = f"depends, with coefficients {scale}, on" if scale else "depends on"
     predictors = listing(design.predictors, 12)
     mean = f"{depends} {predictors}" if predictors else "is the same for every row"
-    return (
-        f"The outcome {design.outcome.name} follows a {family.stated[0]} distribution whose mean "
-        f"{mean}. The model has {model.population.requested.in_words}."
-    )
+    if model.groups and not predictors:
+        mean = "differs only by group"
+    sentences = [
+        f"The outcome {design.outcome.name} follows the {family.stated[0]} distribution, whose "
+        f"mean {mean}."
+    ]
+    if design.roles.se:
+        sentences.append(f"Each row's standard error is known, from {design.roles.se}.")
+    if model.smooths:
+        curves = listing(block.name for block in model.smooths)
+        sentences.append(f"The smoothness of {curves} is learned from the data.")
+    sentences += [
+        f"Each level of {block.terms.name} has its own {listing(block.terms.terms.names)}, from "
+        "a normal distribution whose spread is learned."
+        for block in model.groups
+    ]
+    requested = model.population.requested.in_words
+    subject = "The population terms have" if model.multilevel else "The model has"
+    return " ".join([*sentences, f"{subject} {requested}."])
 
 
 def as_code(fitted: Fitted) -> str:
@@ -91,12 +116,14 @@ def expected_outcome(model: Model) -> str:
     return f"{name} per trial" if model.design.roles.trials else name
 
 
-def held(model: Model, predictor: str, at: Mapping[str, Any]) -> str:
-    """Where the other predictors stay while one of them varies."""
-    others = {name: model.design.columns[name] for name in model.design.predictors}
-    others.pop(predictor, None)
+def held(
+    model: Model, varied: Collection[str], at: Mapping[str, Any], typical: Collection[str]
+) -> str:
+    """Where the other predictors stay while some vary, and which grouping factors are typical."""
+    others = {n: model.design.columns[n] for n in model.design.predictors if n not in varied}
     values = {name: c.typical for name, c in others.items() if c.discrete} | dict(at)
-    parts = [f"{k} = {v if isinstance(v, str) else number(v)}" for k, v in values.items()]
+    parts = [f"{k} = {number(v) if isinstance(v, float) else v}" for k, v in values.items()]
     if others.keys() - values.keys():
         parts.append("other predictors at their means")
+    parts += [f"a typical {name}" for name in sorted(typical)]
     return f"With {', '.join(parts)}" if parts else ""

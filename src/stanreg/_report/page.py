@@ -21,7 +21,7 @@ from stanreg._report import describe, display, figures
 from stanreg._report.priors import restated_priors
 from stanreg._types import PathLike
 
-_MOST_LINES, _MOST_BARS = 6, 30
+_MOST_LINES, _MOST_BARS, _MOST_FACTORS = 6, 30, 6
 
 
 def write_report(fitted: Fitted, summary: pd.DataFrame, path: PathLike) -> None:
@@ -41,10 +41,19 @@ def write_report(fitted: Fitted, summary: pd.DataFrame, path: PathLike) -> None:
         "shape": fitted.values.shape,
         "code": describe.as_code(fitted),
         "high_vif": HIGH_VIF,
+        "has_smooths": bool(model.smooths),
+        "has_predictors": bool(model.design.predictors),
+        "n_factors": len(model.groups),
+        "has_precisions": model.design.roles.weights_are == "precisions" or model.design.roles.se,
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the fit has already given them
-        page |= _effects(fitted)
+        slopes, clearest = _slopes(fitted)
+        page |= slopes | _lines(fitted, clearest)
+        page["groups"] = {
+            block.terms.name: _picture(figures.sorted_effects(fitted, block))
+            for block in model.groups[:_MOST_FACTORS]
+        }
         if fitted.frame is not None:
             page |= _checks(fitted)
     loader = jinja2.PackageLoader("stanreg._report", "templates")
@@ -52,12 +61,12 @@ def write_report(fitted: Fitted, summary: pd.DataFrame, path: PathLike) -> None:
     write_atomically(path, template.render(page).encode(errors="replace"))
 
 
-def _effects(fitted: Fitted) -> dict[str, Any]:
-    """Standardised effects, which can share an axis, and lines for the strongest predictors."""
+def _slopes(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
+    """Standardised slopes, which can share an axis, and the predictors of the clearest."""
     model, block = fitted.model, fitted.model.population
     terms = block.terms
     if not terms.slopes:
-        return {}
+        return {}, []
     columns = np.flatnonzero(terms.reported)[terms.intercept :]
     units = [np.linalg.norm(block.basis.loadings(column)[1]) for column in columns]
     slopes = fitted.draws[block.name][:, columns] / units
@@ -67,14 +76,33 @@ def _effects(fitted: Fitted) -> dict[str, Any]:
     clearest = (table["estimate"] / table["sd"]).abs().nlargest(_MOST_BARS).index
     kind = "Standardised coefficient" if model.standardize else "Coefficient"
     bars = plot_intervals({"": table[table.index.isin(clearest)]}, f"{kind}, with its 95% interval")
-    shown = list(dict.fromkeys(c for name in clearest for c in terms.sources[name]))[:_MOST_LINES]
-    return {
+    page = {
         "intervals": _picture(bars),
         "hidden": len(table) - len(clearest),
         "clear": list(table.index[table["lower"] * table["upper"] > 0]),
-        "lines": {name: _picture(figures.regression_lines(fitted, name)) for name in shown},
-        "more_lines": len(model.design.predictors) > len(shown),
     }
+    return page, [column for name in clearest for column in terms.sources[name]]
+
+
+def _lines(fitted: Fitted, clearest: list[str]) -> dict[str, Any]:
+    """The smooths' curves, the lines that vary by group, and those of the clearest slopes."""
+    model, columns = fitted.model, fitted.model.design.columns
+    wanted: list[tuple[str, str | None]] = []
+    for smooth in (block.terms for block in model.smooths):
+        splits = [c for c in (smooth.by.columns if smooth.by else []) if columns[c].discrete]
+        for name in smooth.variable.columns:
+            wanted.append((name, next((split for split in splits if split != name), None)))
+    for group in (block.terms for block in model.groups):
+        wanted += [(name, group.name) for name in group.columns if name not in group.by]
+    wanted = list(dict.fromkeys(wanted + [(name, None) for name in clearest]))[:_MOST_LINES]
+    pictures = {}
+    for name, by in wanted:
+        if by is None:
+            pictures[name] = _picture(figures.regression_lines(fitted, name))
+        else:
+            pictures[f"{name}, by {by}"] = _picture(figures.level_lines(fitted, name, by))
+    shown = {name for pair in wanted for name in pair}
+    return {"lines": pictures, "more_lines": not shown.issuperset(model.design.predictors)}
 
 
 def _checks(fitted: Fitted) -> dict[str, Any]:

@@ -3,8 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from stanreg._model.blocks import PopulationBlock
+from stanreg._model.group_block import GroupBlock
 from stanreg._model.model import Model
+from stanreg._model.population_block import PopulationBlock
+from stanreg._model.smooth_block import SmoothBlock
+from stanreg._model.stated import LKJ, cut_at_zero
 from stanreg._probability.distributions import LocationScale, Normal
 from stanreg._probability.scalar import Scalar
 from stanreg._probability.statement import number
@@ -12,11 +15,13 @@ from stanreg._types import Array
 
 
 def restated_priors(model: Model) -> pd.Series:
-    texts = [
-        _of_coefficient(block, column)
-        for block in model.blocks
-        for column in np.flatnonzero(block.terms.reported).tolist()
-    ]
+    columns = np.flatnonzero(model.population.terms.reported).tolist()
+    texts = [_of_coefficient(model.population, column) for column in columns]
+    for block in model.multilevel:
+        if isinstance(block, GroupBlock):
+            texts += _of_group(block)
+        else:
+            texts += [_of_sd(block, scalar, block.unit) for scalar in block.scalars]
     texts += [_of_scalar(model, scalar) for scalar in model.scalars]
     return pd.Series(texts, model.parameters, name="prior")
 
@@ -26,6 +31,28 @@ def is_approximate(block: PopulationBlock, column: int) -> bool:
     places = _parts(block, column)[0]
     all_normal = all(type(block.prior.coefficients[place]) is Normal for place in places)
     return len(places) > 1 and not all_normal
+
+
+def is_centred(block: GroupBlock) -> Array:
+    """For each term, whether its prior is stated where the other terms' predictors are centred."""
+    size = np.abs(block.basis)
+    return (size > 1e-12 * size.max(axis=1, keepdims=True)).sum(axis=1) > 1
+
+
+def _of_group(block: GroupBlock) -> list[str]:
+    centred, units = is_centred(block), block.unit * np.abs(np.diag(block.basis))
+    priors = [
+        (_of_sd(block, scalar, units[term]), centred[term])
+        for term, scalar in enumerate(block.scalars)
+    ]
+    priors += [(LKJ.right_side(), centred[a] or centred[b]) for a, b in block.correlations.values()]
+    return [f"{text}, centred" if marked else text for text, marked in priors]
+
+
+def _of_sd(block: GroupBlock | SmoothBlock, scalar: Scalar, unit: float) -> str:
+    assert isinstance(scalar.prior, LocationScale)
+    prior = block.chosen.get(scalar.name) or scalar.prior.rescaled(0, unit)
+    return cut_at_zero(prior, scalar.name).right_side()
 
 
 def _parts(block: PopulationBlock, column: int) -> tuple[Array, Array]:

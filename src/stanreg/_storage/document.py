@@ -1,9 +1,12 @@
 """A fit as a document: a JSON description, and groups of named arrays. See docs/saved-format.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from stanreg._model.group_block import GroupBlock
+from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted, Provenance
 from stanreg._storage.models import read_model, write_model
+from stanreg._storage.names import level_dimension, variable_name
 from stanreg._storage.rows import read_table, write_table
 from stanreg._types import Array, Json
 
@@ -12,18 +15,23 @@ from stanreg._types import Array, Json
 class Document:
     description: Json
     groups: dict[str, dict[str, Array]]
+    # By variable, the dimensions after chain and draw with their labels. Only others read them.
+    axes: dict[str, dict[str, list[str]]] = field(default_factory=dict)
 
 
 def write_fit(fitted: Fitted) -> Document:
     model, provenance = fitted.model, fitted.provenance
     groups: dict[str, dict[str, Array]] = {"sample_stats": dict(fitted.sampler)}
-    terms = {block.name: block.terms.names for block in model.blocks}
-    internal = {block.standardised_name for block in model.blocks}
+    terms = {block.name: block.terms.names for block in model.dense_blocks}
+    variables: dict[str, str] = {}
+    for name in fitted.draws:
+        variables[name] = variable_name(name, variables.values())
     draws = {}
     for name, values in fitted.draws.items():
-        group = "standardised" if name in internal else "posterior"
-        groups.setdefault(group, {})[name] = values.reshape(fitted.chains, -1, *values.shape[1:])
-        draws[name] = {"group": group, "variable": name, "terms": terms.get(name)}
+        group = "standardised" if name == model.population.standardised_name else "posterior"
+        by_chain = values.reshape(fitted.chains, -1, *values.shape[1:])
+        groups.setdefault(group, {})[variables[name]] = by_chain
+        draws[name] = {"group": group, "variable": variables[name], "terms": terms.get(name)}
     table = None
     if fitted.frame is not None:
         table, groups["constant_data"] = write_table(fitted.frame)
@@ -44,7 +52,21 @@ def write_fit(fitted: Fitted) -> Document:
         "doubts": list(fitted.doubts),
         "table": table,
     }
-    return Document(description, groups)
+    return Document(description, groups, _axes(model, variables))
+
+
+def _axes(model: Model, variables: dict[str, str]) -> dict[str, dict[str, list[str]]]:
+    axes = {variables[model.population.name]: {"term": model.population.terms.names}}
+    taken = {"term", *variables.values()}
+    for block in model.multilevel:
+        labels, name = {}, block.terms.name
+        if isinstance(block, GroupBlock):
+            labels[level_dimension(name, taken)] = block.terms.levels
+        columns = block.terms.terms if isinstance(block, GroupBlock) else block.terms
+        labels[variable_name(f"{name}_term", taken)] = columns.names
+        axes[variables[block.name]] = labels
+        taken |= set(labels)
+    return axes
 
 
 def read_fit(document: Document) -> Fitted:
@@ -53,7 +75,7 @@ def read_fit(document: Document) -> Fitted:
     for name, place in saved["draws"].items():
         values = groups[place["group"]][place["variable"]]
         chains, draws[name] = len(values), values.reshape(-1, *values.shape[2:])
-    for block in model.blocks:
+    for block in model.dense_blocks:
         position = {term: j for j, term in enumerate(saved["draws"][block.name]["terms"])}
         draws[block.name] = draws[block.name].take([position[t] for t in block.terms.names], axis=1)
     made = saved["provenance"]

@@ -64,6 +64,9 @@ def _model(old: Json, terms: list[str]) -> Json:
     design, scaling, family = old["design"], old["scaling"], old["family"][0]
     roles = {role: design["roles"].get(role) for role in ("weights", "offset", "trials")}
     boolean_outcome = design["true_false"] and design["outcome"]["source"]
+    (name, settings), prior = old["prior"], _prior(old, terms)
+    if name == "informative":
+        settings = {term: chosen["prior"] for term, chosen in prior["chosen"].items()}
     block = {
         "kind": "population",
         "draws": "coefficient",
@@ -75,11 +78,8 @@ def _model(old: Json, terms: list[str]) -> Json:
         ],
         "empty": design["empty"],
         "basis": _basis(scaling, terms, design["empty"]),
-        "prior": _prior(old, terms),
-        "requested": {
-            "name": old["prior"][0],
-            "settings": {} if old["prior"][0] == "informative" else old["prior"][1],
-        },
+        "prior": prior,
+        "requested": {"name": name, "settings": settings},
     }
     return {
         "formula": design["formula"],
@@ -88,10 +88,11 @@ def _model(old: Json, terms: list[str]) -> Json:
             name: column | {"true_false": f"Q({name!r})" == boolean_outcome}
             for name, column in design["columns"].items()
         },
-        "roles": roles | {"weights_are": roles["weights"] and "counts", "exposure": None},
+        "roles": roles
+        | {"weights_are": roles["weights"] and "counts", "exposure": None, "se": None},
         "offsets": [factor_from_format_1(design["offset"])] if design["offset"] else [],
         "family": family,
-        "family_scalars": _family_scalars(family, flat=old["prior"][0] == "flat"),
+        "family_scalars": _family_scalars(family, flat=name == "flat"),
         "predictors": {"mu": {"link": _LINKS[family], "blocks": [block]}},
         "outcome_scale": {
             "centre": scaling["y_centre"],

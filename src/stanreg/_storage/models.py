@@ -1,13 +1,16 @@
 """A model as JSON. The keys are the format's own, and stay when a class's fields are renamed."""
 
+import numpy as np
+
 from stanreg._design.design import MEAN, Column, Design
-from stanreg._design.population import Population
 from stanreg._design.roles import Roles
 from stanreg._families.families import FAMILIES
-from stanreg._model.blocks import PopulationBlock
-from stanreg._model.model import Model, OutcomeScale, Predictor
+from stanreg._model.group_block import GroupBlock
+from stanreg._model.model import Block, Model, OutcomeScale, Predictor
+from stanreg._model.population_block import PopulationBlock
+from stanreg._model.smooth_block import SmoothBlock
 from stanreg._probability.links import link_named
-from stanreg._storage import priors
+from stanreg._storage import priors, terms
 from stanreg._storage.factors import read_factor, write_factor
 from stanreg._types import Json
 
@@ -24,6 +27,7 @@ def write_model(model: Model) -> Json:
             "offset": roles.offset,
             "exposure": roles.exposure,
             "trials": roles.trials,
+            "se": roles.se,
         },
         "offsets": [write_factor(offset) for offset in design.offsets],
         "family": model.family.name,
@@ -58,6 +62,7 @@ def read_model(saved: Json) -> Model:
             offset=roles["offset"],
             exposure=roles["exposure"],
             trials=roles["trials"],
+            se=roles["se"],
         ),
         offsets=tuple(read_factor(offset) for offset in saved["offsets"]),
     )
@@ -92,31 +97,42 @@ def _read_column(saved: Json) -> Column:
     )
 
 
-def _write_block(block: PopulationBlock) -> Json:
-    terms = block.terms
-    return {
-        "kind": "population",
-        "draws": block.name,
-        "intercept": terms.intercept,
-        "factors": [write_factor(factor) for factor in terms.factors],
-        "products": [
-            [{"factor": factor, "drops_a_level": reduced} for factor, reduced in product]
-            for product in terms.products
-        ],
-        "empty": terms.empty,
-        "basis": priors.write_basis(block.basis, terms.names),
-        "prior": priors.write_prior(block.prior),
-        "requested": priors.write_request(block.requested),
+def _write_block(block: Block) -> Json:
+    if isinstance(block, PopulationBlock):
+        return {
+            "kind": "population",
+            "draws": block.name,
+            **terms.write_population(block.terms),
+            "basis": priors.write_basis(block.basis, block.terms.names),
+            "prior": priors.write_prior(block.prior),
+            "requested": priors.write_request(block.requested),
+        }
+    sds = {
+        "unit": float(block.unit),
+        "sds": [priors.write_scalar(scalar) for scalar in block.scalars],
+        "chosen": priors.write_distributions(block.chosen),
     }
+    if isinstance(block, SmoothBlock):
+        line = priors.write_distribution(block.line_prior)
+        return {"kind": "smooth", **terms.write_smooth(block.terms), "line_prior": line, **sds}
+    basis = block.basis.tolist()
+    return {"kind": "group", **terms.write_groups(block.terms), "basis": basis, **sds}
 
 
-def _read_block(saved: Json) -> PopulationBlock:
-    products = tuple(
-        tuple((part["factor"], part["drops_a_level"]) for part in product)
-        for product in saved["products"]
-    )
-    factors = tuple(read_factor(factor) for factor in saved["factors"])
-    terms = Population(saved["intercept"], factors, products, saved["empty"])
-    basis, prior = priors.read_basis(saved["basis"], terms.names), priors.read_prior(saved["prior"])
-    requested = priors.read_request(saved["requested"], prior)
-    return PopulationBlock(saved["draws"], terms, basis, prior, requested)
+def _read_block(saved: Json) -> Block:
+    if saved["kind"] == "population":
+        population = terms.read_population(saved)
+        basis = priors.read_basis(saved["basis"], population.names)
+        prior, requested = (
+            priors.read_prior(saved["prior"]),
+            priors.read_request(saved["requested"]),
+        )
+        return PopulationBlock(saved["draws"], population, basis, prior, requested)
+    sds = tuple(map(priors.read_scalar, saved["sds"]))
+    unit, chosen = saved["unit"], priors.read_distributions(saved["chosen"])
+    if saved["kind"] == "smooth":
+        line = priors.read_distribution(saved["line_prior"])
+        return SmoothBlock(terms.read_smooth(saved), line, sds, unit, chosen)
+    if saved["kind"] == "group":
+        return GroupBlock(terms.read_groups(saved), np.array(saved["basis"]), unit, sds, chosen)
+    raise ValueError(f"a block has the unknown kind {saved['kind']!r}")

@@ -1,5 +1,7 @@
 """Priors as JSON: both what was asked for, and what that came to."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy import sparse
 
@@ -31,6 +33,14 @@ def write_distribution(distribution: Distribution) -> Json:
 
 def read_distribution(saved: Json) -> Distribution:
     return DISTRIBUTIONS[saved["kind"]](*(saved[name] for name in _ARGUMENTS[saved["kind"]]))
+
+
+def write_distributions(named: Mapping[str, Distribution]) -> Json:
+    return {name: write_distribution(each) for name, each in named.items()}
+
+
+def read_distributions(saved: Json) -> dict[str, Distribution]:
+    return {name: read_distribution(each) for name, each in saved.items()}
 
 
 def write_scalar(scalar: Scalar) -> Json:
@@ -85,13 +95,15 @@ def read_prior(saved: Json) -> BlockPrior:
 
 def write_request(requested: Prior) -> Json:
     """Its settings have the names of public arguments, which do not change."""
-    settings = {} if isinstance(requested, Informative) else requested.settings()
+    settings = requested.settings()
+    if isinstance(requested, Informative):
+        settings = write_distributions(requested.chosen())
     return {"name": requested.name, "settings": settings}
 
 
-def read_request(saved: Json, prior: BlockPrior) -> Prior:
+def read_request(saved: Json) -> Prior:
     if saved["name"] == Informative.name:
-        return Informative({name: chosen.prior for name, chosen in prior.chosen.items()})
+        return Informative(read_distributions(saved["settings"]))
     return PRIORS[saved["name"]](**saved["settings"])
 
 

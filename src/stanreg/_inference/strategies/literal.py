@@ -28,15 +28,16 @@ _USE_TUNED = "Use program='tuned' for this model."
 def check_applies(problem: Problem) -> None:
     model = problem.model
     counted = model.design.roles.weights_are in (None, "counts")
-    plain = counted and problem.prior.intercept and not (problem.observed.weights % 1).any()
-    if not (
-        plain
-        and problem.family.quadratic_likelihood
-        and model.population.requested.name in _PROGRAMS
-    ):
+    plain = (
+        counted
+        and not model.multilevel
+        and problem.prior.intercept
+        and not (problem.observed.weights % 1).any()
+    )
+    if not (plain and problem.conjugate and model.population.requested.name in _PROGRAMS):
         raise ArgumentError(
-            "The literal programs cover the Gaussian family with an intercept, weights that are "
-            f"whole counts, and the priors flat, weak and ridge. {_USE_TUNED}"
+            "The literal programs cover the Gaussian family with an intercept and population "
+            f"terms, whole counts as weights, and the priors flat, weak and ridge. {_USE_TUNED}"
         )
     check_cells(problem.n_observations * problem.size)
 

@@ -17,7 +17,7 @@ _STABLE = 1e5  # the condition number up to which the least-squares estimate rep
 
 def applies(problem: Problem, landscape: Landscape) -> bool:
     mixed = has_local_scales(problem) or landscape.prior_conflict is not None
-    return mixed and problem.family.quadratic_likelihood and len(problem.quadratic.u) <= MOST_ROWS
+    return mixed and problem.conjugate and len(problem.quadratic.u) <= MOST_ROWS
 
 
 def job(problem: Problem, landscape: Landscape) -> Job:

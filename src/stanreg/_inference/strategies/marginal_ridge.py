@@ -20,7 +20,7 @@ def applies(problem: Problem, landscape: Landscape) -> bool:
 
 def job(problem: Problem, landscape: Landscape) -> Job:
     spectrum, curve = landscape.approximation.spectrum, landscape.approximation.curve
-    data = parameters_data(problem, curve) | {
+    data = parameters_data(problem.prior, problem.model.scalars, curve) | {
         "A": spectrum.n_alpha,
         "alpha_estimate": spectrum.alpha_estimate,
         "alpha_root": spectrum.alpha_root,

@@ -4,7 +4,7 @@ import numpy as np
 
 from stanreg._inference.job import ADAPTIVE, Job
 from stanreg._inference.modes import Landscape
-from stanreg._inference.program_data import rows_data, tuned_job
+from stanreg._inference.program_data import rows_data, single_level_rows, tuned_job
 from stanreg._inference.scale_mixture import has_local_scales, scale_mixture_data
 from stanreg._model.problem import Problem
 
@@ -19,7 +19,7 @@ def applies(problem: Problem, landscape: Landscape) -> bool:
 def job(problem: Problem, landscape: Landscape) -> Job:
     approximation = landscape.approximation
     data, curve = scale_mixture_data(problem, landscape)
-    data |= rows_data(problem, approximation, curve)
+    data |= rows_data(problem, single_level_rows(problem, approximation), curve)
     if problem.size > MOST_WHITENED:
         n_alpha = approximation.spectrum.n_alpha
         data |= {"whiten": False, "gram": np.zeros((0, 0)), "score": [], "A": n_alpha}

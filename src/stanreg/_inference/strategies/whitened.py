@@ -6,7 +6,7 @@ from stanreg._engine.records import Nuts
 from stanreg._inference.approximation import has_laplace_prior
 from stanreg._inference.job import ADAPTIVE, QUICK, Job
 from stanreg._inference.modes import Landscape
-from stanreg._inference.program_data import parameters_data, rows_data, tuned_job
+from stanreg._inference.program_data import parameters_data, rows_data, single_level_rows, tuned_job
 from stanreg._inference.scale_mixture import has_local_scales
 from stanreg._model.problem import Problem
 
@@ -20,7 +20,9 @@ def applies(problem: Problem, landscape: Landscape) -> bool:
 def job(problem: Problem, landscape: Landscape) -> Job:
     approximation = landscape.approximation
     spectrum, curve = approximation.spectrum, approximation.curve
-    data = parameters_data(problem, curve) | rows_data(problem, approximation, curve)
+    data = parameters_data(problem.prior, problem.model.scalars, curve) | rows_data(
+        problem, single_level_rows(problem, approximation), curve
+    )
     data |= {
         "A": spectrum.n_alpha,
         "alpha_estimate": spectrum.alpha_estimate,

@@ -27,6 +27,10 @@ class PopulationBlock:
     def standardised_name(self) -> str:
         return f"standardised_{self.name}"
 
+    def in_user_units(self, standard: Draws) -> Draws:
+        theta = standard[self.standardised_name]
+        return {self.name: self.basis.to_user(theta), self.standardised_name: theta}
+
     def reported(self, draws: Draws) -> Array:
         return draws[self.name][:, self.terms.reported] if self.terms.empty else draws[self.name]
 

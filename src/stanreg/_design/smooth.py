@@ -1,0 +1,87 @@
+"""A block for a smooth: one penalised curve, or one for each level of a category."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from stanreg._design.factor import Factor
+from stanreg._design.penalised_spline import PenalisedSpline
+from stanreg._types import Array
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """The matrix has each curve's line, and then each curve's penalised columns.
+
+    It has no lines if the population terms span them. A level's columns are zero in other rows.
+    """
+
+    name: str
+    variable: Factor
+    by: Factor | None  # a category
+    splines: tuple[PenalisedSpline, ...]  # one, or one for each level of `by`
+    has_lines: bool
+
+    def __post_init__(self) -> None:
+        if len(self.splines) != len(self._curve_names):
+            raise ValueError(f"{self.name} does not have one spline for each of its curves")
+
+    @property
+    def columns(self) -> list[str]:
+        """The table's columns that the smooth uses."""
+        return list(dict.fromkeys(self.variable.columns + (self.by.columns if self.by else [])))
+
+    @cached_property
+    def lines(self) -> Array:
+        """The positions of the unpenalised columns."""
+        return np.arange(len(self.splines) if self.has_lines else 0)
+
+    @cached_property
+    def penalised(self) -> dict[str, Array]:
+        """For each SD, its label and the positions of its columns."""
+        edges = np.cumsum([len(self.lines), *(spline.wiggle_count for spline in self.splines)])
+        return {name: np.arange(*edges[i : i + 2]) for i, name in enumerate(self._curve_names)}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the columns of `matrix`."""
+        lines = [f"{self._curve_names[curve]}[line]" for curve in self.lines]
+        return lines + [
+            f"{name}[{number + 1}]"
+            for name, positions in self.penalised.items()
+            for number in range(len(positions))
+        ]
+
+    def matrix(self, frame: pd.DataFrame) -> Array:
+        X = self._with_lines(frame, len(self.names))
+        for (rows, x), spline, positions in zip(
+            self._rows_by_curve(frame), self.splines, self.penalised.values(), strict=True
+        ):
+            X[rows, positions[0] : positions[-1] + 1] = spline.wiggles(x)
+        return X
+
+    def line_matrix(self, frame: pd.DataFrame) -> Array:
+        """The columns of `matrix` that `lines` lists."""
+        return self._with_lines(frame, len(self.lines))
+
+    @property
+    def _curve_names(self) -> list[str]:
+        if self.by is None:
+            return [self.name]
+        return [f"{self.name}[{level}]" for level in self.by.levels or []]
+
+    def _with_lines(self, frame: pd.DataFrame, width: int) -> Array:
+        X = np.zeros((len(frame), width), order="F")
+        if self.has_lines:
+            for curve, (rows, x) in enumerate(self._rows_by_curve(frame)):
+                X[rows, curve] = self.splines[curve].line(x)
+        return X
+
+    def _rows_by_curve(self, frame: pd.DataFrame) -> list[tuple[Array, Array]]:
+        """For each curve, its rows and the variable's values there."""
+        x = self.variable.values(frame)
+        curves = self.by.values(frame) if self.by else np.zeros(len(frame))
+        rows = (np.flatnonzero(curves == curve) for curve in range(len(self.splines)))
+        return [(own, x[own]) for own in rows]

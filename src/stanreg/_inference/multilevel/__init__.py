@@ -1,0 +1,1 @@
+"""Models with group-level terms or smooths: their arrangement and their Laplace approximation."""

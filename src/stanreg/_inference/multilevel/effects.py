@@ -1,0 +1,120 @@
+"""From Stan's output to named draws. The effects are rebuilt here from their standard scores, which
+spares Stan from writing them too."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from stanreg._engine.records import StanOutput
+from stanreg._inference.multilevel.arrangement import GroupFactor
+from stanreg._inference.multilevel.equations import by_level, factor_slices, with_signs
+from stanreg._inference.multilevel.laplace import LaplaceFit
+from stanreg._model.draws import Draws
+from stanreg._types import Array
+
+_CELLS_IN_CACHE = 60_000
+# Above this many numbers a factor's effects are kept in single precision, which halves the memory.
+_MOST_IN_DOUBLE = 20_000_000
+
+
+def read_draws(fit: LaplaceFit, output: StanOutput, main_scores: Callable[[slice], Array]) -> Draws:
+    """`main_scores` gives the main factor's z for some of the draws, as draws by effects."""
+    arrangement, equations, coordinates = (
+        fit.arrangement,
+        fit.working.equations,
+        fit.working.coordinates,
+    )
+    model, theta, signed = (
+        arrangement.problem.model,
+        output["theta"],
+        coordinates.signed(output["free"]),
+    )
+    scalars = dict(zip(coordinates.names, output["scalars"].T, strict=True))
+    draws = {scalar.name: scalars[scalar.name] for scalar in model.scalars}
+    draws |= {name: scalars[name] for smooth in model.smooths for name in smooth.parameters}
+    for block in model.dense_blocks:
+        draws[block.standardised_name] = theta[:, arrangement.slices[block.name]]
+    roots = {f: f.covariance.root(signed) for f in (*arrangement.factors, *arrangement.small)}
+    for factor, root in roots.items():
+        draws[factor.block.root_name] = root
+    for factor in arrangement.small:
+        columns = theta[:, arrangement.slices[factor.block.name]]
+        draws[factor.block.name] = (
+            columns.reshape(-1, *factor.shape[::-1]).transpose(0, 2, 1).copy()
+        )
+    if not arrangement.main:
+        return model.with_absolute_scalars(draws)
+
+    sigma = scalars.get("sigma", np.ones(len(theta)))
+    delta = np.column_stack([theta - arrangement.prior.location, np.ones(len(theta))])
+    for factor in arrangement.factors:
+        kind = np.float64 if len(theta) * factor.size <= _MOST_IN_DOUBLE else np.float32
+        draws[factor.block.name] = np.empty((len(theta), *factor.shape), kind)
+    z_outer, outer_scores = output["z_outer"], outer_score(fit).T
+    main_score = np.ascontiguousarray(with_signs(equations.main_cross).T)
+    spans, information = factor_slices(arrangement.outer), fit.solution.reduced.outer_information
+
+    def fill(factor: GroupFactor, some: slice, information: Array, score: Array, z: Array) -> Array:
+        effects = conditional_effects(roots[factor][some], sigma[some], information, score, z)
+        draws[factor.block.name][some] = np.stack(effects, axis=-1)
+        return np.hstack(effects) if factor is not arrangement.main else score
+
+    step = max(_CELLS_IN_CACHE // arrangement.main.size, 1)
+    for some in (
+        slice(start, min(start + step, len(theta))) for start in range(0, len(theta), step)
+    ):
+        score = delta[some] @ main_score
+        if arrangement.outer:
+            scores = delta[some] @ outer_scores
+            parts = zip(arrangement.outer, information, spans, strict=True)
+            outer = [
+                fill(f, some, own, scores[:, span], z_outer[some, span]) for f, own, span in parts
+            ]
+            score -= (equations.crossed @ np.hstack(outer).T).T
+        fill(arrangement.main, some, equations.main_information, score, main_scores(some))
+    return model.with_absolute_scalars(draws)
+
+
+def outer_score(fit: LaplaceFit) -> Array:
+    """The scores that give each outer level, on its own, the mean that it has among the rest."""
+    arrangement, reduced = fit.arrangement, fit.solution.reduced
+    equations, regression = fit.working.equations, reduced.outer_regression
+    if not arrangement.outer:
+        return regression
+    main = by_level(reduced.main_covariance, equations.main_cross - equations.crossed @ regression)
+    residual = (
+        equations.outer_cross - equations.outer_gram @ regression - equations.crossed.T @ main
+    )
+    pairs = zip(reduced.outer_information, factor_slices(arrangement.outer), strict=True)
+    own = np.vstack([by_level(information, regression[span]) for information, span in pairs])
+    return with_signs(residual + own)
+
+
+def conditional_effects(
+    root: Array, sigma: Array, information: Array, score: Array, z: Array
+) -> list[Array]:
+    """Draws by levels for each of the q effects, as `effects_lp` in factors.stan has them.
+
+    `root` is draws by q by q, `information` levels by q by q, and the others draws by effects.
+    """
+    n_levels, q, _ = information.shape
+    relative, flat = root / sigma[:, None, None], information.reshape(n_levels, -1).T
+    scores, noise = score.reshape(-1, q, n_levels), z.reshape(-1, q, n_levels)
+    L: dict[tuple[int, int], Array] = {}
+    for b in range(q):
+        for a in range(b, q):
+            weights = (relative[:, :, a, None] * relative[:, None, :, b]).reshape(-1, q * q)
+            entry = weights * flat if q == 1 else weights @ flat
+            entry -= sum(L[a, c] * L[b, c] for c in range(b))
+            L[a, b] = np.sqrt(entry + 1) if a == b else entry / L[b, b]
+    solved: list[Array] = []
+    for a in range(q):
+        t = sum(scores[:, c] * (relative[:, c, a] / sigma)[:, None] for c in range(a, q))
+        solved.append((t - sum(L[a, b] * solved[b] for b in range(a))) / L[a, a])
+    for a in reversed(range(q)):
+        rest = solved[a] + noise[:, a] - sum(L[b, a] * solved[b] for b in range(a + 1, q))
+        solved[a] = rest / L[a, a]
+    return [
+        reduce(np.add, (root[:, a, b, None] * solved[b] for b in range(a + 1))) for a in range(q)
+    ]

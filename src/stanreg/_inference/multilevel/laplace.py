@@ -1,0 +1,216 @@
+"""The Laplace fit of a multilevel model, from which its programs get their coordinates.
+
+The scalars are estimated under a Gaussian working model, in turn with Fisher scoring, as in
+penalised quasi-likelihood (Breslow and Clayton 1993). For the Gaussian family it is the model.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanreg._algebra.quadratic import Quadratic
+from stanreg._errors import ExactFitError
+from stanreg._inference.approximation import Approximation, has_laplace_prior, stand_in_spectrum
+from stanreg._inference.curve import Curve, straight
+from stanreg._inference.multilevel.arrangement import Arrangement
+from stanreg._inference.multilevel.coordinates import Coordinates
+from stanreg._inference.multilevel.equations import Equations
+from stanreg._inference.multilevel.working_model import Solution, WorkingModel
+from stanreg._inference.scoring import Start, laplace, working_outcome
+from stanreg._model.problem import Problem
+from stanreg._types import Array
+
+_MOST_ROUNDS = 25
+_SETTLED = 0.3  # standard errors
+_LONGEST_STEP = 2  # of a row's linear predictor under a link, where the working model is local
+_FIRST_SD = 0.5
+_FLAT_SD = 1e4  # on the standardised scale
+_NO_NOISE = 3e-7  # a sigma this small, beside the outcome, is rounding error in the cross products
+
+
+@dataclass(frozen=True, eq=False)
+class LaplaceFit:
+    working: WorkingModel
+    free: Array  # the scalars' mode
+    root: Array  # lower triangular, of their covariance
+    solution: Solution
+    eta: Array
+
+    @property
+    def arrangement(self) -> Arrangement:
+        return self.working.arrangement
+
+    @property
+    def theta(self) -> Array:
+        return self.arrangement.prior.location + self.solution.delta
+
+    @property
+    def curve(self) -> Curve:
+        return straight(self.working.coordinates.names, self.free, self.root)
+
+    def log_mass(self) -> float:
+        """By Laplace's method, up to a constant that all the modes share."""
+        problem, solution, coordinates = (
+            self.arrangement.problem,
+            self.solution,
+            self.working.coordinates,
+        )
+        family_free = self.free[: len(problem.model.family_scalars)]
+        equations, prior = self.working.equations, self.arrangement.prior
+        effects_penalty = equations.effects_penalty(solution.reduced, solution.delta)
+        scales = solution.prior_sd / self.working.stand_in_sd
+        pairs = zip(prior.coefficients, self.theta / scales, strict=True)
+        height = sum(float(each.log_density(x)) for each, x in pairs)
+        height += problem.log_likelihood(self.eta, family_free)
+        height += coordinates.log_prior(self.free, coordinates.signed(self.free))
+        height -= 0.5 * effects_penalty / solution.sigma**2
+        log_volume = np.log(self.working.stand_in_sd).sum() - 0.5 * solution.log_det
+        return float(height + log_volume + np.log(np.diag(self.root)).sum())
+
+    def of_population(self) -> Approximation:
+        """For the population terms alone, with all the other blocks integrated out."""
+        problem, solution = self.arrangement.problem, self.solution
+        size, n_family = problem.size, len(problem.model.family_scalars)
+        gram = solution.reduced.gram.copy()
+        others = np.arange(size, len(gram) - 1)
+        gram[others, others] += (solution.sigma / solution.prior_sd[others]) ** 2
+        kept = np.r_[np.arange(size), len(gram) - 1]
+        explained = np.linalg.solve(gram[np.ix_(others, others)], gram[np.ix_(others, kept)])
+        values, axes = np.linalg.eigh(
+            gram[np.ix_(kept, kept)] - gram[np.ix_(kept, others)] @ explained
+        )
+        rows = np.sqrt(np.maximum(values, 0))[:, None] * axes.T
+        rows[:, -1] += rows[:, :-1] @ problem.prior.location
+        quadratic = Quadratic.from_rows(rows)
+        spectrum = stand_in_spectrum(problem, quadratic, solution.sigma, self.theta[:size])
+        scale = (
+            solution.prior_sd[size - 1] / spectrum.prior_sd[-1] if problem.prior.shrinkage else 1
+        )
+        family = self.free[:n_family], self.root[:n_family, :n_family]
+        return Approximation(quadratic, spectrum, self.curve, *family, solution.sigma, scale)
+
+
+def fit_laplace(arrangement: Arrangement, start: Start) -> LaplaceFit:
+    """The mode that is reached from a start for the population terms and the family's scalars."""
+    problem, coordinates = arrangement.problem, arrangement.coordinates
+    gaussian, n_family = problem.family.quadratic_likelihood, len(start.family_free)
+    varied = np.arange(0 if gaussian else n_family, len(coordinates.scalars))
+    free = np.zeros(len(coordinates.scalars))
+    free[:n_family], free[coordinates.sds] = start.family_free, np.arcsinh(_FIRST_SD)
+    theta = np.r_[start.theta, np.zeros(arrangement.X.shape[1] - problem.size)]
+    eta, family_root = problem.eta(start.theta), np.eye(n_family)
+    equations, spread = None, None
+    for step in range(_MOST_ROUNDS):
+        if equations is None or not gaussian:
+            equations, weights = _working_equations(arrangement, eta, free[:n_family])
+        sigma = problem.point(eta, free[:n_family]).get("sigma", 1.0)
+        coordinates, free = coordinates.with_units(_sd_units(equations, coordinates, sigma), free)
+        working = WorkingModel(equations, coordinates, _stand_in_sd(arrangement, theta, sigma))
+        spread = working.spreads(free, varied, spread)
+        previous, free = free, working.mode(free, varied, spread)
+        solution = working.solve(free)
+        _refuse_exact_fit(problem, solution)
+        theta = arrangement.prior.location + solution.delta
+        change = _eta(working, solution) - eta
+        eta = eta + _damped(problem, change)
+        if n_family and not gaussian:
+            free[:n_family], family_root = _family_scalars(working, solution, eta, free[:n_family])
+        moved = np.max(np.abs(free - previous)[varied] / spread, initial=0)
+        misfit = np.max(np.abs(change) * np.sqrt(weights)) / solution.sigma
+        stand_ins = np.log(_stand_in_sd(arrangement, theta, sigma) / working.stand_in_sd)
+        settled = np.abs(stand_ins[arrangement.prior.is_student_t]).max(initial=0) < _SETTLED / 3
+        if step and settled and moved < 3 * _SETTLED and (gaussian or misfit < _SETTLED / 3):
+            break
+    assert spread is not None
+    root = np.zeros((len(free), len(free)))
+    root[:n_family, :n_family] = family_root
+    spread = working.spreads(free, varied, working.spreads(free, varied, spread))
+    root[np.ix_(varied, varied)] = working.covariance_root(free, varied, spread)
+    return LaplaceFit(working, free, root, working.solve(free), eta)
+
+
+def _working_equations(
+    arrangement: Arrangement, eta: Array, free: Array
+) -> tuple[Equations, Array]:
+    problem = arrangement.problem
+    y, weights = problem.observed.y, problem.observed.weights
+    if not problem.family.quadratic_likelihood:
+        y, weights = working_outcome(problem, eta, free)
+    return Equations.of(
+        arrangement, y - arrangement.X @ arrangement.prior.location, weights
+    ), weights
+
+
+def _eta(working: WorkingModel, solution: Solution) -> Array:
+    arrangement = working.arrangement
+    theta = arrangement.prior.location + solution.delta
+    eta = arrangement.problem.observed.offset + arrangement.X @ theta
+    if arrangement.main:
+        main, outer = working.equations.effects(solution.reduced, solution.delta)
+        eta += arrangement.main.Z @ main + arrangement.Z_outer @ outer
+    return eta
+
+
+def _damped(problem: Problem, change: Array) -> Array:
+    if problem.family.heavy_tailed:
+        return 0.7 * change  # a full step of scoring can be twice as long as it should
+    return change if problem.additive else np.clip(change, -_LONGEST_STEP, _LONGEST_STEP)
+
+
+def _stand_in_sd(arrangement: Arrangement, theta: Array, sigma: float) -> Array:
+    problem, prior = arrangement.problem, arrangement.prior
+    sd, population = prior.stand_in_sd(theta), slice(0, problem.size)
+    if not problem.prior.proper:
+        sd[population] = _FLAT_SD * (1 + sigma + np.abs(theta[population]))
+    if has_laplace_prior(problem):
+        sd[problem.prior.unshrunk : problem.size] *= np.sqrt(2)  # the SD of a Laplace
+    return sd
+
+
+def _sd_units(equations: Equations, coordinates: Coordinates, sigma: float) -> Array:
+    """The standard error of a typical effect, below which the data cannot tell an SD from zero."""
+    arrangement, information = equations.arrangement, {}
+    dense = np.diag(equations.gram)[:-1]
+    for place in np.intersect1d(arrangement.scale_place, coordinates.sds):
+        information[place] = dense[arrangement.scale_place == place].max()
+    by_factor = [equations.main_information, *equations.outer_information]
+    for factor, levels in zip(arrangement.factors, by_factor, strict=False):
+        information |= {
+            place: levels[:, a, a].mean() for a, place in enumerate(factor.covariance.sds)
+        }
+    errors = [sigma / np.sqrt(max(information[place], 1e-300)) for place in coordinates.sds]
+    prior_scales = [
+        coordinates.scalars[place].prior.arguments()["scale"] for place in coordinates.sds
+    ]
+    return np.minimum(errors, prior_scales)
+
+
+def _family_scalars(
+    working: WorkingModel, solution: Solution, eta: Array, start: Array
+) -> tuple[Array, Array]:
+    """Given eta. Fitted effects make the rows look less scattered than they are, which is made up
+    for by the degrees of freedom that they take."""
+    problem, reduced = working.arrangement.problem, solution.reduced
+    covariances = [reduced.main_covariance, *reduced.outer_covariance]
+    information = [working.equations.main_information, *reduced.outer_information]
+    fitted_df = sum(np.sum(c * h) for c, h in zip(covariances, information, strict=True))
+    fitted_df += np.trace(np.linalg.solve(solution.root @ solution.root.T, reduced.gram[:-1, :-1]))
+
+    def log_density(free: Array) -> float:
+        with np.errstate(all="ignore"):
+            mean_information = np.mean(problem.family.information(eta, problem.point(eta, free)))
+            value = problem.log_likelihood(eta, free) - 0.5 * fitted_df * np.log(mean_information)
+            value += sum(map(lambda s, x: s.log_density(x), problem.model.family_scalars, free))
+        return float(np.nan_to_num(value, nan=-np.inf))
+
+    return laplace(log_density, start, step=min(0.5, problem.n_observations**-0.5))
+
+
+def _refuse_exact_fit(problem: Problem, solution: Solution) -> None:
+    size = np.sqrt(np.mean(problem.observed.y**2))
+    if problem.sigma and solution.sigma < _NO_NOISE * size:
+        raise ExactFitError(
+            f"The posterior is improper: the terms fit {problem.model.design.outcome.name!r} "
+            "exactly, so sigma goes to zero. If the outcome has one value in each group, keep one "
+            "row a group and leave the group-level term out."
+        )

@@ -1,0 +1,163 @@
+"""The data that both multilevel programs share, as in stan/tuned/include/multilevel_data.stan."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from stanreg._engine.records import StanOutput
+from stanreg._inference.job import ADAPTIVE, CAREFUL, QUICK, Job, check_cells
+from stanreg._inference.multilevel.arrangement import horseshoe_slice
+from stanreg._inference.multilevel.effects import outer_score, read_draws
+from stanreg._inference.multilevel.equations import with_signs
+from stanreg._inference.multilevel.laplace import LaplaceFit
+from stanreg._inference.program_data import TUNED, parameters_data
+from stanreg._model.draws import Draws
+from stanreg._types import Array, Rng
+
+MOST_FACTORISED = 200  # coefficients whose Cholesky factor is taken at every gradient
+_FEW_LEVELS = 12  # with more, the SDs are known well enough for theta's curvature to be frozen
+_MOST_GRAM_CHANGE = 1_000_000  # numbers
+_LOG_SCALE_SD = 0.5
+
+
+@dataclass(frozen=True)
+class MainLevels:
+    """The main factor as Stan gets it: levels by q by q, and effects by [delta; 1]."""
+
+    information: Array
+    score: Array
+
+
+def main_levels(fit: LaplaceFit) -> MainLevels:
+    equations = fit.working.equations
+    return MainLevels(equations.main_information, with_signs(equations.main_cross))
+
+
+def multilevel_data(fit: LaplaceFit, levels: MainLevels) -> dict[str, Any]:
+    arrangement, coordinates = fit.arrangement, fit.working.coordinates
+    centred, local_start = _with_horseshoe_start(fit)
+    return (
+        parameters_data(arrangement.prior, coordinates.scalars, centred.curve)
+        | _factors_data(fit, levels)
+        | _dense_data(fit, levels)
+        | {
+            "scale_index": arrangement.scale_place + 1,
+            "stand_in_sd": fit.working.stand_in_sd,
+            "n_local": len(local_start),
+            "local_start": local_start,
+            "n_sds": len(coordinates.sds),
+            "sds": coordinates.sds + 1,
+            "sd_unit": coordinates.units,
+            "n_cors": len(coordinates.cors),
+            "cors": coordinates.cors + 1,
+            "lkj_power": [power for _, power in coordinates.lkj_powers],
+        }
+    )
+
+
+def multilevel_job(program: str, fit: LaplaceFit, data: dict[str, Any]) -> Job:
+    def read(output: StanOutput, rng: Rng) -> Draws:
+        z_main = output["z_main"]
+        return read_draws(fit, output, lambda some: z_main[some])
+
+    check_cells(np.size(data["main_score"]) + np.size(data["outer_score"]))
+    problem = fit.arrangement.problem
+    round_enough = problem.family.nearly_normal and not problem.prior.shrinkage
+    attempts = [QUICK] if round_enough else []
+    return Job(TUNED / f"{program}.stan", data, read, (*attempts, ADAPTIVE, *CAREFUL))
+
+
+def compressed_rows(name: str, matrix: sparse.csr_array) -> dict[str, Any]:
+    """Stan counts from 1."""
+    return {
+        f"{name}_value": matrix.data,
+        f"{name}_column": matrix.indices + 1,
+        f"{name}_start": matrix.indptr + 1 if matrix.nnz else [],
+    }
+
+
+def _with_horseshoe_start(fit: LaplaceFit) -> tuple[LaplaceFit, Array]:
+    """Each local scale starts where it would let its coefficient be as the ridge estimates it."""
+    size = np.abs(fit.theta[horseshoe_slice(fit.arrangement.problem)])
+    if not len(size):
+        return fit, size
+    free, root, tau = fit.free.copy(), fit.root.copy(), fit.working.coordinates.place("tau")
+    free[tau] -= 1  # the ridge's scale has to cover the large slopes too
+    root[tau, tau] = max(root[tau, tau], _LOG_SCALE_SD)
+    local_start = np.log(np.maximum(size / np.exp(free[tau]) / fit.solution.sigma, 1))
+    return replace(fit, free=free, root=root), local_start
+
+
+def _factors_data(fit: LaplaceFit, levels: MainLevels) -> dict[str, Any]:
+    arrangement, crossed = fit.arrangement, fit.working.equations.crossed
+    factors = arrangement.factors
+    most_q = max((factor.shape[1] for factor in factors), default=0)
+    sd_index, cor_index = np.zeros((len(factors), most_q)), np.zeros((len(factors), most_q, most_q))
+    for f, factor in enumerate(factors):
+        q = factor.shape[1]
+        sd_index[f, :q] = factor.covariance.sds + 1
+        cor_index[f, :q, :q] = factor.covariance.partial_correlations + 1
+    flattened = [each.reshape(len(each), -1) for each in fit.solution.reduced.outer_information]
+    padded = [np.pad(each, [(0, 0), (0, most_q**2 - each.shape[1])]) for each in flattened]
+    outer_information = np.vstack([np.zeros((0, most_q**2)), *padded])
+    n_levels, main_q, _ = levels.information.shape
+    return compressed_rows("crossed", crossed) | {
+        "n_factors": len(factors),
+        "most_q": most_q,
+        "J": [factor.shape[0] for factor in factors],
+        "q": [factor.shape[1] for factor in factors],
+        "sd_index": sd_index,
+        "cor_index": cor_index,
+        "n_main": n_levels * main_q,
+        "n_outer": arrangement.Z_outer.shape[1],
+        "n_main_levels": n_levels,
+        "n_outer_levels": len(outer_information),
+        "main_q": main_q,
+        "main_information": levels.information.reshape(n_levels, main_q**2),
+        "outer_information": outer_information,
+        "main_score": levels.score,
+        "outer_score": outer_score(fit),
+        "n_crossed": crossed.nnz,
+    }
+
+
+def _dense_data(fit: LaplaceFit, levels: MainLevels) -> dict[str, Any]:
+    """theta is whitened afresh at every gradient, if the scalars matter to it and it is small."""
+    arrangement, solution = fit.arrangement, fit.solution
+    size, (n_levels, q, _) = len(solution.delta), levels.information.shape
+    learned = bool(arrangement.problem.prior.shrinkage) or (arrangement.scale_place >= 0).any()
+    few = arrangement.main and not arrangement.outer and arrangement.main.shape[0] <= _FEW_LEVELS
+    follows_main = few and n_levels * q * (q + 1) / 2 * size**2 <= _MOST_GRAM_CHANGE
+    factorise = bool(learned or follows_main) and size <= MOST_FACTORISED
+    gram, change, fixed = np.zeros((0, 0)), np.zeros((0, 0)), slice(0 if factorise else size)
+    if factorise and follows_main:
+        gram, change = fit.working.equations.gram[:-1], _gram_change(levels)
+    elif factorise:
+        gram = solution.reduced.gram[:-1]
+    own_information = np.maximum(np.diag(solution.reduced.gram)[:-1], 0)
+    return {
+        "factorise": factorise,
+        "n_covariances": change.shape[1],
+        "gram": gram,
+        "gram_change": change,
+        "n_fixed": fixed.stop,
+        "fixed_mean": solution.delta[fixed],
+        "fixed_root": np.linalg.inv(solution.root[fixed, fixed]).T,
+        "own_information": own_information[fixed],
+        "fixed_precision": (own_information + (solution.sigma / solution.prior_sd) ** 2)[fixed],
+        "follows_scales": learned,
+    }
+
+
+def _gram_change(levels: MainLevels) -> Array:
+    """What one unit of each entry of each level's posterior covariance takes from [A b]."""
+    n_levels, q, _ = levels.information.shape
+    cross = with_signs(levels.score).reshape(q, n_levels, -1)
+    columns = []
+    for a, b in zip(*np.tril_indices(q), strict=True):
+        products = cross[a][:, :, None] * cross[b][:, None, :]
+        products = products if a == b else products + products.transpose(0, 2, 1)
+        columns.append(products[:, :, :-1].reshape(n_levels, -1))  # Stan fills a matrix by columns
+    return np.vstack(columns).T

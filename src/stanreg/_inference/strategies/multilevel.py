@@ -1,0 +1,31 @@
+"""Any family with group-level terms or smooths, whitened by a Gaussian model that stands in."""
+
+from scipy import sparse
+
+from stanreg._inference.job import Job
+from stanreg._inference.modes import Landscape
+from stanreg._inference.multilevel import program_data
+from stanreg._inference.program_data import all_rows, rows_data, rows_in_order
+from stanreg._model.problem import Problem
+
+
+def applies(problem: Problem, landscape: Landscape) -> bool:
+    return landscape.laplace_fit is not None
+
+
+def job(problem: Problem, landscape: Landscape) -> Job:
+    fit = landscape.laplace_fit
+    assert fit is not None
+    arrangement = fit.arrangement
+    order = rows_in_order(problem, fit.eta, landscape.approximation.family_mode)
+    data = program_data.multilevel_data(fit, program_data.main_levels(fit))
+    data |= rows_data(problem, all_rows(problem, arrangement.X, order), fit.curve)
+    Z = arrangement.Z_outer
+    if arrangement.main:
+        Z = sparse.hstack([arrangement.main.Z, Z], format="csr")[order]
+    intercepts_only = Z.nnz == len(order) and bool((Z.data == 1).all())
+    data |= program_data.compressed_rows("entry", Z)
+    data |= {"n_entries": Z.nnz, "intercepts_only": intercepts_only}
+    if intercepts_only:
+        data |= {"entry_value": [], "entry_start": []}
+    return program_data.multilevel_job("multilevel", fit, data)

@@ -1,0 +1,155 @@
+"""Group-level effects after the fit: those that each row gets, and their summary."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stanreg._errors import ArgumentError, ModelError, check_choice, listing, warn
+from stanreg._model.draws import Draws, count
+from stanreg._model.group_block import GroupBlock
+from stanreg._model.model import Model
+from stanreg._post.intervals import describe
+from stanreg._types import Array, Rng
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Which effects rows get: their `"own"` level's, a `"new"` level's, or the `"typical"` zero.
+
+    An unseen level's effects follow from `seed` and its label. Under `"new"`, `rng` gives each row
+    an independent level. Without it all rows use the same random numbers, so that a row's result
+    does not depend on the rows around it.
+    """
+
+    kind: str = "own"
+    seed: int = 0
+    rng: Rng | None = None
+    typical: frozenset[str] = frozenset()  # factors whose effects are zero under any kind
+
+    def __post_init__(self) -> None:
+        check_choice("choice of groups", self.kind, ("own", "new", "typical"))
+
+    @property
+    def needs_ids(self) -> bool:
+        return self.kind == "own"
+
+    def blocks(self, model: Model) -> list[GroupBlock]:
+        """Those whose effects are not zero."""
+        if self.kind == "typical":
+            return []
+        return [block for block in model.groups if block.terms.name not in self.typical]
+
+
+OWN = Grouping()
+
+
+@dataclass(frozen=True, eq=False)
+class RowEffects:
+    """One factor's effects for any rows. Effects are levels or rows, by terms, by draws."""
+
+    block: GroupBlock
+    draws: Draws
+    grouping: Grouping
+
+    def contribution(self, frame: pd.DataFrame) -> Callable[[slice], Array]:
+        """A function from a slice of the rows to the factor's part of eta, as rows by draws."""
+        terms, rng = self.block.terms, self.grouping.rng
+        Z = terms.terms.matrix(frame)
+        if self.grouping.needs_ids:
+            # Draws from the prior hold no effects, so there every level is an unseen one.
+            has_effects = self.block.name in self.draws
+            codes = terms.codes(frame) if has_effects else np.full(len(frame), -1)
+            labels = terms.labels(frame)
+            return lambda rows: np.einsum(
+                "nq,nqs->ns", Z[rows], self._of_levels(codes[rows], labels[rows])
+            )
+        if rng is None:
+            return lambda rows: Z[rows] @ self._of_any_new_level
+        return lambda rows: np.einsum(
+            "nq,nqs->ns", Z[rows], self._scaled(rng.standard_normal((len(Z[rows]), *self._shape)))
+        )
+
+    def _of_levels(self, codes: Array, labels: Array) -> Array:
+        effects, seen = np.empty((len(codes), *self._shape)), codes >= 0
+        if seen.any():
+            levels, positions = np.unique(codes[seen], return_inverse=True)
+            fitted = self.draws[self.block.name][:, levels]
+            effects[seen] = np.ascontiguousarray(fitted.transpose(1, 2, 0))[positions]
+        if not seen.all():
+            positions, unseen = pd.factorize(labels[~seen])
+            scores = np.array([self._rng(label).standard_normal(self._shape) for label in unseen])
+            effects[~seen] = self._scaled(scores)[positions]
+        return effects
+
+    @cached_property
+    def _of_any_new_level(self) -> Array:
+        """Each term's scores are spread evenly over their quantiles, to cut Monte Carlo error."""
+        n_terms, n_draws = self._shape
+        scores = np.tile(special.ndtri((np.arange(n_draws) + 0.5) / n_draws), (1, n_terms, 1))
+        return self._scaled(self._rng(None).permuted(scores, axis=2))[0]
+
+    def _scaled(self, scores: Array) -> Array:
+        """From standard normal scores to effects."""
+        return np.einsum("abs,nbs->nas", self._root, scores)
+
+    @cached_property
+    def _root(self) -> Array:
+        return np.ascontiguousarray(self.block.covariance_root(self.draws).transpose(1, 2, 0))
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return len(self.block.scalars), count(self.draws)
+
+    def _rng(self, label: str | None) -> Rng:
+        key = ascii((self.grouping.seed, self.block.terms.name, label)).encode()
+        return np.random.default_rng(int.from_bytes(hashlib.sha256(key).digest()))
+
+
+def warn_of_unseen(model: Model, draws: Draws, frame: pd.DataFrame, grouping: Grouping) -> None:
+    """Once for all the rows and factors. Rows with a gap have no result, and do not count."""
+    fitted = [block.terms for block in grouping.blocks(model) if block.name in draws]
+    if not (grouping.needs_ids and fitted):
+        return
+    complete, found = frame.notna().all(axis=1).to_numpy(), []
+    for terms in fitted:
+        if (unseen := complete & (terms.codes(frame) < 0)).any():
+            found.append(f"{listing(pd.unique(terms.labels(frame[unseen])))} of {terms.name!r}")
+    if found:
+        warn(
+            f"The fit has not seen these levels: {'; '.join(found)}. The effects of each are drawn "
+            "from the population of groups, once for all its rows."
+        )
+
+
+def factor_named(model: Model, name: str | None) -> GroupBlock:
+    """The name may be left out if there is only one factor."""
+    blocks = {block.terms.name: block for block in model.groups}
+    if not blocks:
+        raise ModelError("The model has no group-level terms, such as (1|g).")
+    if name is None:
+        if len(blocks) > 1:
+            raise ArgumentError(f"Name one of the grouping factors {listing(blocks)}.")
+        return model.groups[0]
+    # lme4 calls the inner factor of a/b "b:a", and either order names the same groups.
+    alike = (known for known in blocks if sorted(known.split(":")) == sorted(str(name).split(":")))
+    name = name if name in blocks else next(alike, name)
+    check_choice("grouping factor", name, blocks)
+    return blocks[name]
+
+
+def effect_names(block: GroupBlock) -> list[str]:
+    """Level after level, as the effects lie in memory."""
+    return [f"{term}[{level}]" for level in block.terms.levels for term in block.terms.terms.names]
+
+
+def effects_by_term(block: GroupBlock, draws: Draws, prob: float) -> dict[str, pd.DataFrame]:
+    """For each term, the summary of its effects by level."""
+    return {
+        term: describe(draws[block.name][:, :, position], block.terms.levels, prob, "eti")
+        for position, term in enumerate(block.terms.terms.names)
+    }

@@ -1,0 +1,93 @@
+"""The design's blocks as JSON. Everything learned is written out, so reading learns nothing."""
+
+from stanreg._design.groups import GroupTerms
+from stanreg._design.penalised_spline import PenalisedSpline
+from stanreg._design.population import Population
+from stanreg._design.smooth import Smooth
+from stanreg._storage.factors import read_factor, write_factor
+from stanreg._types import Json
+
+
+def write_population(terms: Population) -> Json:
+    return {
+        "intercept": terms.intercept,
+        "factors": [write_factor(factor) for factor in terms.factors],
+        "products": [
+            [{"factor": factor, "drops_a_level": reduced} for factor, reduced in product]
+            for product in terms.products
+        ],
+        "empty": terms.empty,
+    }
+
+
+def read_population(saved: Json) -> Population:
+    products = tuple(
+        tuple((part["factor"], part["drops_a_level"]) for part in product)
+        for product in saved["products"]
+    )
+    factors = tuple(read_factor(factor) for factor in saved["factors"])
+    return Population(saved["intercept"], factors, products, saved["empty"])
+
+
+def write_groups(groups: GroupTerms) -> Json:
+    return {
+        "name": groups.name,
+        "by": list(groups.by),
+        "levels": list(groups.levels),
+        "terms": write_population(groups.terms),
+        "parts": [list(part) for part in groups.parts],
+    }
+
+
+def read_groups(saved: Json) -> GroupTerms:
+    return GroupTerms(
+        name=saved["name"],
+        by=tuple(saved["by"]),
+        levels=list(saved["levels"]),
+        terms=read_population(saved["terms"]),
+        parts=tuple(map(tuple, saved["parts"])),
+    )
+
+
+def write_smooth(smooth: Smooth) -> Json:
+    return {
+        "name": smooth.name,
+        "variable": write_factor(smooth.variable),
+        "by": None if smooth.by is None else write_factor(smooth.by),
+        "splines": [_write_spline(spline) for spline in smooth.splines],
+        "has_lines": smooth.has_lines,
+    }
+
+
+def read_smooth(saved: Json) -> Smooth:
+    return Smooth(
+        name=saved["name"],
+        variable=read_factor(saved["variable"]),
+        by=None if saved["by"] is None else read_factor(saved["by"]),
+        splines=tuple(map(_read_spline, saved["splines"])),
+        has_lines=saved["has_lines"],
+    )
+
+
+def _write_spline(spline: PenalisedSpline) -> Json:
+    return {
+        "knots": list(spline.knots),
+        "center": spline.center,
+        "scale": spline.scale,
+        "values": [list(row) for row in spline.values],
+        "curvatures": [list(row) for row in spline.curvatures],
+        "intercepts": list(spline.intercepts),
+        "slopes": list(spline.slopes),
+    }
+
+
+def _read_spline(saved: Json) -> PenalisedSpline:
+    return PenalisedSpline(
+        knots=tuple(saved["knots"]),
+        center=saved["center"],
+        scale=saved["scale"],
+        values=tuple(map(tuple, saved["values"])),
+        curvatures=tuple(map(tuple, saved["curvatures"])),
+        intercepts=tuple(saved["intercepts"]),
+        slopes=tuple(saved["slopes"]),
+    )
