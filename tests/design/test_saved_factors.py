@@ -111,6 +111,23 @@ def test_every_format_1_factor_keeps_its_labels_and_values(path):
             np.testing.assert_allclose(factor.values(frame), expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("settings", ["df=1", "df=2", "df=1, constraints='center'", "df=3"])
+def test_format_1_cyclic_curves_with_few_knots_keep_their_values(settings):
+    state = {}
+    source = f"cr(Q('x'), {settings}, cyclic=True)"
+    eval(f"{source[:-1]}, _state=state)", TRANSFORMS | {"Q": DATA.get, "state": state})
+    old = saved_design(REFERENCE / "format_1" / "cr_settings.nc")["factors"][0]
+    old |= {"source": source, "state": {"cr at 0": json.dumps(state, default=np.ndarray.tolist)}}
+    new = json.loads(json.dumps(factor_from_format_1(old)))
+    beyond_both_ends = pd.DataFrame({"x": np.linspace(-20, 40, 200)})
+    np.testing.assert_allclose(
+        read_factor(new).values(beyond_both_ends),
+        formulaics_values(old, beyond_both_ends),
+        atol=1e-12,
+    )
+    assert write_factor(read_factor(new)) == new
+
+
 @pytest.mark.parametrize("name", ["scale", "center", "poly", "bs_settings", "cr_settings"])
 def test_format_1_without_its_state_is_refused(name):
     old = saved_design(REFERENCE / "format_1" / f"{name}.nc")["factors"][0]

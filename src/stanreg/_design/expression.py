@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from stanreg._design.columns import level_name
-from stanreg._design.splines import BSpline, CubicSpline, Spline, learn_bs, learn_cr
+from stanreg._design.splines import BSpline, CubicSpline, PeriodicCubic, Spline, learn_bs, learn_cr
 from stanreg._design.transforms import (
     OrthogonalPolynomial,
     RawPolynomial,
@@ -29,7 +29,7 @@ from stanreg._types import Array
 
 NO_CENSORING = "Censored outcomes are not available yet."
 
-Transform = Scaling | RawPolynomial | OrthogonalPolynomial | BSpline | CubicSpline
+Transform = Scaling | RawPolynomial | OrthogonalPolynomial | BSpline | CubicSpline | PeriodicCubic
 Learned = Mapping[ast.Call, Transform]
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {

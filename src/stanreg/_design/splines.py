@@ -83,6 +83,31 @@ class CubicSpline(Spline):
         return curves(nearest) + (x - nearest)[:, None] * curves(nearest, 1)
 
 
+@dataclass(frozen=True)
+class PeriodicCubic(Spline):
+    """Periodic curves, each given by its values and its second derivatives at the knots.
+
+    They are cubic between knots, but unlike a spline may have corners at them.
+    """
+
+    knot_values: Matrix  # knots by columns
+    knot_curvatures: Matrix
+
+    @property
+    def labels(self) -> list[str]:
+        return [str(column + 1) for column in range(len(self.knot_values[0]))]
+
+    def _basis(self, x: Array) -> Array:
+        from scipy import interpolate
+
+        values, curvatures = np.array(self.knot_values), np.array(self.knot_curvatures)
+        widths = np.diff(self.knots)[:, None]
+        left, right = curvatures[:-1], curvatures[1:]
+        slopes = np.diff(values, axis=0) / widths - widths * (2 * left + right) / 6
+        coefficients = np.array([(right - left) / (6 * widths), left / 2, slopes, values[:-1]])
+        return interpolate.PPoly(coefficients, self.knots, extrapolate="periodic")(x)
+
+
 def learn_bs(
     x: Array,
     weights: Array,

@@ -10,9 +10,16 @@ from stanreg._design import expression
 from stanreg._design.contrasts import CONTRASTS, Contrasts
 from stanreg._design.expression import Transform
 from stanreg._design.factor import Factor, named_contrasts
-from stanreg._design.splines import EXTRAPOLATIONS, BSpline, CubicSpline, knot_values
+from stanreg._design.splines import (
+    EXTRAPOLATIONS,
+    BSpline,
+    CubicSpline,
+    Matrix,
+    PeriodicCubic,
+    knot_values,
+)
 from stanreg._design.transforms import OrthogonalPolynomial, RawPolynomial, Scaling
-from stanreg._types import Json
+from stanreg._types import Array, Json
 
 # Format 1 left some settings in the source alone. Their positions there, and their defaults:
 _FORMAT_1_SETTINGS: dict[str, dict[str, tuple[int, Any]]] = {
@@ -108,6 +115,14 @@ def _write_transform(transform: Transform) -> Json:
                 "cyclic": transform.cyclic,
                 "knot_values": [list(row) for row in transform.knot_values],
             }
+        case PeriodicCubic():
+            return {
+                "kind": "periodic_cubic",
+                "knots": list(transform.knots),
+                "extrapolation": transform.extrapolation,
+                "knot_values": [list(row) for row in transform.knot_values],
+                "knot_curvatures": [list(row) for row in transform.knot_curvatures],
+            }
 
 
 def _read_transform(call: ast.Call, saved: Json) -> Transform:
@@ -134,11 +149,34 @@ def _read_transform(call: ast.Call, saved: Json) -> Transform:
                 cyclic=bool(saved["cyclic"]),
                 knot_values=tuple(map(_floats, saved["knot_values"])),
             )
+        case "cr", "periodic_cubic" if saved["extrapolation"] in EXTRAPOLATIONS:
+            return PeriodicCubic(
+                knots=_floats(saved["knots"]),
+                extrapolation=saved["extrapolation"],
+                knot_values=tuple(map(_floats, saved["knot_values"])),
+                knot_curvatures=tuple(map(_floats, saved["knot_curvatures"])),
+            )
     raise ValueError(f"the record of {expression.shown(call)} does not suit it")
 
 
 def _floats(values: list[Any]) -> tuple[float, ...]:
     return tuple(map(float, values))
+
+
+def _format_1_curvatures(knots: list[float], values: Matrix) -> Array:
+    """The second derivatives at the knots of a format-1 cyclic `cr` of one or two intervals.
+
+    There a knot's two neighbours are the same knot, and formulaic counted it once. So its curves
+    were not periodic splines, and a fit's coefficients belong to those curves.
+    """
+    widths, free = np.diff(knots), np.array(values)[:-1]
+    of_curvatures = np.full((len(widths), len(widths)), widths[0] / 6)
+    of_values = np.full_like(of_curvatures, 1 / widths[0])
+    if len(widths) == 2:
+        np.fill_diagonal(of_curvatures, widths.sum() / 3)
+        np.fill_diagonal(of_values, -np.sum(1 / widths))
+    curvatures = np.linalg.solve(of_curvatures, of_values @ free)
+    return np.vstack([curvatures, curvatures[0]])
 
 
 def _transform_from_format_1(call: ast.Call, states: dict[str, str]) -> Json:
@@ -174,9 +212,15 @@ def _transform_from_format_1(call: ast.Call, states: dict[str, str]) -> Json:
             "include_intercept": bool(settings["include_intercept"]),
         }
     cyclic = bool(state["cyclic"])
-    if cyclic and len(knots) <= 3:  # formulaic's curve was then not a periodic spline
-        raise ValueError(f"{expression.shown(call)} has too few knots to be restored: refit it")
     values = knot_values(len(knots), cyclic, state["constraints"])
+    if cyclic and len(knots) <= 3:
+        return {
+            "kind": "periodic_cubic",
+            "knots": knots,
+            "extrapolation": settings["extrapolation"],
+            "knot_values": [list(row) for row in values],
+            "knot_curvatures": _format_1_curvatures(knots, values).tolist(),
+        }
     return {
         "kind": "cubic_spline",
         "knots": knots,
