@@ -112,13 +112,16 @@ def compare(seed: int) -> dict[str, object]:
     chosen = sr.Binomial("n") if family == "binomial" else family
     fit = sr.fit(f"y ~ {terms}", data, family=chosen, chains=2, draws=600, seed=seed)
     to_user, draws = np.linalg.inv(R), fit.draws[list(X.columns)]
-    errors = np.linalg.norm(to_user @ np.linalg.cholesky(covariance), axis=1)
+    errors = np.sqrt(np.einsum("ij,jk,ik->i", to_user, covariance, to_user))
     row_errors = np.sqrt(np.einsum("ij,jk,ik->i", Q, covariance, Q))
+    # An empty cell, or separated rows, leave the likelihood without one maximum.
+    determined = np.all(np.abs(np.diag(R)) > 1e-11 * np.linalg.norm(R, axis=0))
+    has_maximum = determined and np.linalg.eigvalsh(covariance).min() > 0
     return {
         "family": family,
         "terms": terms,
         "seed": seed,
-        "strong": additive or np.quantile(row_errors, 0.99) < _STRONG,
+        "strong": has_maximum and (additive or np.quantile(row_errors, 0.99) < _STRONG),
         "poor": bool(fit.diagnostics.divergences or fit.diagnostics.doubts),
         "gap": np.max(np.abs(draws.mean() - to_user @ estimate) / errors),
         "least": np.min(draws.std() / errors),
