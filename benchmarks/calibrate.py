@@ -16,11 +16,14 @@ import pandas as pd
 from scipy import stats
 
 import stanreg as sr
+from stanreg._families.categories import Categories
 from stanreg._families.families import as_family
+from stanreg._families.zeros import ExtraZeros
 from stanreg._inference import program_data
 from stanreg._model.build import build_model
 from stanreg._model.draws import Draws
 from stanreg._model.model import Model
+from stanreg._post import prediction
 from stanreg._priors.named import as_prior
 
 KEPT = 99  # draws that each true value is ranked among
@@ -35,10 +38,15 @@ class Case:
     columns: int = 3
     intercept: int = 1
     terms: str = ""  # group-level terms and smooths, of the columns g, h and t
+    more: str = ""  # formulas for the family's parameters
+    link: str | None = None
+    seen_within: tuple[float, float] = (-np.inf, np.inf)  # outcomes beyond these are censored
 
 
 # Under a log link the weak priors predict counts beyond any integer, so these are tighter.
 _TIGHT = {"Intercept": sr.Normal(1, 0.7), "x0": sr.Normal(0.3, 0.4)}
+_SPREAD = {"sigma~Intercept": sr.Normal(0, 1), "sigma~x0": sr.Normal(0, 0.5)}
+_BOUNDS = {"x0": sr.Normal(0, 3, lower=0), "x1": sr.Normal(1, 2, lower=-1, upper=2)}
 CASES = {
     "gaussian-weak": Case("gaussian", "weak"),
     "gaussian-ridge": Case("gaussian", "ridge"),
@@ -54,45 +62,91 @@ CASES = {
     "gaussian-slopes": Case("gaussian", "weak", rows=30, columns=1, terms="(1 + x0|g)"),
     "bernoulli-crossed": Case("bernoulli", "weak", rows=60, columns=1, terms="(1|g) + (1|h)"),
     "gaussian-smooth": Case("gaussian", "weak", rows=30, columns=1, terms="s(t, k=8)"),
+    **{
+        family: Case(family, _TIGHT, columns=1)
+        for family in (
+            *("gamma", "weibull", "zero_inflated_poisson", "zero_inflated_negative_binomial"),
+            *("hurdle_poisson", "hurdle_negative_binomial", "hurdle_gamma"),
+        )
+    },
+    **{
+        family: Case(family, _TIGHT | {"sigma": sr.Exponential(1)}, columns=1)
+        for family in ("lognormal", "hurdle_lognormal")
+    },
+    # Under its own prior phi can be so small that a share rounds to 1.
+    "beta": Case("beta", _TIGHT | {"phi": sr.Gamma(10, 0.5)}, columns=1),
+    "beta_binomial": Case(sr.BetaBinomial("n"), "weak", columns=1),
+    "ordinal": Case("ordinal", "weak", columns=2),
+    "ordinal-probit-groups": Case("ordinal", "weak", 30, 1, terms="(1|g)", link="probit"),
+    "categorical-ridge": Case("categorical", "ridge", columns=2),
+    "bernoulli-cloglog": Case("bernoulli", "weak", columns=2, link="cloglog"),
+    "tobit": Case("gaussian", "weak", columns=1, seen_within=(-5, 20)),
+    "weibull-censored": Case("weibull", _TIGHT, columns=1, seen_within=(0.3, 4)),
+    "sigma-formula": Case("gaussian", _SPREAD, rows=30, columns=2, more="; sigma ~ x0"),
+    "bounds": Case("gaussian", _BOUNDS),
+    "r2d2": Case("gaussian", "r2d2"),
 }
 CONTROL = "wrong-jacobian"
 
 
-def linear_predictors(
-    model: Model, frame: pd.DataFrame, prior: Draws, rng: np.random.Generator
-) -> np.ndarray:
-    """Draws by rows, with each level's effects drawn too."""
-    eta = sum(prior[block.name] @ block.terms.matrix(frame).T for block in model.dense_blocks)
+def with_effects(model: Model, prior: Draws, rng: np.random.Generator) -> Draws:
+    """Draws of the prior, with each level's effects drawn too."""
+    draws = dict(prior)
     for block in model.groups:
-        root, terms = block.covariance_root(prior), block.terms
-        effects = root @ rng.normal(size=(*root.shape[:2], len(terms.levels)))
-        eta += np.einsum("sqn,nq->sn", effects[:, :, terms.codes(frame)], terms.terms.matrix(frame))
-    return eta
+        root = block.covariance_root(prior)
+        scores = rng.normal(size=(*root.shape[:2], len(block.terms.levels)))
+        draws[block.name] = (root @ scores).transpose(0, 2, 1)
+    return draws
+
+
+def recorded(case: Case, model: Model, y: np.ndarray) -> pd.DataFrame | None:
+    """The outcomes as they would be written down, or None if they could not be fitted.
+
+    That depends on the data alone, so leaving such simulations out changes no posterior.
+    """
+    low, high = case.seen_within
+    table = pd.DataFrame({"y": np.clip(y, low, high), "side": (y > high) * 1 - (y <= low)})
+    lacks_a_category = len(np.unique(y)) < len(model.categories)
+    only_zeros = isinstance(model.family, ExtraZeros) and not y.any()
+    return None if lacks_a_category or only_zeros or table["side"].all() else table
 
 
 def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int]:
-    """Simulations by quantities, and how many fits had poor diagnostics. None is left out."""
+    """Simulations by quantities, and how many fits had poor diagnostics. No fit is left out."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(case.rows, case.columns)) + 0.5 * rng.normal(size=(case.rows, 1))
-    family = as_family(case.family)
+    family = as_family(case.family, case.link)
     trials = rng.integers(1, 6, case.rows) if family.trials_column else np.ones(case.rows)
     data, row = pd.DataFrame(X).add_prefix("x"), np.arange(case.rows)
-    formula = "y ~ " + " + ".join(filter(None, [str(case.intercept), *data, case.terms]))
-    data = data.assign(n=trials, y=row % 2, g=row % 6, h=row // 12, t=np.sqrt(row))
+    formula = (
+        "y ~ " + " + ".join(filter(None, [str(case.intercept), *data, case.terms])) + case.more
+    )
+    y = (
+        row % 3
+        if isinstance(family, Categories)
+        else row % 2
+        if family.discrete
+        else 0.1 + row % 2 / 2
+    )
+    data = data.assign(n=trials, y=y, side=0, g=row % 6, h=row // 12, t=np.sqrt(row))
     # Standardising would make the priors depend on the outcome.
-    model, frame, _ = build_model(formula, data, family, as_prior(case.prior), standardize=False)
-    options = {"family": case.family, "prior": case.prior, "standardize": False}
+    options: dict[str, Any] = {"standardize": False}
+    if np.isfinite(case.seen_within).any():
+        options |= {"left_censored": "side < 0", "right_censored": "side > 0"}
+    model, frame, _ = build_model(formula, data, family, as_prior(case.prior), **options)
+    options |= {"family": family, "prior": case.prior, "chains": 2, "draws": 500}
     found, poor = [], 0
-    prior = model.sample_prior(rng, simulations)
-    etas = linear_predictors(model, frame, prior, rng)
-    for run, (truth, eta) in enumerate(zip(model.table(prior), etas, strict=True)):
-        at = {"eta": eta, "trials": trials, **dict(zip(model.parameters, truth, strict=True))}
-        y = family.sample(rng, at)
-        fit = sr.fit(formula, data.assign(y=y), chains=2, draws=500, seed=run, **options)
+    while len(found) < simulations:
+        truth = with_effects(model, model.sample_prior(rng, 1), rng)
+        y = prediction.predict_draws(model, truth, frame, "observation", rng)[0]
+        if (outcomes := recorded(case, model, y)) is None:
+            continue
+        fit = sr.fit(formula, data.assign(**outcomes), seed=len(found), **options)
         poor += bool(fit.diagnostics.divergences or fit.diagnostics.max_r_hat > 1.05)
         # The log likelihood is ranked too: the prior alone would pass on the parameters.
         draws = np.c_[fit.draws, fit.log_likelihood().sum(axis=1)][9::10][:KEPT]
-        found.append((draws < [*truth, family.log_density(y, at).sum()]).sum(axis=0))
+        log_likelihood = prediction.log_likelihood(model, truth, fit.data).sum()
+        found.append((draws < [*model.table(truth)[0], log_likelihood]).sum(axis=0))
     return np.array(found), poor
 
 
@@ -112,7 +166,7 @@ def null_extremities(simulations: int) -> np.ndarray:
 
 
 def report(name: str, case: Case, simulations: int) -> bool:
-    """Among a dozen models, chance flags one in every ten runs. So a flagged model is run again
+    """Among three dozen models, chance flags one in three runs. So a flagged model is run again
     on three times as many new simulations, where a real fault shows more strongly."""
     for seed, count in ((1, simulations), (2, 3 * simulations)):
         found, poor = ranks(case, count, seed)

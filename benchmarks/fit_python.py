@@ -67,7 +67,10 @@ def nutpie(data: pd.DataFrame, family: str, prior: str, terms: str, seed: int, d
     }
     if terms != ".":  # with Bambi's own priors
         outcome = "p(y, n)" if family == "binomial" else "y"
-        model = bambi.Model(f"{outcome} ~ {terms}", data, family=family)
+        if family == "ordinal":
+            data, family = data.assign(y=pd.Categorical(data["y"], ordered=True)), "cumulative"
+        link = {"link": "log"} if family == "gamma" else {}
+        model = bambi.Model(f"{outcome} ~ {terms}", data, family=family, **link)
         return _without_effects(model.fit(inference_method="nutpie", **options))
     if prior == "ridge":
         with pm.Model():

@@ -44,6 +44,11 @@ CASES = {
     "outliers": Case("outliers", "student_t", "weak", 12, ("nutpie",)),
     "binary": Case("binary", "bernoulli", "weak", 6, ("rstanarm-qr", "rstanarm", "nutpie")),
 }
+_OUTCOMES = {"ordinal": "ordinal", "gamma": "gamma", "zero_inflated": "zero_inflated_poisson"}
+CASES |= {
+    name: Case(name, family, "weak", 5, ("nutpie",), " + ".join(f"x{j}" for j in range(10)))
+    for name, family in _OUTCOMES.items()
+}
 _GROUPED = {
     "sleepstudy": ("gaussian", 8, "Days + (1 + Days|Subject)"),
     "Penicillin": ("gaussian", 50, "1 + (1|plate) + (1|sample)"),
@@ -143,8 +148,8 @@ def run_case(name: str, only: list[str] | None, cap: float, reference: Path) -> 
                 .abs()
                 .max()
             )
-            # rstanarm's lasso has a hyperprior of its own, as have the peers' group-level terms.
-            same = case.prior != "lasso" and not grouped
+            # rstanarm's lasso has a hyperprior of its own, and given terms the peers use their own.
+            same = case.prior != "lasso" and case.terms == "."
             agreed &= z < MOST_Z or not same
             _row(
                 name,

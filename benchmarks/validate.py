@@ -21,7 +21,7 @@ import stanreg as sr
 
 MOST_Z = 4.5  # over about 100 comparisons, chance passes this once in 1,500 runs
 DRAWS = 5000
-PEER_KINDS = ("weights", "groups", "smooth")
+PEER_KINDS = ("weights", "groups", "smooth", "outcomes")
 MOST_GAP = 0.5  # from a classical estimate, in its standard errors
 MOST_GAP_OF_A_SMOOTH = 1
 SD_RATIOS = (0.8, 1.6)
@@ -93,6 +93,7 @@ def check_against_peer(case: dict[str, Any], folder: Path) -> bool:
     scales = pd.Series(case.get("scales", {}), dtype=float)
     quantiles = (fit.draws[scales.index] < scales).mean()
     passed = fit.diagnostics.ok and gap < most_gap and ratios.between(*SD_RATIOS).all()
+    passed = passed and fit.provenance.sampler["attempt"] == 1
     passed = passed and quantiles.between(*SCALE_QUANTILES).all()
     where = f"{quantiles.min():.0%} to {quantiles.max():.0%}" if len(scales) else ""
     figures = f"{gap:.2f} | {ratios.min():.2f} to {ratios.max():.2f} | {where}"

@@ -66,6 +66,26 @@ def binary(rows: int = 10_000) -> pd.DataFrame:
     return standardised(x).assign(y=(rng.random(rows) < 1 / (1 + np.exp(-signal))).astype(int))
 
 
+def ordinal(rows: int = 3_000) -> pd.DataFrame:
+    rng = np.random.default_rng(5)
+    x, signal = correlated(rows, 10, 0.5, rng)
+    return standardised(x).assign(
+        y=np.digitize(signal + rng.logistic(size=rows), [-2, -0.7, 0.5, 2])
+    )
+
+
+def gamma(rows: int = 3_000) -> pd.DataFrame:
+    rng = np.random.default_rng(6)
+    x, signal = correlated(rows, 10, 0.5, rng)
+    return standardised(x).assign(y=rng.gamma(2, np.exp(signal / 2) / 2))
+
+
+def zero_inflated(rows: int = 3_000) -> pd.DataFrame:
+    rng = np.random.default_rng(7)
+    x, signal = correlated(rows, 10, 0.5, rng)
+    return standardised(x).assign(y=rng.poisson(np.exp(1 + signal / 2)) * (rng.random(rows) > 0.3))
+
+
 def grouped(reference: Path, name: str) -> pd.DataFrame:
     """A data set of R's lme4 or mlmRev, with its ids as text and its outcome as `y`."""
     data = pd.read_csv(reference / "peers" / f"{name}.csv")

@@ -15,7 +15,10 @@ class Program:
         self.name, self.data = job.program.stem, job.data
         self.executable, self.folder = executables([job.program])[0], folder / self.name
         self.folder.mkdir()
-        write_stan_json(self.folder / "data.json", checked(job.data))
+        self.change_data()
+
+    def change_data(self, **changes):
+        write_stan_json(self.folder / "data.json", checked({**self.data, **changes}))
 
     def _call(self, point, *words):
         write_stan_json(self.folder / "point.json", point)
@@ -38,6 +41,31 @@ class Program:
     def transformed(self, point, names):
         row = self.row(point)
         return np.concatenate([row.filter(regex=rf"^{name}\.") for name in names])
+
+
+class SingleLevel(Program):
+    """A tuned program for population terms alone."""
+
+    @property
+    def sizes(self):
+        K, first = self.data["K"], self.data.get("A", 0)
+        return {"v": self.data["H"]} | {
+            "whitened": {"z_alpha": first, "z": K - first},
+            "marginal_ridge": {"z_alpha": first},
+            "mixture": {"z_local": K, "z": K},
+            "marginal_mixture": {"z_local": K},
+        }[self.name]
+
+    def point(self, x):
+        return dict(zip(self.sizes, np.split(x, np.cumsum([*self.sizes.values()])), strict=False))
+
+    def densities(self, names):
+        """At random points: the variables `names`, and the log density with respect to them."""
+        for x in np.random.default_rng(1).normal(0, 1.3, (4, sum(self.sizes.values()))):
+            at = self.transformed(self.point(x), names)
+            steps = 1e-6 * np.eye(len(x))
+            moved = [self.transformed(self.point(x + step), names) for step in steps]
+            yield at, self.log_density(self.point(x)) - np.linalg.slogdet((moved - at) / 1e-6)[1]
 
 
 def assert_constant(gaps):

@@ -28,12 +28,16 @@ from stanreg._errors import FormulaError as FormulaError
 from stanreg._errors import ModelError as ModelError
 from stanreg._errors import StanregError as StanregError
 from stanreg._errors import StanregWarning as StanregWarning
-from stanreg._families.families import Binomial as Binomial
+from stanreg._families.counts import BetaBinomial as BetaBinomial
+from stanreg._families.counts import Binomial as Binomial
 from stanreg._post.hpd import hpd as hpd
+from stanreg._priors.named import R2D2 as R2D2
 from stanreg._priors.named import Horseshoe as Horseshoe
 from stanreg._priors.named import Lasso as Lasso
 from stanreg._priors.named import Ridge as Ridge
 from stanreg._probability.distributions import Normal as Normal
 from stanreg._probability.distributions import StudentT as StudentT
+from stanreg._probability.positive import Exponential as Exponential
+from stanreg._probability.positive import Gamma as Gamma
 from stanreg._tables.read import read_table as read_table
 from stanreg._version import __version__ as __version__

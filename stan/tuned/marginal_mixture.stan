@@ -1,6 +1,6 @@
-// The Gaussian family under the horseshoe, or under Student-t priors that the data contradict, with
-// the coefficients integrated out. With Student-t(3, 0, 10) priors it equals weak_regression.stan.
-// docs/inference.md derives it, under "Integrating the coefficients out".
+// The Gaussian family under the horseshoe, under R2D2, or under Student-t priors that the data
+// contradict, with the coefficients integrated out. With Student-t(3, 0, 10) priors it equals
+// weak_regression.stan. docs/inference.md derives it, under "Integrating the coefficients out".
 //
 // Given the local scales, theta ~ normal(location, prior_sd). The rows enter only through the
 // residual sum of squares rss and a vector u, in one of two forms:
@@ -46,17 +46,17 @@ parameters {
 }
 transformed parameters {
   vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
-  vector[H] scalars = bounded_jacobian(free, lower_bound);
+  vector[H] scalars = bounded_jacobian(free, lower_bound, upper_bound);
 }
 model {
   real sigma = scalars[sigma_index];
   vector[K] local = local_start + z_local;
-  vector[K] prior_sd = conditional_prior_sd(local, scalars, scale, student, horseshoe, guided,
-                                            sigma_index, tau_index, slab_index, guided_scale_index);
+  vector[K] prior_sd = conditional_prior_sd(local, scalars, free, scale, student, locally_scaled,
+                                            guided, unit_index, tau_index, slab_index, r2_index,
+                                            guided_scale_index);
   matrix[N, N] L = marginal_factor(prior_sd / sigma, F, FFt, as_estimate);
-  target += local_log_prior(local, df, student, gauss, horseshoe);
-  target += scalars_log_prior(scalars, free, lower_bound, scalar_kind, scalar_df, scalar_location,
-                              scalar_scale, scalar_shape, scalar_rate);
+  target += local_log_prior(local, df, student, unmixed, locally_scaled, r2_index, concentration);
+  #include include/scalars_model.stan
   target += -n_observations * free[sigma_index] - sum(log(diagonal(L)))
             - 0.5 * (dot_self(mdivide_left_tri_low(L, u)) + rss) / square(sigma);
 }
@@ -66,9 +66,9 @@ generated quantities {
   vector[K] theta;
   {
     real sigma = scalars[sigma_index];
-    vector[K] prior_sd = conditional_prior_sd(local_start + z_local, scalars, scale, student,
-                                              horseshoe, guided, sigma_index, tau_index,
-                                              slab_index, guided_scale_index);
+    vector[K] prior_sd = conditional_prior_sd(local_start + z_local, scalars, free, scale, student,
+                                              locally_scaled, guided, unit_index, tau_index,
+                                              slab_index, r2_index, guided_scale_index);
     matrix[N, N] L = marginal_factor(prior_sd / sigma, F, FFt, as_estimate);
     vector[K] prior_draw = to_vector(normal_rng(0, prior_sd));
     vector[N] noise = to_vector(normal_rng(zeros_vector(N), sigma));

@@ -10,10 +10,13 @@
 functions {
   #include include/distributions.stan
   #include include/scalars.stan
+  #include include/adjustments.stan
+  #include include/scale_mixture.stan
   #include include/factors.stan
 }
 data {
   #include include/parameters_data.stan
+  #include include/adjustments_data.stan
   #include include/multilevel_data.stan
   int<lower=1> N;
   matrix[N, K + 1] residual; // times [delta; 1], it has the sum of squares of y - X theta

@@ -30,16 +30,15 @@ parameters {
 }
 transformed parameters {
   vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
-  vector[H] scalars = bounded_jacobian(free, lower_bound);
+  vector[H] scalars = bounded_jacobian(free, lower_bound, upper_bound);
   vector[A] alpha = alpha_estimate + z_alpha .* diagonal(alpha_root) * scalars[sigma_index];
   jacobian += A * free[sigma_index];
 }
 model {
   real sigma = scalars[sigma_index];
-  vector[n_axes] inflation = 1 + d_squared * square(scalars[lambda_index] / sigma);
+  vector[n_axes] inflation = 1 + d_squared * square(scalar_or_one(scalars, lambda_index) / sigma);
   alpha ~ student_t(df[1 : A], location[1 : A], scale[1 : A]);
-  target += scalars_log_prior(scalars, free, lower_bound, scalar_kind, scalar_df, scalar_location,
-                              scalar_scale, scalar_shape, scalar_rate);
+  #include include/scalars_model.stan
   target += -n_observations * free[sigma_index] - 0.5 * dot_self(z_alpha) - 0.5 * sum(log(inflation))
             - 0.5 * (sum(u_squared ./ inflation) + rss) / square(sigma);
 }

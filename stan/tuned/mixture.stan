@@ -1,5 +1,5 @@
-// Any family, under the horseshoe or under Student-t priors that the data contradict. With the
-// Gaussian family and Student-t(3, 0, 10) priors it equals weak_regression.stan.
+// Any family, under the horseshoe, under R2D2, or under Student-t priors that the data contradict.
+// With the Gaussian family and Student-t(3, 0, 10) priors it equals weak_regression.stan.
 // docs/inference.md derives what follows, under "Scale mixtures".
 //
 // Given the local scales, theta ~ normal(location, prior_sd). Were the log likelihood quadratic,
@@ -9,13 +9,19 @@
 functions {
   #include include/distributions.stan
   #include include/scalars.stan
+  #include include/adjustments.stan
+  #include include/links.stan
   #include include/families.stan
+  #include include/fused.stan
+  #include include/tails.stan
   #include include/rows.stan
   #include include/scale_mixture.stan
 }
 data {
   #include include/parameters_data.stan
+  #include include/adjustments_data.stan
   #include include/rows_data.stan
+  vector[N * n_etas] shift; // the offset
   vector[K] local_start;
   int<lower=0, upper=K> guided;
   int<lower=0, upper=1> whiten;
@@ -29,6 +35,8 @@ data {
 }
 transformed data {
   #include include/kinds_transformed_data.stan
+  #include include/rows_transformed_data.stan
+  array[K - size(flat)] int proper = append_array(append_array(student, gauss), locally_scaled);
 }
 parameters {
   vector[H] v;
@@ -37,10 +45,10 @@ parameters {
 }
 transformed parameters {
   vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
-  vector[H] scalars = bounded_jacobian(free, lower_bound);
-  vector[K] prior_sd = conditional_prior_sd(local_start + z_local, scalars, scale, student,
-                                            horseshoe, guided, sigma_index, tau_index, slab_index,
-                                            guided_scale_index);
+  vector[H] scalars = bounded_jacobian(free, lower_bound, upper_bound);
+  vector[K] prior_sd = conditional_prior_sd(local_start + z_local, scalars, free, scale, student,
+                                            locally_scaled, guided, unit_index, tau_index,
+                                            slab_index, r2_index, guided_scale_index);
   vector[K] theta;
   {
     real sigma = scalar_or_one(scalars, sigma_index);
@@ -56,14 +64,12 @@ transformed parameters {
       jacobian += sum(log(prior_sd[(A + 1) : K])) + A * log(sigma);
     }
   }
+  #include include/adjustments_parameters.stan
 }
 model {
-  theta ~ normal(location, prior_sd);
-  target += local_log_prior(local_start + z_local, df, student, gauss, horseshoe);
-  target += scalars_log_prior(scalars, free, lower_bound, scalar_kind, scalar_df, scalar_location,
-                              scalar_scale, scalar_shape, scalar_rate);
-  y ~ weighted(family, count, trials, X, shift, theta, scalars, own_index, run_end, run_weight);
-  if (sigma_index) {
-    target += -folded * free[sigma_index];
-  }
+  theta[proper] ~ normal(location[proper], prior_sd[proper]);
+  target += local_log_prior(local_start + z_local, df, student, unmixed, locally_scaled, r2_index,
+                            concentration);
+  #include include/scalars_model.stan
+  #include include/rows_model.stan
 }

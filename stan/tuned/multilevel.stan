@@ -9,25 +9,33 @@
 functions {
   #include include/distributions.stan
   #include include/scalars.stan
+  #include include/adjustments.stan
+  #include include/scale_mixture.stan
   #include include/factors.stan
+  #include include/links.stan
   #include include/families.stan
+  #include include/fused.stan
+  #include include/tails.stan
   #include include/rows.stan
 }
 data {
   #include include/parameters_data.stan
+  #include include/adjustments_data.stan
   #include include/multilevel_data.stan
   #include include/rows_data.stan
+  vector[N * n_etas] row_offset;
   // [Z_main Z_outer] in compressed sparse rows. If each row holds a single 1, no product is needed.
   int<lower=0> n_entries;
   int<lower=0, upper=1> intercepts_only;
   vector[intercepts_only ? 0 : n_entries] entry_value;
   array[n_entries] int entry_column;
-  array[n_entries && !intercepts_only ? N + 1 : 0] int entry_start;
+  array[n_entries && !intercepts_only ? N * n_etas + 1 : 0] int entry_start;
 }
 transformed data {
   #include include/kinds_transformed_data.stan
+  #include include/rows_transformed_data.stan
   #include include/multilevel_transformed_data.stan
-  int has_offset = max(abs(shift)) > 0;
+  int has_offset = max(abs(row_offset)) > 0;
 }
 parameters {
   vector[H] v;
@@ -41,21 +49,21 @@ transformed parameters {
 }
 model {
   #include include/multilevel_model.stan
-  vector[N] beside_theta; // the rest of the linear predictor
+  vector[N * n_etas] shift; // the rest of the linear predictor
   if (n_factors == 0) {
-    beside_theta = shift;
+    shift = row_offset;
   } else {
     vector[n_main] main_effects = effects_lp(z_main, score,
         relative_root(main_q, scalars, free, sigma, sd_index[1], cor_index[1]), sigma, main_information);
     if (intercepts_only) {
-      beside_theta = main_effects[entry_column];
+      shift = main_effects[entry_column];
     } else {
-      beside_theta = csr_matrix_times_vector(N, n_main + n_outer, entry_value, entry_column, entry_start,
-                                             append_row(main_effects, outer_effects));
+      shift = csr_matrix_times_vector(N * n_etas, n_main + n_outer, entry_value, entry_column,
+                                      entry_start, append_row(main_effects, outer_effects));
     }
     if (has_offset) {
-      beside_theta += shift;
+      shift += row_offset;
     }
   }
-  y ~ weighted(family, count, trials, X, beside_theta, theta, scalars, own_index, run_end, run_weight);
+  #include include/rows_model.stan
 }

@@ -14,12 +14,18 @@
 functions {
   #include include/distributions.stan
   #include include/scalars.stan
+  #include include/adjustments.stan
+  #include include/links.stan
   #include include/families.stan
+  #include include/fused.stan
+  #include include/tails.stan
   #include include/rows.stan
 }
 data {
   #include include/parameters_data.stan
+  #include include/adjustments_data.stan
   #include include/rows_data.stan
+  vector[N * n_etas] shift; // the offset
   int<lower=0, upper=K> A; // the length of alpha
   vector[A] alpha_estimate;
   matrix[A, K - A] alpha_on_beta;
@@ -36,6 +42,7 @@ data {
 }
 transformed data {
   #include include/kinds_transformed_data.stan
+  #include include/rows_transformed_data.stan
   int P = K - A;
   vector[n_axes] d_squared = square(d);
   vector[n_axes] d_times_u = d .* u;
@@ -50,7 +57,7 @@ parameters {
 }
 transformed parameters {
   vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
-  vector[H] scalars = bounded_jacobian(free, lower_bound);
+  vector[H] scalars = bounded_jacobian(free, lower_bound, upper_bound);
   vector[K] theta;
   {
     real sigma = scalar_or_one(scalars, sigma_index);
@@ -71,6 +78,7 @@ transformed parameters {
     }
     jacobian += sum(log(xi_sd)) + P * log(lambda) + A * log(sigma);
   }
+  #include include/adjustments_parameters.stan
 }
 model {
   vector[K] t = fma(theta, inverse_scale, t_at_zero); // (theta - location) ./ scale
@@ -79,10 +87,6 @@ model {
     target += -P * log(scalars[lambda_index]);
   }
   target += coefficients_log_prior(t, df, student, gauss, laplace);
-  target += scalars_log_prior(scalars, free, lower_bound, scalar_kind, scalar_df, scalar_location,
-                              scalar_scale, scalar_shape, scalar_rate);
-  y ~ weighted(family, count, trials, X, shift, theta, scalars, own_index, run_end, run_weight);
-  if (sigma_index) {
-    target += -folded * free[sigma_index];
-  }
+  #include include/scalars_model.stan
+  #include include/rows_model.stan
 }

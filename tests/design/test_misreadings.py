@@ -102,8 +102,8 @@ def learn(term, data=DATA):
         ("k | trials(10) ~ x + (1|g)", "Add a column n that holds 10"),
         ("cbind(k, m - k) ~ x", "'k ~ ...' with family=sr.Binomial(trials='m')"),
         ("cbind(k, z) ~ x", "successes plus failures. Write 'k ~ ...' with family=sr.Binomial("),
-        ("y | cens(flag) ~ x", "Censored outcomes are not available yet"),
-        ("Surv(y, flag) ~ x", "Censored outcomes are not available yet"),
+        ("y | cens(flag) ~ x", "right_censored='status == 0'"),
+        ("Surv(y, flag) ~ x", "right_censored='status == 0'"),
         ("y | weights(k) ~ x", "weights='k'"),
     ],
 )

@@ -5,6 +5,7 @@ import statsmodels.api as sm
 from scipy import optimize, stats
 from statsmodels.tools.numdiff import approx_hess
 from support import (
+    CATEGORIES,
     FAMILIES,
     PRIORS,
     assert_matches,
@@ -19,7 +20,7 @@ from stanreg._families import families
 
 
 def test_these_tests_cover_every_family():
-    assert set(FAMILIES) == set(families.FAMILIES)
+    assert {*FAMILIES, *CATEGORIES} == set(families.FAMILIES)
 
 
 @pytest.mark.parametrize("prior", PRIORS)
@@ -96,15 +97,23 @@ def test_weight_two_is_the_row_twice(family, prior, program):
     assert_same_posterior(weighted.draws, repeated.draws)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_simulated_outcomes_follow_the_family(family):
-    record, size = families.as_family(FAMILIES[family]), 20_000
-    own = {s.name: {"sigma": 1.5}.get(s.name, 3.0) for s in record.parameters}
+@pytest.mark.parametrize("eta", [0.7, -3])
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [
+        *((family, None) for family in FAMILIES),
+        *(("binomial", "probit"), ("binomial", "cloglog"), ("gaussian", "log")),
+    ],
+)
+def test_simulated_outcomes_follow_the_family(family, link, eta):
+    record, size = families.as_family(FAMILIES[family], link), 20_000
+    own = {s.name: {"sigma": 1.5, "zero": 0.2}.get(s.name, 3.0) for s in record.parameters}
     trials = 6 if record.trials_column else 1
     y = record.sample(
-        np.random.default_rng(1), {"eta": np.full(size, 0.7), "trials": trials, **own}
+        np.random.default_rng(1), {"eta": np.full(size, eta), "trials": trials, **own}
     )
-    expected = scipy_family(family, 0.7, trials, own)
+    expected = scipy_family(family, eta, trials, own, link)
+    assert record.mean({"eta": eta, "trials": trials, **own}) == pytest.approx(expected.mean())
     points = np.quantile(y, np.linspace(0.02, 0.98, 25), method="lower")
     gaps = (y[:, None] <= points).mean(axis=0) - expected.cdf(points)
     assert np.abs(gaps).max() < stats.kstwo(size).isf(1e-4)
@@ -133,13 +142,26 @@ def test_a_binary_outcome_says_which_value_is_the_event(values, event):
 
 
 @pytest.mark.parametrize(
-    ("family", "value"),
-    [("bernoulli", 2), ("binomial", 9), ("poisson", -1), ("negative_binomial", 0.5)],
+    ("family", "value", "suited"),
+    [
+        ("bernoulli", 2, "'ordinal' for ratings"),
+        ("bernoulli", 0.5, "family='beta'"),
+        ("binomial", 9, "totals"),
+        ("poisson", -1, "family='gaussian'"),
+        ("negative_binomial", 0.5, "family='hurdle_gamma'"),
+        ("gamma", 0, "family='hurdle_gamma'"),
+        ("lognormal", 0, "family='hurdle_lognormal'"),
+        ("weibull", 0, "left_censored"),
+        ("hurdle_gamma", -99, "code for a missing value"),
+        ("hurdle_poisson", 2.5, "exposure"),
+        ("beta", 1, "BetaBinomial"),
+        ("beta", 45, r"I\(y / 100\)"),
+    ],
 )
-def test_an_impossible_outcome_names_its_row(family, value):
+def test_an_impossible_outcome_names_its_row_and_a_family_that_suits(family, value, suited):
     data = simulate(family).astype(float)
     data.loc[11, "y"] = value
-    with pytest.raises(sr.DataError, match=f"outcome 'y' must hold .* row 11 has {value}"):
+    with pytest.raises(sr.DataError, match=f"'y' must hold .* row 11 has {value}\\. .*{suited}"):
         sr.fit("y ~ a", data, family=FAMILIES[family])
 
 

@@ -8,12 +8,11 @@ import re
 
 import numpy as np
 import pytest
-from programs import Program, assert_constant
+from programs import SingleLevel, assert_constant
 from scipy import special, stats
-from support import FAMILIES, scipy_family, scipy_log_density, scipy_prior, simulate
+from support import CATEGORIES, FAMILIES, scipy_family, scipy_log_density, scipy_prior, simulate
 
 import stanreg as sr
-from stanreg._families.families import FAMILIES as RECORDS
 from stanreg._families.families import as_family
 from stanreg._inference.modes import explore
 from stanreg._inference.program_data import TUNED
@@ -21,29 +20,10 @@ from stanreg._inference.strategies import choose_job, literal, mixture, whitened
 from stanreg._model.build import build_model
 from stanreg._model.problem import Problem
 from stanreg._priors.named import as_prior
-from stanreg._probability.distributions import DISTRIBUTIONS
+from stanreg._probability.links import LINKS
+from stanreg._storage.priors import ARGUMENTS
 
 WEAK = stats.t(3, 0, 10)
-
-
-class SingleLevel(Program):
-    def densities(self, names):
-        """At random points: the variables `names`, and the log density with respect to them."""
-        K, first = self.data["K"], self.data.get("A", 0)
-        sizes = {"v": self.data["H"]} | {
-            "whitened": {"z_alpha": first, "z": K - first},
-            "marginal_ridge": {"z_alpha": first},
-            "mixture": {"z_local": K, "z": K},
-            "marginal_mixture": {"z_local": K},
-        }[self.name]
-
-        def point(x):
-            return dict(zip(sizes, np.split(x, np.cumsum([*sizes.values()])), strict=False))
-
-        for x in np.random.default_rng(1).normal(0, 1.3, (4, sum(sizes.values()))):
-            at = self.transformed(point(x), names)
-            moved = [self.transformed(point(x + step), names) for step in 1e-6 * np.eye(len(x))]
-            yield at, self.log_density(point(x)) - np.linalg.slogdet((moved - at) / 1e-6)[1]
 
 
 def prepare(prior, family="gaussian", formula="y ~ a + b", rows=30, **options):
@@ -58,13 +38,10 @@ def program(problem, folder, make=choose_job):
 
 def scalars(ours, problem, values):
     """By name. Each program is told where the scalars that it needs are."""
-    names = ("sigma", "lambda", "tau", "slab", "guided_scale")
+    names = ("sigma", "lambda", "tau", "slab", "r2", "guided_scale")
     places = {name: ours.data[f"{name}_index"] for name in names}
-    places |= {
-        p.name: ours.data["own_index"][p.code - 1]
-        for p in problem.family.parameters
-        if "own_index" in ours.data
-    }
+    codes = dict(zip(*(ours.data.get(f"constant_{x}", []) for x in ("code", "index")), strict=True))
+    places |= {p.name: codes[p.code] for p in problem.family.parameters if p.code in codes}
     return {name: values[place - 1] for name, place in places.items() if place}
 
 
@@ -116,11 +93,16 @@ CONTRADICTED = {"a": sr.StudentT(4, -3, 0.1)}
 def test_the_codes_in_stan_are_those_in_python():
     text = "".join(path.read_text() for path in (TUNED / "include").glob("*.stan"))
     in_stan = {n: int(c) for n, c in re.findall(r"int ([A-Z_]+)\(\) \{ return (\d+); \}", text)}
-    parameters = {p.name: p.code for family in RECORDS.values() for p in family.parameters}
-    families = {name: family.code for name, family in RECORDS.items()}
-    priors = {f"{kind}_prior": each.code for kind, each in DISTRIBUTIONS.items()}
-    assert in_stan == {n.upper(): code for n, code in (families | parameters | priors).items()}
-    assert all(len(set(codes.values())) == len(codes) for codes in (families, parameters, priors))
+    records = [as_family(name).sampled_as for name in (*FAMILIES.values(), *CATEGORIES)]
+    parameters = {p.name: p.code for family in records for p in family.parameters}
+    parameters["first_cut"] = max(parameters.values()) + 1
+    families = {family.name: family.code for family in records if not family.extra_zeros_code}
+    wrappers = {getattr(f, "prefix", "no_extra_zeros"): f.extra_zeros_code for f in records}
+    links = {f"{name}_link": link.code for name, link in LINKS.items()}
+    priors = {f"{each.kind}_prior": each.code for each in ARGUMENTS}
+    kinds = families, parameters, wrappers, links, priors
+    assert in_stan == {name.upper(): code for codes in kinds for name, code in codes.items()}
+    assert all(len(set(codes.values())) == len(codes) for codes in kinds)
 
 
 @pytest.mark.parametrize("standardize", [True, False])
@@ -207,16 +189,41 @@ def test_mixture_equals_the_model(form, family, tmp_path, monkeypatch):
     assert_constant(gaps)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_each_family_in_stan_equals_python_and_scipy(family, tmp_path):
-    problem = prepare("lasso", family, weights="w", offset="o")
-    ours, gaps, rows = program(problem, tmp_path), [], problem.observed
-    intercept = stats.t(3, 0, problem.family.link.weak_scale)
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_r2d2_divides_the_variance_in_dirichlet_shares(family, tmp_path):
+    problem = prepare(sr.R2D2(0.3, 5, 0.7), family, "y ~ a + b + c")
+    ours, gaps = program(problem, tmp_path, mixture.job), []
+    for x, density in ours.densities(["theta", "scalars", "z_local"]):
+        own, local = scalars(ours, problem, x[4:-4]), x[-4:] + ours.data["local_start"]
+        unit = own.get("sigma") or problem.observed.y.mean() ** -0.5
+        shares = special.softmax(2 * local[1:])
+        slopes = stats.norm(0, unit * np.sqrt(shares * own["r2"] / (1 - own["r2"])))
+        intercept = stats.norm(0, problem.family.link.weak_scale * np.exp(local[0]))
+        priors = slopes.logpdf(x[1:4]).sum() + intercept.logpdf(x[0])
+        # Independent gamma variables, divided by their sum, are Dirichlet.
+        priors += stats.loggamma(0.7).logpdf(2 * local[1:]).sum() + student_t_log_prior(3, local[0])
+        priors += stats.beta(1.5, 3.5).logpdf(own["r2"]) + family_log_prior(problem, own)
+        gaps.append(density - log_likelihood(problem, x[:4], own) - priors)
+    assert_constant(gaps)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "zero_inflated_poisson"])
+def test_bounded_coefficients_keep_their_priors_within_the_bounds(family, tmp_path):
+    given = {
+        "a": sr.Normal(0, 1, upper=0.1),
+        "b": sr.Normal(0, 2, lower=0),
+        "c": sr.Normal(0.1, 1, lower=-0.05, upper=0.02),
+    }
+    problem = prepare(given | {".": "lasso"}, family, "y ~ o + a + b + c")
+    ours, gaps, block = program(problem, tmp_path), [], problem.model.population
     for x, density in ours.densities(["theta", "scalars"]):
-        own, eta = scalars(ours, problem, x[3:]), problem.eta(x[:3])
-        pointwise = problem.family.log_density(rows.y, {"eta": eta, "trials": rows.trials, **own})
-        expected = scipy_log_density(scipy_family(family, eta, rows.trials, own), rows.y)
-        np.testing.assert_allclose(pointwise, expected, rtol=1e-9)
-        density -= intercept.logpdf(x[0]) + stats.laplace.logpdf(x[1:3], 0, own["lambda"]).sum()
-        gaps.append(density - rows.weights @ pointwise - sum(map(scipy_prior, own, own.values())))
+        own, (_, _, a, b, c) = scalars(ours, problem, x[5:]), block.basis.to_user(x[:5])
+        assert a < 0.1
+        assert b > 0
+        assert -0.05 < c < 0.02
+        priors = stats.norm([0, 0, 0.1], [1, 2, 1]).logpdf([a, b, c]).sum()
+        priors += stats.t(3, 0, problem.family.link.weak_scale).logpdf(x[0])
+        priors += stats.laplace(0, own["lambda"]).logpdf(x[4])
+        priors += sum(map(scipy_prior, own, own.values()))
+        gaps.append(density - log_likelihood(problem, x[:5], own) - priors)
     assert_constant(gaps)

@@ -9,6 +9,7 @@ from support import (
     FAMILIES,
     PAIRS,
     PRIORS,
+    TRUE_PARAMETERS,
     assert_matches,
     assert_same_posterior,
     scipy_family,
@@ -16,7 +17,6 @@ from support import (
 )
 
 import stanreg as sr
-from stanreg._families.families import as_family
 from stanreg._inference import sampling
 
 EIGHT_SCHOOLS = {
@@ -37,9 +37,9 @@ def grouped(family="gaussian", groups=20, each=10, sds=(0.6, 0.0), cor=0.0, seed
     effects = rng.multivariate_normal([0, 0], covariance, groups, method="eigh")
     data = simulate(rows=len(g), seed=seed).assign(g=g, h=np.arange(len(g)) % 5)
     eta = 0.3 + effects[g, 0] + (0.5 + effects[g, 1]) * data["a"] - 0.4 * data["b"] + data["o"]
-    own = {p.name: p.typical for p in as_family(FAMILIES[family]).parameters}
-    own |= {"sigma": 0.8, "nu": 4, "skew": 4, "phi": 3}
-    return data.assign(y=scipy_family(family, eta, data["n"], own).rvs(random_state=rng))
+    return data.assign(
+        y=scipy_family(family, eta, data["n"], TRUE_PARAMETERS).rvs(random_state=rng)
+    )
 
 
 def one_way(means, variances, tau, log_prior):
@@ -118,7 +118,7 @@ def test_every_family_and_prior_recovers_the_truth(family, prior, first_attempt)
     found = fit.summary().loc[["a", "b", "sd(Intercept|g)"]]
     assert (abs(found["mean"] - [0.5, -0.4, 0.6]) < 3.3 * found["sd"]).all()
     assert (found["sd"] < 0.3).all()
-    assert fit._sampler["n_steps"].mean() < (32 if prior in ("ridge", "lasso", "horseshoe") else 18)
+    assert fit._sampler["n_steps"].mean() < (18 if prior in ("flat", "weak", "informative") else 32)
 
 
 def test_correlated_slopes_agree_with_restricted_maximum_likelihood():

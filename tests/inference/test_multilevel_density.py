@@ -99,7 +99,7 @@ def other_priors(problem, point, local):
     elif name == "horseshoe":
         wide, slab = point["tau"] * np.exp(local), point["slab"]
         slopes = stats.norm(0, wide * slab / np.hypot(wide, slab))
-        log_prior += stats.halfcauchy(0, prior.shrinkage.tau_scale * point["sigma"]).logpdf(
+        log_prior += stats.halfcauchy(0, prior.shrinkage.tau.prior.scale * point["sigma"]).logpdf(
             point["tau"]
         )
         log_prior += np.sum(stats.halfcauchy.logpdf(np.exp(local)) + local)

@@ -9,16 +9,16 @@ import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
-from support import FAMILIES, assert_matches, assert_same_posterior, simulate
+from support import CATEGORIES, FAMILIES, assert_matches, assert_same_posterior, simulate
 
 import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._model.build import build_model
 from stanreg._priors.named import as_prior
 
-NAMED = ["weak", "ridge", "lasso", "horseshoe"]
+NAMED = ["weak", "ridge", "lasso", "horseshoe", "r2d2"]
 families, priors, seeds = (
-    st.sampled_from(list(FAMILIES)),
+    st.sampled_from([*FAMILIES, *CATEGORIES]),
     st.sampled_from(NAMED),
     st.integers(0, 99),
 )
@@ -35,7 +35,7 @@ def table(family, seed=0, rows=90):
 
 
 def model_of(formula, data, family, prior, **options):
-    family = as_family(FAMILIES[family] if isinstance(family, str) else family)
+    family = as_family(FAMILIES.get(family, family))
     return build_model(formula, data, family, as_prior(prior), **options)[0]
 
 
@@ -113,6 +113,20 @@ def test_2_coding(family, prior, seed, terms, g, h):
     )
 
 
+@given(priors, seeds, st.permutations("pqr"))
+def test_2_coding_of_a_categorical_outcome(prior, seed, order):
+    data = table("categorical", seed)
+    usual, other = (
+        prior_of_predictions(model_of(f"{y} ~ g * a", data, "categorical", prior), data[:1])
+        for y in ("y", f"C(y, levels={order})")
+    )
+    # A row's two log odds, and their difference, have one prior whichever category comes first.
+    assert_same_prior(usual, other)
+    (of_second, covariance), (_, of_third) = usual[1]
+    assert of_second == pytest.approx(of_third)
+    assert of_second + of_third - 2 * covariance == pytest.approx(of_second)
+
+
 def aggregations(seed):
     """Bernoulli rows, the same rows merged with counts, and the binomial table."""
     rows = table("bernoulli", seed, 200).eval("a = floor(2 * a)")[["y", "a", "g", "flag"]]
@@ -152,7 +166,7 @@ def test_4_rarity(family, prior, count, terms):
     assert widths[0] <= widths[1] * 1.02  # a's pooled SD differs a little between the groupings
 
 
-@settings(max_examples=8)
+@settings(max_examples=16)
 @given(families, seeds, st.sampled_from(["t + t2", "d + t + dt", "t + I(t**2)", "d * t"]))
 def test_5_weak_means_weak(family, seed, terms):
     data, rng = simulate(family, 600, seed), np.random.default_rng(seed)
@@ -160,10 +174,10 @@ def test_5_weak_means_weak(family, seed, terms):
     # Sorting by the outcome ties it strongly to the square, or to the product.
     signal = data["a"] ** 2 if "d" not in terms else data["a"] * data["d"]
     order = np.argsort(np.argsort(stats.zscore(signal) + rng.normal(size=600)))
-    data[["y", "n"]] = data.sort_values("y")[["y", "n"]].to_numpy()[order]
+    data[["y", "n"]] = data.sort_values("y")[["y", "n"]].iloc[order].set_axis(data.index)
     data = data.eval("t = 2005 + a").eval("t2 = t**2").eval("dt = d * t")
     weak, flat = (
-        sr.fit(f"y ~ {terms}", data, family=FAMILIES[family], prior=prior, seed=1)
+        sr.fit(f"y ~ {terms}", data, family=FAMILIES.get(family, family), prior=prior, seed=1)
         for prior in ("weak", "flat")
     )
     names = weak._model.population.terms.slopes
@@ -173,7 +187,7 @@ def test_5_weak_means_weak(family, seed, terms):
     np.testing.assert_allclose(found["sd"], expected["sd"], rtol=0.1)
 
 
-@given(priors, seeds, st.booleans())
+@given(st.sampled_from(NAMED[:4]), seeds, st.booleans())
 def test_6_the_article_stands(prior, seed, standardize):
     data = simulate(rows=40, seed=seed).eval("c = exp(c)").eval("b = b + 4 * a")
     assert sr.vif("y ~ a + b + c", data).max() < 100
@@ -187,19 +201,39 @@ def test_6_the_article_stands(prior, seed, standardize):
     assert block.prior.scale.tolist() == [10, *[10 if prior == "weak" else 1] * 3]
 
 
-@pytest.mark.parametrize(("family", "prior"), list(zip(FAMILIES, itertools.cycle(NAMED))))
+@pytest.mark.parametrize(
+    ("family", "prior"), list(zip([*FAMILIES, *CATEGORIES], itertools.cycle(NAMED)))
+)
 def test_posterior_predictions_obey_the_first_two_laws(family, prior):
     data = table(family, rows=120)
     other = data.eval("a = 2000 + 10 * a")
     fits = [
-        sr.fit(formula, frame, family=FAMILIES[family], prior=prior, seed=seed)
+        sr.fit(formula, frame, family=FAMILIES.get(family, family), prior=prior, seed=seed)
         for seed, formula, frame in [
             (1, "y ~ g * a", data),
             (2, "y ~ 0 + C(g, contr.sum) * a", other),
         ]
     ]
     first, second = (
-        pd.DataFrame(fit.predict_draws(fit.data[3:7]), fit.draws.index) for fit in fits
+        pd.DataFrame(fit.predict_draws(fit.data[3:7]).reshape(4000, -1), fit.draws.index)
+        for fit in fits
+    )
+    assert_same_posterior(first, second)
+
+
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [*((name, None) for name in ("gamma", "weibull", "hurdle_lognormal")), ("gaussian", "log")],
+)
+def test_cents_and_millions_give_one_answer_under_a_log_link(family, link):
+    data = simulate(family, rows=12, link=link)
+    cents, millions = (
+        sr.fit("y ~ a", data.assign(y=data["y"] * unit), family=family, link=link, seed=seed)
+        for seed, unit in [(1, 100), (2, 1e-6)]
+    )
+    first, second = (
+        pd.DataFrame(fit.predict_draws(data[:2]) / unit, fit.draws.index)
+        for fit, unit in [(cents, 100), (millions, 1e-6)]
     )
     assert_same_posterior(first, second)
 

@@ -28,6 +28,7 @@ class Spectrum:
     alpha_estimate: Array
     alpha_on_beta: Array
     alpha_root: Array
+    alpha_prior_sd: Array | float = np.inf  # if its prior is among the rows
 
     @classmethod
     def of(
@@ -54,6 +55,16 @@ class Spectrum:
     @property
     def n_alpha(self) -> int:
         return len(self.alpha_estimate)
+
+    def prior_precision(self, scale: float) -> Array:
+        """Of all the coefficients."""
+        return (
+            np.r_[np.broadcast_to(self.alpha_prior_sd, self.n_alpha), scale * self.prior_sd] ** -2.0
+        )
+
+    def fitted_df(self, scale: float, sigma: float) -> float:
+        """The effective number of coefficients."""
+        return self.n_alpha + float(np.sum(1 - 1 / (1 + (self.d * scale / sigma) ** 2)))
 
     def marginal(self, log_ratio: Array | float) -> tuple[Array, Array]:
         """With beta integrated out, the log likelihood is

@@ -9,6 +9,7 @@ from stanreg._api.fit import Fit
 from stanreg._errors import ArgumentError, DataError
 from stanreg._post import loo
 from stanreg._post.fitted import Fitted
+from stanreg._types import Array
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
@@ -38,6 +39,21 @@ def _incomparable(a: Fitted, b: Fitted) -> str:
         return "their outcomes have different values ({!r} and {!r}).".format(*names)
     if not np.array_equal(a.weights, b.weights):
         return "they weight the rows differently."
-    if a.model.family.discrete != b.model.family.discrete:
+    if a.model.categories != b.model.categories and a.model.categories and b.model.categories:
+        return "their outcomes have different categories, or have them in another order."
+    (probability_a, right_a), (probability_b, right_b) = _kinds_of_row(a), _kinds_of_row(b)
+    if not np.array_equal(probability_a, probability_b) or not np.array_equal(right_a, right_b):
+        if a.model.design.censoring or b.model.design.censoring:
+            return "they do not take the same rows to be censored."
         return "one gives a density and the other a probability, which are on different scales."
     return ""
+
+
+def _kinds_of_row(fitted: Fitted) -> tuple[Array, Array]:
+    """Whether each row has a probability, and whether that is of lying above its outcome.
+
+    A hurdle's zero and an outcome that is censored on the left at zero are the same event.
+    """
+    rows = fitted.model.rows(fitted.data)
+    censored = np.zeros(len(rows.y)) if rows.censored is None else rows.censored
+    return fitted.model.family.is_probability(rows.y) | (censored != 0), censored > 0

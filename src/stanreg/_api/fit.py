@@ -16,6 +16,7 @@ from stanreg._post.groups import OWN, Grouping, effect_names, factor_named
 from stanreg._probability.statement import StatedModel
 from stanreg._report import describe, display
 from stanreg._report.priors import restated_priors
+from stanreg._report.stated import stated_model
 from stanreg._types import Array, PathLike
 
 if TYPE_CHECKING:
@@ -55,6 +56,11 @@ class Fit(Posterior):
         return self._model.event
 
     @property
+    def categories(self) -> tuple[str, ...]:
+        """Those of an ordinal or categorical outcome, in order."""
+        return self._model.categories
+
+    @property
     def levels(self) -> dict[str, list[str]]:
         """The categories of each text column. `read_table` takes them, for a file of new rows."""
         return {name: list(c.span) for name, c in self._model.design.columns.items() if c.text}
@@ -62,7 +68,7 @@ class Fit(Posterior):
     @property
     def model(self) -> StatedModel:
         """The model in ~ notation: `print` it, or call `.latex()`."""
-        return self._model.stated
+        return stated_model(self._model)
 
     @property
     def priors(self) -> pd.Series:
@@ -103,7 +109,8 @@ class Fit(Posterior):
     ) -> pd.DataFrame:
         """Each row's expected outcome, with an interval for it or for a new `"observation"`.
 
-        `new` defaults to the rows that were fitted. A row with a gap gives NaN.
+        `new` defaults to the rows that were fitted. A row with a gap gives NaN. For an ordinal or
+        categorical outcome the result is each category's probability, indexed by (row, category).
 
         `groups` says which group-level effects a row gets. With `"own"` they are its level's, and
         an unseen level's are drawn from the population, once for all its rows. With `"new"` every
@@ -113,7 +120,8 @@ class Fit(Posterior):
         grouping, draws = Grouping(groups, self.seed), self._fitted.draws
         frame = self._rows(new, noise=kind == "observation", grouping=grouping)
         values = prediction.predict(self._model, draws, frame, kind, check_prob(prob), grouping)
-        return pd.DataFrame(values, frame.index, ["mean", "lower", "upper"])
+        index = _by_category(frame.index, self.categories) if self.categories else frame.index
+        return pd.DataFrame(values.reshape(-1, 3), index, ["mean", "lower", "upper"])
 
     def predict_draws(
         self, new: Any = None, kind: str = "mean", seed: int | None = None, *, groups: str = "own"
@@ -121,11 +129,16 @@ class Fit(Posterior):
         """Draws by rows of the expected outcome, or of a new `"observation"`.
 
         `groups` is as in `predict`. With `"new"`, the rows' groups are independent of each other.
+
+        For an ordinal or categorical outcome, the mean has a third axis: each category's
+        probability. An observation is a position in `categories`, or the category itself if they
+        are numbers.
         """
         rng, draws = self._fitted.rng(seed), self._fitted.draws
         grouping = Grouping(groups, self.seed, rng)
         frame = self._rows(new, noise=kind == "observation", grouping=grouping)
-        return prediction.predict_draws(self._model, draws, frame, kind, rng, grouping)
+        values = prediction.predict_draws(self._model, draws, frame, kind, rng, grouping)
+        return values if kind == "mean" else prediction.as_recorded(self._model, values)
 
     def prior_predictive(
         self, new: Any = None, draws: int = 1000, seed: int | None = None
@@ -269,7 +282,17 @@ class Fit(Posterior):
     ) -> pd.DataFrame:
         if new is None:
             return self._fitted.data
+        family = self._model.family
+        noise = noise or family.sampled_as != family  # a lognormal's mean depends on its variance
         return self._model.design.conform(new, outcome, noise, grouping.needs_ids)
+
+
+def _by_category(rows: pd.Index, categories: Sequence[str]) -> pd.MultiIndex:
+    repeated = rows.repeat(len(categories))
+    levels = [repeated.get_level_values(level) for level in range(rows.nlevels)]
+    names = [rows.name or "row"] if rows.nlevels == 1 else list(rows.names)
+    category = pd.CategoricalIndex(list(categories) * len(rows), categories)
+    return pd.MultiIndex.from_arrays([*levels, category], names=[*names, "category"])
 
 
 def load(path: PathLike) -> Fit:

@@ -4,24 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from stanreg._api.chains import checked_seed, warn_if_poor
+from stanreg._api.coin import Beta
 from stanreg._api.fit import Fit
-from stanreg._errors import ArgumentError, check_choice, check_integer
+from stanreg._errors import check_choice, check_integer
 from stanreg._families.families import as_family
 from stanreg._families.family import Family
 from stanreg._inference.sampling import Request, sample_posterior
 from stanreg._model.build import build_model
-from stanreg._model.model import Model
 from stanreg._model.problem import Problem
 from stanreg._post import prediction
 from stanreg._priors.named import Prior, as_prior
-from stanreg._probability.distributions import Normal, StudentT
+from stanreg._probability import positive
 from stanreg._types import Array
-
-# An SD's prior with less of its mass above zero is surely a slip, and is slow to draw from.
-_LEAST_POSITIVE_MASS = 0.01
 
 
 def fit(
@@ -29,12 +25,15 @@ def fit(
     data: Any,
     *,
     family: str | Family = "gaussian",
-    prior: str | Prior | Mapping[str, Normal | StudentT] = "weak",
+    link: str | None = None,
+    prior: str | Prior | Mapping[str, Any] = "weak",
     weights: str | None = None,
     weights_are: str | None = None,
     offset: str | None = None,
     exposure: str | None = None,
     se: str | None = None,
+    left_censored: str | None = None,
+    right_censored: str | None = None,
     standardize: bool = True,
     missing: str = "drop",
     program: str = "tuned",
@@ -50,17 +49,21 @@ def fit(
     ----------
     formula
         Such as `"y ~ x + log(z) * arm"`, or `"y ~ s(x) + (1 + z|school)"` with a smooth and
-        group-level terms.
+        group-level terms. A family's parameter can have a formula too: `"y ~ x; sigma ~ z"`.
     data
         A DataFrame, or what converts to one. It is never modified.
     family
-        How outcomes scatter around their mean: a name such as `"gaussian"`, `"student_t"`,
-        `"bernoulli"` or `"negative_binomial"`, or `Binomial(trials="column")`. docs/choosing.md
-        has them all.
+        How outcomes scatter around their mean: a name such as `"gaussian"`, `"gamma"`,
+        `"bernoulli"`, `"negative_binomial"` or `"ordinal"`, or `Binomial(trials="column")`.
+        docs/choosing.md leads from the kind of outcome to the family.
+    link
+        In place of the family's own: `"probit"` or `"cloglog"` for a binary, binomial or ordinal
+        outcome, and `"log"` for the Gaussian family.
     prior
-        `"flat"`, `"weak"`, `"ridge"`, `"lasso"` or `"horseshoe"`; a `Ridge`, `Lasso` or
-        `Horseshoe` with settings; or a dict from coefficients, or SDs such as
-        `"sd(Intercept|g)"`, to a `Normal` or `StudentT` in the data's units, with the rest weak.
+        `"flat"`, `"weak"`, `"ridge"`, `"lasso"`, `"horseshoe"` or `"r2d2"`, or one of the last four
+        with settings, such as `Ridge(tau=0.5)`. Or a dict of your own priors, in the data's units:
+        `{"x": Normal(0, 1, lower=0), "sigma": Exponential(0.5), ".": "horseshoe"}`. A key is a
+        coefficient, a whole term or another parameter, and `"."` stands for all the other slopes.
     weights, weights_are
         A column of weights, and what they mean: `"counts"` of identical observations,
         `"precisions"` that divide a row's variance, or `"survey"` weights. Left out, whole
@@ -71,6 +74,9 @@ def fit(
         A column of the time or size over which each count was observed. Its logarithm is an offset.
     se
         A column of known standard errors, as in a meta-analysis. There is then no sigma.
+    left_censored, right_censored
+        A condition, such as `"status == 0"`, that holds in the rows whose true outcome is
+        only known to be at most, or more than, the recorded one.
     standardize
         Whether named priors apply to standardised data. Results are in the data's units either way.
     missing
@@ -89,17 +95,18 @@ def fit(
     model, frame, observed = build_model(
         formula,
         data,
-        as_family(family),
-        as_prior(prior),
+        as_family(family, link),
+        _as_prior(prior),
         weights=weights,
         weights_are=weights_are,
         offset=offset,
         exposure=exposure,
         se=se,
+        left_censored=left_censored,
+        right_censored=right_censored,
         standardize=standardize,
         missing=missing,
     )
-    _check_priors_on_sds(model)
     request = Request(program, chains, draws, warmup, seed, progress)
     result = Fit._of(sample_posterior(Problem(model, observed, frame), request))
     warn_if_poor(result)
@@ -111,6 +118,7 @@ def prior_predictive(
     data: Any,
     *,
     family: Any = "gaussian",
+    link: str | None = None,
     prior: Any = "weak",
     draws: int = 1000,
     seed: int | None = None,
@@ -120,20 +128,17 @@ def prior_predictive(
 
     `options` are those of `fit` that shape the model, such as `weights` and `standardize`.
     """
-    model, frame, _ = build_model(formula, data, as_family(family), as_prior(prior), **options)
-    _check_priors_on_sds(model)
+    parts = as_family(family, link), _as_prior(prior)
+    model, frame, _ = build_model(formula, data, *parts, **options)
     rng = np.random.default_rng(seed if seed is None else check_integer("seed", seed, 0))
     return prediction.prior_predictive(model, frame, draws, rng)
 
 
-def _check_priors_on_sds(model: Model) -> None:
-    for name, prior in (item for block in model.multilevel for item in block.chosen.items()):
-        given = prior.arguments()
-        z = given["loc"] / given["scale"]
-        mass = special.stdtr(given["df"], z) if "df" in given else special.ndtr(z)
-        if mass < _LEAST_POSITIVE_MASS:
-            raise ArgumentError(
-                f"The prior for {name!r}, {prior!r}, has nearly all its mass below zero, where no "
-                "standard deviation can be. It is a prior for the SD itself, not for its "
-                "logarithm, so centre it at zero or above."
-            )
+def _as_prior(prior: Any) -> Prior:
+    """The coin's `Beta` serves as the prior of a probability."""
+    if isinstance(prior, Mapping):
+        prior = {
+            key: positive.Beta(each.a, each.b) if isinstance(each, Beta) else each
+            for key, each in prior.items()
+        }
+    return as_prior(prior)

@@ -15,6 +15,7 @@ from stanreg._errors import ArgumentError, check_prob, warn
 _NAMES = re.compile(
     r""" "[^"]*" | '[^']*' | `([^`]*)` | ([\w.]++)(?!\s*(?:\(|=[^=])) """, re.VERBOSE
 )
+_PARAMETER = re.compile(r";\s*\w+\s*~")  # as in `; sigma ~`, which names no column
 _CATEGORIES = re.compile(r"\bC\(\s*(?:`([^`]*)`|([\w.]+))\s*[,)]")
 # What stands between a bar and its closing bracket, such as school/class.
 _GROUPING = re.compile(r"\|((?:`[^`]*`|C\([^()]*\)|[\w.\s:/])++)\)")
@@ -52,7 +53,8 @@ def table(
 
 def matched(data: pd.DataFrame, formula: str, *roles: str | None) -> pd.DataFrame:
     """The table, with headers that differ only in case spelt as the command spells them."""
-    names = {quoted or bare for quoted, bare in _NAMES.findall(formula)} | set(roles)
+    terms = _PARAMETER.sub(";", formula)
+    names = {quoted or bare for quoted, bare in _NAMES.findall(terms)} | set(roles)
     result = respelt(data, sorted(filter(None, names)))
     for header, name in zip(data.columns, result.columns, strict=True):
         if header != name:
@@ -62,32 +64,10 @@ def matched(data: pd.DataFrame, formula: str, *roles: str | None) -> pd.DataFram
 
 def family(name: str, trials: str | None) -> Any:
     name = name.lower().replace("-", "_")
-    if trials is not None and name != sr.Binomial.name:
-        raise ArgumentError("--trials goes with --family binomial.")
-    return name if trials is None else sr.Binomial(trials)
-
-
-def prior(name: str, chosen: list[str] | None) -> Any:
-    if not chosen:
-        return name.lower()
-    if name.lower() != "weak":
-        raise ArgumentError("--prior-for leaves the other coefficients weak, so omit --prior.")
-    priors = {}
-    for text in chosen:
-        found = re.fullmatch(r"(.+)=\s*(normal|t|student_?t)\s*\((.*)\)\s*", text, re.IGNORECASE)
-        try:
-            if not found:
-                raise ValueError
-            kind = sr.Normal if found[2].lower() == "normal" else sr.StudentT
-            priors[found[1].strip()] = kind(*map(float, found[3].split(",")))
-        except (TypeError, ValueError):
-            raise ArgumentError(
-                f"Cannot read the prior {text!r}. Write x=normal(mean, sd) or "
-                "x=t(df, centre, scale), with a spread above zero."
-            ) from None
-    if len(priors) < len(chosen):
-        raise ArgumentError("--prior-for names a coefficient twice.")
-    return priors
+    with_trials = {each.name: each for each in (sr.Binomial, sr.BetaBinomial)}
+    if trials is not None and name not in with_trials:
+        raise ArgumentError("--trials goes with --family binomial or beta_binomial.")
+    return name if trials is None else with_trials[name](trials)
 
 
 def check_outputs(source: Path, prob: float, *outputs: Path | None) -> None:

@@ -92,17 +92,27 @@ def fit(
         ),
     ],
     family: Annotated[
-        str, Option(help="Such as gaussian, student_t, bernoulli, binomial or negative_binomial.")
+        str, Option(help="Such as gaussian, gamma, bernoulli, negative_binomial or ordinal.")
     ] = "gaussian",
-    prior: Annotated[str, Option(help="flat, weak, ridge, lasso or horseshoe.")] = "weak",
+    link: Annotated[
+        str | None,
+        Option(help="probit or cloglog for a binary or ordinal outcome; log for the gaussian."),
+    ] = None,
+    prior: Annotated[
+        str,
+        Option(help='flat, weak, ridge, lasso, horseshoe or r2d2, or one like "r2d2(mean=0.3)".'),
+    ] = "weak",
     prior_for: Annotated[
         list[str] | None,
         Option(
-            help='A prior in the units of the data, for a coefficient or an SD: "x=normal(5, 1)" '
-            'or "sd(Intercept|g)=t(3, 0, 5)".'
+            help="A prior in the units of the data, for a coefficient, a term or another "
+            'parameter: "x=normal(5, 1, lower=0)", "sigma=exponential(0.5)" or '
+            '"sd(Intercept|g)=t(3, 0, 5)". --prior is then for the rest.'
         ),
     ] = None,
-    trials: Annotated[str | None, Option(help="The column of trials, for the binomial.")] = None,
+    trials: Annotated[
+        str | None, Option(help="The column of trials, for binomial and beta_binomial.")
+    ] = None,
     weights: Annotated[str | None, Option(help="A column of weights.")] = None,
     weights_are: Annotated[
         str | None,
@@ -116,6 +126,12 @@ def fit(
     ] = None,
     se: Annotated[
         str | None, Option(help="A column of known standard errors, as in a meta-analysis.")
+    ] = None,
+    left_censored: Annotated[
+        str | None, Option(help='Where the true outcome is at most the recorded one: "y <= 0".')
+    ] = None,
+    right_censored: Annotated[
+        str | None, Option(help='Where the true outcome is above the recorded one: "status == 0".')
     ] = None,
     missing: Annotated[str, Option(help="drop or raise, for rows with a gap.")] = "drop",
     seed: Annotated[int | None, Option(help="Makes the draws repeatable.")] = None,
@@ -141,33 +157,33 @@ def fit(
     Examples:
       stanreg fit diabetes.csv "Y ~ . - SEX" --prior ridge --save m.nc --report m.html
       stanreg fit trial.xlsx "cured ~ dose * clinic" --family bernoulli --format json
+      stanreg fit lung.csv "days ~ age + sex" --family weibull --right-censored "died == 0"
     """
-    from stanreg._cli import inputs, outputs
+    from stanreg._cli import inputs, outputs, priors
 
     inputs.check_outputs(file, prob, save, report)
     model: dict[str, Any] = {
         "family": inputs.family(family, trials),
-        "prior": inputs.prior(prior, prior_for),
+        "link": link and link.lower(),
+        "prior": priors.prior(prior, prior_for),
+    }
+    expressions: dict[str, Any] = {
+        "offset": offset,
+        "exposure": exposure,
+        "left_censored": left_censored,
+        "right_censored": right_censored,
     }
     data = inputs.table(
         file, sep, decimal, encoding, sheet, header_row, keep_totals, formula=formula
     )
+    terms = " ".join([formula, *filter(None, expressions.values())])
     result = sr.fit(
         formula,
-        inputs.matched(
-            data,
-            f"{formula} {offset or ''} {exposure or ''}",
-            weights,
-            offset,
-            exposure,
-            trials,
-            se,
-        ),
+        inputs.matched(data, terms, weights, trials, se, *expressions.values()),
         **model,
+        **expressions,
         weights=weights,
         weights_are=weights_are and weights_are.lower(),
-        offset=offset,
-        exposure=exposure,
         se=se,
         missing=missing,
         chains=chains,

@@ -25,6 +25,7 @@ def print_fit(fit: Fit, layout: str, prob: float) -> None:
         described: dict[str, Any] = {
             "formula": fit.formula,
             "family": model.family.name,
+            "link": model.family.link.name,
             "prior": model.population.requested.name,
         }
         described |= {"event": fit.event, "n_obs": fit.n_obs, "seed": fit.seed, "prob": prob}
@@ -46,8 +47,8 @@ def print_predictions(
     fit: Fit, data: pd.DataFrame, kind: str, groups: str, prob: float, layout: str
 ) -> None:
     table = fit.predict(data, kind, prob, groups=groups)
-    if len(blank := table.index[table["mean"].isna()]):
-        count = f"{len(blank):,} of {len(table):,} rows"
+    if len(blank := table.index[table["mean"].isna()].unique(0)):
+        count = f"{len(blank):,} of {len(data):,} rows"
         warn(f"{count} have a gap, and no prediction: {listing(blank)}.")
     _name_event(fit)
     print_table(table, layout)

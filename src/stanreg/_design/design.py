@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from stanreg._design.censoring import censored_sides
 from stanreg._design.columns import as_frame, as_numbers, match_levels, respelt, row_name
 from stanreg._design.expression import require
 from stanreg._design.factor import Factor
@@ -43,6 +44,7 @@ class Rows:
     trials: Array
     weights: Array  # multiply the row's log likelihood
     precision: Array  # divides the row's variance
+    censored: Array | None  # -1 on the left and 1 on the right, if the model has censoring
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,18 @@ class Design:
     columns: dict[str, Column]
     roles: Roles
     offsets: tuple[Factor, ...]  # the offset, and the logarithm of the exposure
+    censoring: dict[str, Factor]  # the conditions, by their role
 
     @property
     def population(self) -> Population:
         """The population terms of the mean."""
         return next(block for block in self.blocks[MEAN] if isinstance(block, Population))
+
+    @property
+    def of_parameters(self) -> dict[str, Population]:
+        """The terms of each of the family's parameters that has a formula."""
+        firsts = {name: blocks[0] for name, blocks in self.blocks.items() if name != MEAN}
+        return {name: terms for name, terms in firsts.items() if isinstance(terms, Population)}
 
     @property
     def predictors(self) -> list[str]:
@@ -75,6 +84,11 @@ class Design:
     def offset_columns(self) -> list[str]:
         return [column for offset in self.offsets for column in offset.columns]
 
+    @property
+    def outcome_columns(self) -> list[str]:
+        factors = (self.outcome, *self.censoring.values())
+        return [column for factor in factors for column in factor.columns]
+
     def rows(self, frame: pd.DataFrame, outcome: bool = True) -> Rows:
         """`frame` is the fitted data or comes from `conform`, and has no gaps."""
         zeros = np.zeros(len(frame))
@@ -85,6 +99,7 @@ class Design:
             trials=_column_or_ones(frame, self.roles.trials),
             weights=weights,
             precision=precision,
+            censored=censored_sides(self.censoring, frame) if outcome else None,
         )
 
     def conform(
@@ -104,7 +119,7 @@ class Design:
         if isinstance(data, pd.Series) and data.name not in self.columns:
             data = data.to_frame().T  # a single row
         table = respelt(as_frame(data), self.columns)
-        needed = self.predictors + self.offset_columns + (self.outcome.columns if outcome else [])
+        needed = self.predictors + self.offset_columns + (self.outcome_columns if outcome else [])
         needed += [self.roles.trials] if self.roles.trials else []
         precisions = None
         if noise and self.roles.weights and self.roles.weights_are == "precisions":

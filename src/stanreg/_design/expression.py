@@ -27,7 +27,10 @@ from stanreg._design.transforms import (
 from stanreg._errors import DataError, FormulaError, suggestion
 from stanreg._types import Array
 
-NO_CENSORING = "Censored outcomes are not available yet."
+CENSORING_ADVICE = (
+    "Write the time alone as the outcome, and pass a condition that holds in the censored rows, "
+    "such as right_censored='status == 0' (--right-censored), with family='weibull'."
+)
 
 Transform = Scaling | RawPolynomial | OrthogonalPolynomial | BSpline | CubicSpline | PeriodicCubic
 Learned = Mapping[ast.Call, Transform]
@@ -69,7 +72,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _FROM_R = {
     "offset": "Pass offset='column' or offset='log(column)' (--offset).",
-    "Surv": NO_CENSORING,
+    "Surv": CENSORING_ADVICE,
     **dict.fromkeys(["factor", "as.factor"], "Write C(x) for categories."),
     "ns": "Write s(x) for a smooth curve, or cr(x, df=4, constraints='center') for a fixed basis.",
     **dict.fromkeys(["te", "ti", "t2"], "Write s(x) + s(z), or s(x, by=g) for a category g."),

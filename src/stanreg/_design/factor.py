@@ -38,9 +38,14 @@ class Factor:
 
     @classmethod
     def learn(
-        cls, name: str, source: str, frame: pd.DataFrame, weights: Array | None = None
+        cls,
+        name: str,
+        source: str,
+        frame: pd.DataFrame,
+        weights: Array | None = None,
+        as_category: bool = False,
     ) -> "Factor":
-        """A weight counts its row that many times."""
+        """A weight counts its row that many times. `as_category` is as if it were inside C()."""
         tree = expression.parse(source)
         if not expression.columns_in(tree):
             raise FormulaError(f"The term {name} uses no column.")
@@ -51,7 +56,7 @@ class Factor:
             check_conditions(name, tree, frame, learned)
         transforms = tuple(learned[call] for call in expression.transform_calls(tree))
         value = _evaluate(name, tree, frame, learned)
-        if not (isinstance(value, pd.Categorical) or is_declared_category(tree)):
+        if not (as_category or isinstance(value, pd.Categorical) or is_declared_category(tree)):
             return cls(name, source, transforms, None, None)
         levels = _learn_levels(name, tree, value)
         contrasts = named_contrasts(name, tree, levels)
@@ -120,6 +125,10 @@ class Factor:
 
 def is_declared_category(tree: ast.expr) -> bool:
     return isinstance(tree, ast.Call) and ast.unparse(tree.func) == "C"
+
+
+def names_its_levels(tree: ast.expr) -> bool:
+    return _category_settings(tree)[1] is not None
 
 
 def named_contrasts(name: str, tree: ast.expr, levels: list[str]) -> Contrasts:

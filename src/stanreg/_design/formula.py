@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ MOST_CHARACTERS = 200_000
 
 _SIGNS = ("+", "-")
 _BINARY = ("*", "/", ":", "**", "^", "%in%", *BARS)
+# A semicolon ends a formula, unless it is in quotes.
+_SEMICOLONS = re.compile(r""" "[^"]*" | '[^']*' | `[^`]*` | (;) """, re.VERBOSE)
 _GROUPING_OPERATORS = (":", "/", "+", "*", "%in%", "(", ")")
 
 
@@ -43,12 +45,14 @@ class Formula:
     smooths: list[SmoothRequest]
     groups: list[GroupRequest]
     declared_ids: set[str]  # grouping columns inside C()
+    of_parameters: dict[str, "Formula"] = field(default_factory=dict)  # such as sigma ~ x
 
     @property
     def sources(self) -> list[str]:
         """The expressions of the population terms, the smooths and the group-level slopes."""
         products = [
             *self.terms,
+            *(term for formula in self.of_parameters.values() for term in formula.terms),
             *(smooth.sources for smooth in self.smooths),
             *(term for group in self.groups for term in group.terms),
         ]
@@ -61,11 +65,52 @@ class Formula:
 
 def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str]) -> Formula:
     """`reserved` columns, such as the weights, are left out of `.`, as grouping columns are."""
-    from formulaic.errors import FormulaicError
-
     if not isinstance(text, str) or len(text) > MOST_CHARACTERS:
         raise FormulaError(f"A formula is text, such as 'y ~ x', up to {MOST_CHARACTERS:,} long.")
-    reader = _Reader(columns)
+    main, *others = _statements(text) or [text]
+    formula = _parse(main, _Reader(columns), reserved)
+    reserved = [*reserved, *formula.grouping_columns]
+    for other in others:
+        name, terms = _parameter_and_terms(other, formula)
+        reader = _Reader(columns, outcome=(formula.names[formula.outcome], formula.outcome))
+        own = _parse(terms, reader, reserved)
+        if own.smooths or own.groups:
+            raise FormulaError(
+                f"The formula for {name} takes population terms only, not smooths or group-level "
+                "terms. Write cr(x, df=4, constraints='center') for a curve, and C(g) for groups."
+            )
+        formula = replace(
+            formula,
+            names=own.names | formula.names,
+            swept=formula.swept | own.swept,
+            nestings=formula.nestings + own.nestings,
+            of_parameters=formula.of_parameters | {name: own},
+        )
+    _refuse_outcome_as_predictor(formula)
+    return formula
+
+
+def _statements(text: str) -> list[str]:
+    ends = [mark.start() for mark in _SEMICOLONS.finditer(text) if mark[1]]
+    pieces = (text[start + 1 : end] for start, end in itertools.pairwise([-1, *ends, len(text)]))
+    return [piece.strip() for piece in pieces if piece.strip()]
+
+
+def _parameter_and_terms(text: str, formula: Formula) -> tuple[str, str]:
+    name, tilde, terms = (part.strip() for part in text.partition("~"))
+    if not (tilde and terms and name.isidentifier()):
+        raise FormulaError(
+            "After a semicolon comes the formula for one of the family's parameters, as in "
+            f"'y ~ x; sigma ~ z', not {text!r}."
+        )
+    if name in formula.of_parameters:
+        raise FormulaError(f"There are two formulas for {name}. Join their terms with +.")
+    return name, terms
+
+
+def _parse(text: str, reader: "_Reader", reserved: Collection[str]) -> Formula:
+    from formulaic.errors import FormulaicError
+
     try:
         formula = reader.read(text, reserved)
     except (FormulaicError, SyntaxError, RecursionError) as error:
@@ -81,14 +126,16 @@ def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str]) 
     smooths = [smooth.name for smooth in formula.smooths]
     if twice := [name for name in smooths if smooths.count(name) > 1]:
         raise FormulaError(f"The formula has the smooth {twice[0]} twice. Keep one.")
-    _refuse_outcome_as_predictor(formula)
     return formula
 
 
 class _Reader:
-    """Reads one formula as words, in which a stand-in such as f0 replaces each expression."""
+    """Reads one formula as words, in which a stand-in such as f0 replaces each expression.
 
-    def __init__(self, columns: Sequence[str]) -> None:
+    Given the name and source of an `outcome`, it reads a right side alone.
+    """
+
+    def __init__(self, columns: Sequence[str], outcome: tuple[str, str] | None = None) -> None:
         self.columns = dict.fromkeys(columns)
         self.names: dict[str, str] = {}  # by source
         self.symbols: dict[str, str] = {}  # each expression's stand-in
@@ -96,9 +143,10 @@ class _Reader:
         self.smooths: dict[str, SmoothRequest] = {}  # by stand-in
         self.nestings: list[tuple[str, str]] = []
         self.declared_ids: set[str] = set()
+        self.opening = [self._symbol(*outcome), "~"] if outcome else []
 
     def read(self, text: str, reserved: Collection[str]) -> Formula:
-        left, right = _sides(self._words(text), text)
+        left, right = _sides(self.opening + self._words(text), text)
         if len(left) > 1 or left[0] not in self.sources:
             raise FormulaError(
                 f"A formula has one outcome, not {self.as_written(' '.join(left))!r}. Put "
@@ -295,7 +343,7 @@ def _refuse_bar_after_outcome(tokens: list[Any]) -> None:
         elif called == "trials":
             advice.append(expression.binomial_advice(outcome, column))
         elif called == "cens":
-            advice.append(expression.NO_CENSORING)
+            advice.append(expression.CENSORING_ADVICE)
         elif called == "weights":
             advice.append(f"Pass weights={column!r} (--weights).")
     otherwise = "For either of two conditions, write I(a | b)."

@@ -1,7 +1,7 @@
 """A block of group-level terms: columns whose coefficients differ from group to group."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from stanreg._design.ids import combinations
 from stanreg._design.population import Population
+from stanreg._design.targets import positions_for_targets
 from stanreg._types import Array
 
 _ID = re.compile(r'"((?:[^"]|"")*)"|([^:]+)')
@@ -36,6 +37,13 @@ class GroupTerms:
     def columns(self) -> list[str]:
         """The table's columns that the slopes use."""
         return self.terms.columns
+
+    def for_targets(self, targets: tuple[str, ...]) -> "GroupTerms":
+        """A term's effects on the several targets are correlated."""
+        width = len(self.terms.names)
+        parts = (positions_for_targets(part, width, len(targets)).ravel() for part in self.parts)
+        terms = replace(self.terms, targets=targets)
+        return replace(self, terms=terms, parts=tuple(tuple(part.tolist()) for part in parts))
 
     def codes(self, frame: pd.DataFrame) -> Array:
         """Each row's position in `levels`, or -1 for an unseen level or a gap."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stanreg._design import expression
+from stanreg._design.censoring import condition_sources, learn_conditions
 from stanreg._design.columns import as_frame, as_numbers, check_swept, interpret, row_name
 from stanreg._design.design import MEAN, Column, Design, Terms, observations, pick, row_weights
 from stanreg._design.factor import Factor, is_declared_category
@@ -21,10 +22,11 @@ from stanreg._design.learn_smooths import (
     without_category,
     without_spanned_lines,
 )
+from stanreg._design.outcome import Outcome, learn_outcome
 from stanreg._design.population import Population
 from stanreg._design.roles import Roles, meaning_of_weights
 from stanreg._design.smooth import Smooth
-from stanreg._errors import ArgumentError, DataError, check_choice, listing, warn
+from stanreg._errors import ArgumentError, DataError, FormulaError, check_choice, listing, warn
 from stanreg._types import Array
 
 MOST_COLUMNS = 5_000
@@ -32,7 +34,7 @@ MOST_CELLS = 500_000_000
 
 
 def learn_design(
-    text: str, data: Any, roles: Roles, missing: str = "drop"
+    text: str, data: Any, roles: Roles, missing: str = "drop", kind: Outcome = Outcome.NUMBERS
 ) -> tuple[Design, pd.DataFrame, Array]:
     """The design, a copy of the rows and columns that it uses, and the population matrix."""
     check_choice("missing", missing, ("drop", "raise"))
@@ -43,8 +45,10 @@ def learn_design(
     numeric = [name for name in (roles.weights, roles.trials, roles.se) if name]
     for source in offset_sources.values():
         numeric += expression.columns_in(expression.parse(source))
-    formula = parse_formula(text, list(table.columns), numeric)
-    frame = _typed_columns(table, formula, numeric)
+    conditions = condition_sources(roles, table.columns)
+    marking = [c for s in conditions.values() for c in expression.columns_in(expression.parse(s))]
+    formula = parse_formula(text, list(table.columns), numeric + marking)
+    frame = _typed_columns(table, formula, numeric, marking, kind)
     roles.check(frame)
     frame = _complete_rows(frame, missing)
     if roles.weights:
@@ -55,9 +59,9 @@ def learn_design(
             check_swept(frame[name])
 
     counts = _counts(frame, roles)
-    outcome = Factor.learn(formula.names[formula.outcome], formula.outcome, frame, counts)
-    bare = expression.column_of(outcome.tree)
-    outcome = _with_event_last(outcome, table[bare] if bare else None)
+    outcome_name = formula.names[formula.outcome]
+    outcome = learn_outcome(outcome_name, formula.outcome, kind, table, frame, counts)
+    censoring = learn_conditions(conditions, roles, frame)
     offsets = [Factor.learn(name, source, frame, counts) for name, source in offset_sources.items()]
     for offset in (offset for offset in offsets if offset.levels or offset.basis):
         raise ArgumentError(f"The offset {offset.name} must be a single column of numbers.")
@@ -67,7 +71,11 @@ def learn_design(
     population, X = _learn_population(formula, factors, frame)
     _check_size_with_smooths(len(frame), population, smooths)
     smooths = without_spanned_lines(smooths, population, X, frame)
-    blocks: tuple[Terms, ...] = (population, *smooths, *groups)
+    blocks: dict[str, tuple[Terms, ...]] = {MEAN: (population, *smooths, *groups)}
+    for name, own in formula.of_parameters.items():
+        if name == MEAN:
+            raise FormulaError(f"The first formula is the one for {MEAN}. Put its terms there.")
+        blocks[name] = (replace(_learn_population(own, factors, frame)[0], targets=(name,)),)
 
     discrete = {c for factor in factors.values() if factor.levels for c in factor.columns}
     # A smooth has no curve between the two values of a numeric `by`.
@@ -81,7 +89,7 @@ def learn_design(
         name: _describe(column, counts, name in discrete, name in true_false)
         for name, column in frame.items()
     }
-    return Design(text, outcome, {MEAN: blocks}, columns, roles, tuple(offsets)), frame, X
+    return Design(text, outcome, blocks, columns, roles, tuple(offsets), censoring), frame, X
 
 
 def _learn_factors(
@@ -108,18 +116,6 @@ def _learn_population(
     return _with_empty_columns(population, population.matrix(frame))
 
 
-def _with_event_last(outcome: Factor, column: pd.Series | None) -> Factor:
-    if outcome.basis:
-        raise DataError(f"The outcome {outcome.name} must be a single column.")
-    if not outcome.levels:
-        return outcome
-    # An order that the user chose stays, unless it would turn 0 and 1 round.
-    chosen = column is None or isinstance(column.dtype, pd.CategoricalDtype)
-    if chosen and set(outcome.levels) not in ({"0", "1"}, {"False", "True"}):
-        return outcome
-    return replace(outcome, levels=sorted(outcome.levels, key=str.casefold))
-
-
 def _offset_sources(roles: Roles, columns: pd.Index) -> dict[str, str]:
     """What adds to the linear predictor, by name. Each is a column, or a term such as log(t)."""
 
@@ -137,7 +133,9 @@ def _offset_sources(roles: Roles, columns: pd.Index) -> dict[str, str]:
     return sources
 
 
-def _typed_columns(table: pd.DataFrame, formula: Formula, numeric: list[str]) -> pd.DataFrame:
+def _typed_columns(
+    table: pd.DataFrame, formula: Formula, numeric: list[str], marking: list[str], kind: Outcome
+) -> pd.DataFrame:
     """A grouping column holds ids, unless it has another use, which then decides its type."""
     for name in (name for name in formula.grouping_columns if name not in formula.declared_ids):
         refuse_continuous(pick(table, name))
@@ -147,7 +145,10 @@ def _typed_columns(table: pd.DataFrame, formula: Formula, numeric: list[str]) ->
         for tree in trees
         if isinstance(tree, ast.Call) and is_declared_category(tree)
     }
-    used = dict.fromkeys(name for tree in trees for name in expression.columns_in(tree))
+    bare = expression.column_of(trees[0])
+    if bare and kind is Outcome.CATEGORIES and pick(table, bare).dtype.kind not in "biuf":
+        declared.add(bare)  # codes such as 1.1 and 1.10 stay apart
+    used = dict.fromkeys([*(n for tree in trees for n in expression.columns_in(tree)), *marking])
     columns = {name: interpret(pick(table, name), name in declared) for name in used}
     columns |= {name: as_numbers(pick(table, name)) for name in numeric}
     columns |= {n: learn_ids(pick(table, n)) for n in formula.grouping_columns if n not in columns}

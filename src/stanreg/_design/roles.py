@@ -1,4 +1,4 @@
-"""Columns that are not predictors: weights, trials, offsets, exposures and standard errors."""
+"""Columns that are not predictors: weights, trials, offsets, standard errors and censoring."""
 
 from dataclasses import dataclass, fields
 
@@ -22,6 +22,8 @@ class Roles:
     exposure: str | None = None
     trials: str | None = None
     se: str | None = None  # known standard errors
+    left_censored: str | None = None  # a condition
+    right_censored: str | None = None
 
     def __post_init__(self) -> None:
         if self.weights_are is not None:
@@ -30,7 +32,12 @@ class Roles:
                 raise ArgumentError("weights_are needs weights, the name of their column.")
         for role in fields(self):
             if not isinstance(getattr(self, role.name), str | None):
-                raise ArgumentError(f"{role.name} must be the name of a column of the data.")
+                condition = "a condition in quotes, such as 'status == 0', or " * (
+                    "censored" in role.name
+                )
+                raise ArgumentError(
+                    f"{role.name} must be {condition}the name of a column of the data."
+                )
         if self.se is not None and self.weights is not None:
             raise ArgumentError(
                 "se and weights cannot be combined: the standard errors already say how much each "

@@ -1,6 +1,6 @@
 """A block for a smooth: one penalised curve, or one for each level of a category."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from stanreg._design.factor import Factor
 from stanreg._design.penalised_spline import PenalisedSpline
+from stanreg._design.targets import for_targets, long_format, positions_for_targets
 from stanreg._types import Array
 
 
@@ -16,6 +17,7 @@ class Smooth:
     """The matrix has each curve's line, and then each curve's penalised columns.
 
     It has no lines if the population terms span them. A level's columns are zero in other rows.
+    With `targets`, each of those has all the curves to itself.
     """
 
     name: str
@@ -23,6 +25,7 @@ class Smooth:
     by: Factor | None  # a category
     splines: tuple[PenalisedSpline, ...]  # one, or one for each level of `by`
     has_lines: bool
+    targets: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.splines) != len(self._curve_names):
@@ -34,19 +37,30 @@ class Smooth:
         return list(dict.fromkeys(self.variable.columns + (self.by.columns if self.by else [])))
 
     @cached_property
+    def plain(self) -> "Smooth":
+        return replace(self, targets=())
+
+    @cached_property
     def lines(self) -> Array:
-        """The positions of the unpenalised columns."""
+        """The positions of the unpenalised columns, for the first target."""
         return np.arange(len(self.splines) if self.has_lines else 0)
 
     @cached_property
     def penalised(self) -> dict[str, Array]:
         """For each SD, its label and the positions of its columns."""
         edges = np.cumsum([len(self.lines), *(spline.wiggle_count for spline in self.splines)])
-        return {name: np.arange(*edges[i : i + 2]) for i, name in enumerate(self._curve_names)}
+        by_curve = [
+            positions_for_targets(np.arange(*edges[i : i + 2]), edges[-1], len(self.targets))
+            for i in range(len(self.splines))
+        ]
+        positions = (each for target in zip(*by_curve, strict=True) for each in target)
+        return dict(zip(for_targets(self._curve_names, self.targets), positions, strict=True))
 
     @cached_property
     def names(self) -> list[str]:
         """Of the columns of `matrix`."""
+        if self.targets:
+            return for_targets(self.plain.names, self.targets)
         lines = [f"{self._curve_names[curve]}[line]" for curve in self.lines]
         return lines + [
             f"{name}[{number + 1}]"
@@ -55,6 +69,8 @@ class Smooth:
         ]
 
     def matrix(self, frame: pd.DataFrame) -> Array:
+        if self.targets:
+            return long_format(self.plain.matrix(frame), len(self.targets))
         X = self._with_lines(frame, len(self.names))
         for (rows, x), spline, positions in zip(
             self._rows_by_curve(frame), self.splines, self.penalised.values(), strict=True

@@ -13,9 +13,3 @@ def cache_folder() -> Path:
 
 def downloads_allowed() -> bool:
     return os.environ.get("STANREG_NO_DOWNLOAD", "").lower() in ("", "0", "false", "no")
-
-
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

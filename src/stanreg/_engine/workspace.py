@@ -13,8 +13,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from stanreg._engine.settings import cores
 from stanreg._errors import EngineError
+from stanreg._parallel import cores
 
 # If Python is killed, no `finally` runs. So a shell leads the children's process group and waits
 # on a pipe from Python; when the pipe closes, it ends the group and removes the folder. Unlike a

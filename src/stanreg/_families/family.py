@@ -1,14 +1,14 @@
-"""What a family must say of itself, and what three common kinds of outcome give it for free."""
+"""What a family must say of itself."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
-from scipy import special
 
 from stanreg._probability.distributions import Distribution
-from stanreg._probability.links import Identity, Link, Log, Logit
+from stanreg._probability.links import Identity, Link
+from stanreg._probability.positive import InverseSquaredExponential
 from stanreg._probability.scalar import Scalar
 from stanreg._probability.statement import Sketch, Statement
 from stanreg._types import Array, Rng
@@ -22,8 +22,8 @@ Point: TypeAlias = Mapping[str, Any]
 class Parameter:
     """One of a family's own parameters, beside the mean."""
 
-    scalar: Scalar  # its name, its bound and its default prior
-    code: int  # its place in Stan's `own`, under its name in stan/tuned/include/families.stan
+    scalar: Scalar  # its name, its bounds and its default prior
+    code: int  # its column in Stan's `own`, under its name in stan/tuned/include/families.stan
     typical: float  # the value that the diagram draws
 
     @property
@@ -33,6 +33,7 @@ class Parameter:
 
 # It is in the outcome's units, and gets its prior from the model's named prior.
 SIGMA = Parameter(Scalar("sigma", Distribution()), code=1, typical=1.0)
+PHI = Parameter(Scalar("phi", InverseSquaredExponential(1)), code=4, typical=6.0)
 
 
 @dataclass(frozen=True)
@@ -44,32 +45,39 @@ class Family:
     stated: ClassVar[tuple[str, ...]]  # the distribution's name, then its arguments
     parameters: ClassVar[tuple[Parameter, ...]] = ()
     support: ClassVar[str] = "numbers"  # in words, for the message on an impossible outcome
+    other_links: ClassVar[tuple[Link, ...]] = ()  # that it takes in place of its default
+    predicts: ClassVar[str] = "mean"  # what the inverse link of eta is, in words
+    note: ClassVar[str] = ""  # on its arguments, where the stated model needs one
 
     discrete: ClassVar[bool] = False  # it gives probabilities of whole numbers, not a density
     takes_labels: ClassVar[bool] = False  # the outcome may be two labels
+    censorable: ClassVar[bool] = False  # it has a `log_tail`
     heavy_tailed: ClassVar[bool] = False  # it can set rows aside, and so have several modes
-    quadratic_likelihood: ClassVar[bool] = False  # in the coefficients, on the log scale
     nearly_normal: ClassVar[bool] = True  # the posterior of its parameters suits a short warm-up
-
-    @property
-    def trials_column(self) -> str | None:
-        return None
+    orthogonal: ClassVar[bool] = False  # the estimates of eta and of its parameters are unrelated
+    has_fused_form: ClassVar[bool] = False  # in stan/tuned/include/fused.stan
+    extra_zeros_code: ClassVar[int] = 0  # of stan/tuned/include/rows.stan
 
     def log_density(self, y: Any, at: Point) -> Array:
         """With its constants, so that families can be compared."""
+        raise NotImplementedError
+
+    def log_tail(self, y: Any, side: int, at: Point) -> Array:
+        """log P(Y <= y) for a `side` of -1, and log P(Y > y) for 1."""
         raise NotImplementedError
 
     def sample(self, rng: Rng, at: Point) -> Array:
         """An outcome for each element of eta."""
         raise NotImplementedError
 
-    def information(self, y: Array, at: Point) -> Any:
-        """The Fisher information of each row about eta, or a positive estimate of it."""
-        raise NotImplementedError
-
     def mean(self, at: Point) -> Array:
         """The expected outcome."""
         return self.link.inverse(at["eta"])
+
+    def information(self, y: Array, at: Point) -> Any:
+        """The Fisher information of each row about eta, or a positive estimate of it. Where this
+        is None, the curvature of the log density is taken."""
+        return None
 
     def impossible(self, y: Array, trials: Array) -> Array:
         """Whether each outcome lies outside the support."""
@@ -79,88 +87,55 @@ class Family:
         """The sign of the infinity that eta can go to at no cost in likelihood, or 0."""
         return np.zeros(len(y))
 
+    def informative(self, y: Array, trials: Array) -> Array:
+        """Whether each row keeps eta from at least one of the two infinities."""
+        return trials > 0
+
+    def is_probability(self, y: Array) -> Array:
+        """Whether each outcome has a probability, and not a density."""
+        return np.full(len(y), self.discrete)
+
+    def typical_mean(self, y: Array, trials: Array, weights: Array) -> float:
+        """Per trial, and where the link can take it."""
+        return float(np.average(y, weights=weights))
+
     def pseudo_sigma(self, mean: float) -> float:
-        """What stands for sigma in the horseshoe's global scale (Piironen and Vehtari 2017)."""
+        """What stands for sigma in the scale of the horseshoe (Piironen and Vehtari 2017), and of
+        R2D2. It is about the standard error of one row's eta."""
         return 1.0
+
+    @property
+    def trials_column(self) -> str | None:
+        return None
+
+    @property
+    def additive(self) -> bool:
+        """Whether the outcome is eta plus noise. It is then centred and scaled for sampling."""
+        return False
+
+    @property
+    def quadratic_likelihood(self) -> bool:
+        """Whether the log density is quadratic in eta."""
+        return False
+
+    @property
+    def sampled_as(self) -> "Family":
+        """The family of `sampled_outcome`, which has the same parameters and posterior."""
+        return self
+
+    def sampled_outcome(self, y: Array) -> Array:
+        return y
 
     def statements(self, linear: str) -> list[Statement]:
         y, at = self._outline()
         at = {**at, **{parameter.name: parameter.typical for parameter in self.parameters}}
         sketch = Sketch(y, np.exp(self.log_density(y, at)), self.discrete)
         return [
-            Statement("y", self.stated[0], self.stated[1:], sketch),
-            Statement("mu", None, (self.link.stated.format(linear),)),
+            Statement("y", self.stated[0], self.stated[1:], sketch, note=self.note),
+            Statement("mu", None, (self.sampled_as.link.stated.format(linear),)),
         ]
 
     def _outline(self) -> tuple[Array, Point]:
         """The outcomes that the diagram draws, and where the family is evaluated for it."""
         y = np.arange(9.0) if self.discrete else np.linspace(0.02, 8, 200)
         return y, {"eta": 0.8, "trials": 8}
-
-
-@dataclass(frozen=True)
-class AdditiveNoise(Family):
-    """y = eta + sigma * noise. Such an outcome is standardised, and a row can have a precision."""
-
-    def noise_quantile(self, p: Array, at: Point) -> Array:
-        """The quantiles of y - eta."""
-        raise NotImplementedError
-
-    def _outline(self) -> tuple[Array, Point]:
-        return np.linspace(-4, 4, 201), {"eta": 0.0}
-
-
-@dataclass(frozen=True)
-class Events(Family):
-    """A number of events out of a number of trials."""
-
-    link: Link = field(default=Logit(), kw_only=True, repr=False)
-    discrete = True
-
-    def log_density(self, y: Any, at: Point) -> Array:
-        eta, trials = at["eta"], at["trials"]
-        log_choose = -np.log1p(trials) - special.betaln(y + 1, trials - y + 1)
-        return log_choose + y * eta - trials * np.logaddexp(0, eta)
-
-    def sample(self, rng: Rng, at: Point) -> Array:
-        trials = np.asarray(at["trials"], dtype=int)
-        return rng.binomial(trials, self.link.inverse(at["eta"])).astype(float)
-
-    def information(self, y: Array, at: Point) -> Any:
-        return at["trials"] * special.expit(at["eta"]) * special.expit(-at["eta"])
-
-    def mean(self, at: Point) -> Array:
-        return at["trials"] * self.link.inverse(at["eta"])
-
-    def impossible(self, y: Array, trials: Array) -> Array:
-        return (y < 0) | (y > trials) | (y % 1 != 0)
-
-    def recession(self, y: Array, trials: Array) -> Array:
-        return (y == trials) * 1.0 - (y == 0)
-
-    def pseudo_sigma(self, mean: float) -> float:
-        return (mean * (1 - mean)) ** -0.5
-
-
-@dataclass(frozen=True)
-class Counts(Family):
-    """A count with no upper limit."""
-
-    link: Link = field(default=Log(), kw_only=True, repr=False)
-    discrete = True
-    support = "whole numbers from 0 to 2**31 - 2"
-
-    def impossible(self, y: Array, trials: Array) -> Array:
-        # Stan's integers have 32 bits, and it adds one to a count.
-        return (y < 0) | (y > 2**31 - 2) | (y % 1 != 0)
-
-    def recession(self, y: Array, trials: Array) -> Array:
-        return -1.0 * (y == 0)
-
-    def pseudo_sigma(self, mean: float) -> float:
-        return mean**-0.5
-
-    @staticmethod
-    def poisson_draws(rng: Rng, rate: Array) -> Array:
-        # Beyond NumPy's limit, a Poisson count equals its rate to nine digits.
-        return np.where(rate < 1e18, rng.poisson(np.fmin(rate, 1e18)), rate)

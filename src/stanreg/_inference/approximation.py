@@ -7,9 +7,11 @@ import numpy as np
 from stanreg._algebra.quadratic import Quadratic, column_norms
 from stanreg._algebra.spectrum import Spectrum
 from stanreg._inference.curve import Curve
+from stanreg._inference.own_mode import Following
 from stanreg._model.problem import Problem
-from stanreg._priors.block_prior import SharedScale
-from stanreg._probability.distributions import Gamma, Laplace, Normal
+from stanreg._priors.shrinkage import SharedScale
+from stanreg._probability.distributions import Laplace, Normal
+from stanreg._probability.positive import Gamma
 from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
 
@@ -18,7 +20,7 @@ from stanreg._types import Array
 class Approximation:
     """`quadratic` is -2 sigma**2 times the log likelihood: exactly so for the Gaussian family.
 
-    `spectrum` joins it with normals that stand in for the priors. Under the horseshoe they, and
+    `spectrum` joins it with normals that stand in for the priors. Under local scales they, and
     `curve`, are those of a ridge.
     """
 
@@ -29,6 +31,7 @@ class Approximation:
     family_root: Array  # a lower triangular root of their covariance
     sigma: float  # 1 for a family that has none
     shared_scale: float  # lambda, or 1 for a prior that has none
+    following: Following | None = None
 
     @property
     def theta(self) -> Array:
@@ -36,13 +39,18 @@ class Approximation:
 
     @property
     def prior_precision(self) -> Array:
-        """Of each coefficient's stand-in. That of alpha is negligible."""
-        spectrum = self.spectrum
-        return np.r_[np.zeros(spectrum.n_alpha), (self.shared_scale * spectrum.prior_sd) ** -2]
+        """Of each coefficient's stand-in."""
+        return self.spectrum.prior_precision(self.shared_scale)
+
+    @property
+    def precision(self) -> Array:
+        """Of theta's posterior, given the scalars."""
+        R = self.quadratic.R
+        return R.T @ R / self.sigma**2 + np.diag(self.prior_precision)
 
 
 def shared_scale_of(problem: Problem) -> Scalar | None:
-    """The prior's lambda, or under the horseshoe that of the ridge which stands in for it."""
+    """The prior's lambda, or under local scales that of the ridge which stands in for it."""
     shrinkage = problem.prior.shrinkage
     if isinstance(shrinkage, SharedScale):
         return shrinkage.scale
@@ -57,7 +65,7 @@ def is_conjugate_ridge(problem: Problem) -> bool:
     """Whether the slopes integrate out along one spectrum, apart from the intercept."""
     prior = problem.prior
     ridge = isinstance(prior.shrinkage, SharedScale) and type(prior.slope) is Normal
-    if not (ridge and problem.conjugate):
+    if not (ridge and problem.conjugate) or prior.chosen:
         return False
     R = problem.quadratic.R
     cosines = (R[: prior.unshrunk] / column_norms(R))[:, prior.unshrunk :]
@@ -73,17 +81,21 @@ def stand_in_spectrum(
 ) -> Spectrum:
     """Join `quadratic` with a normal for each prior, one that suits it near `theta` if given."""
     prior, n_alpha = problem.prior, problem.prior.unshrunk
-    prior_sd = prior.stand_in_sd(theta) if prior.proper else _negligible_sd(quadratic, sigma)
+    prior_sd = prior.stand_in_sd(theta)
+    if not prior.proper and prior.is_flat.any():
+        prior_sd[prior.is_flat] = _negligible_sd(quadratic.keeping(prior.is_flat), sigma)
     if previous and has_laplace_prior(problem):
         # The tightest normal bound on a Laplace has variance lambda * sqrt(E beta**2).
         scale = previous.shared_scale
         size = np.hypot(previous.theta[n_alpha:], previous.spectrum.beta_sd(scale, previous.sigma))
         prior_sd[n_alpha:] = np.sqrt(np.maximum(size / scale, 1e-6))
-    if n_alpha and not is_conjugate_ridge(problem):
-        # The prior of alpha, as more rows. It matters where the real rows say little.
-        rows = np.column_stack([np.eye(n_alpha, problem.size), prior.location[:n_alpha]])
-        quadratic = quadratic.with_rows(rows * sigma / prior_sd[:n_alpha, None])
-    return Spectrum.of(quadratic, prior.location[n_alpha:], prior_sd[n_alpha:], n_alpha)
+    of_beta = prior.location[n_alpha:], prior_sd[n_alpha:], n_alpha
+    if not n_alpha or is_conjugate_ridge(problem):
+        return Spectrum.of(quadratic, *of_beta)
+    # The prior of alpha, as more rows. It matters where the real rows say little.
+    rows = np.column_stack([np.eye(n_alpha, problem.size), prior.location[:n_alpha]])
+    quadratic = quadratic.with_rows(rows * (sigma or 1) / prior_sd[:n_alpha, None])
+    return replace(Spectrum.of(quadratic, *of_beta), alpha_prior_sd=prior_sd[:n_alpha])
 
 
 def widened_for_laplace(approximation: Approximation) -> Approximation:

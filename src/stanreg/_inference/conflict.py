@@ -20,7 +20,8 @@ from stanreg._inference.conjugate import residual_sd
 from stanreg._inference.rivals import Rival, second_mode
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
-from stanreg._probability.distributions import RootInverseGamma, StudentT
+from stanreg._probability.distributions import StudentT
+from stanreg._probability.positive import RootInverseGamma
 from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
 
@@ -58,8 +59,13 @@ class Conflict:
     rivals: tuple[Rival, ...]
 
 
+def can_be_guided(problem: Problem) -> bool:
+    """Whether every prior is a normal given its own hidden scale, as the mixture programs need."""
+    return problem.prior.proper and not problem.prior.shrinkage
+
+
 def analyse(problem: Problem, approximation: Approximation) -> Conflict | None:
-    if not _tails_matter(problem, approximation):
+    if not (can_be_guided(problem) and _tails_matter(problem, approximation)):
         return None
     best, switched, others = _states(problem, approximation)
     closest = max(switched, key=lambda index: switched[index].log_density, default=None)
@@ -68,7 +74,7 @@ def analyse(problem: Problem, approximation: Approximation) -> Conflict | None:
 
 
 def rival_estimates(problem: Problem, approximation: Approximation) -> list[Array]:
-    """Where a likelihood that is only locally quadratic should be searched for more modes."""
+    """Where to search for more modes, if the posterior given the hidden scales is not normal."""
     if not _tails_matter(problem, approximation):
         return []
     best, switched, others = _states(problem, approximation)
@@ -110,7 +116,7 @@ def guided_scale(
             )
 
         path = curve.along_ratio((sigma.name, hidden.name), given_ratio)
-    scalars = problem.model.family_scalars
+    scalars = problem.own.scalars
     rest = [k for k, scalar in enumerate(scalars) if scalar != sigma]
     root = approximation.family_root[np.ix_(rest, rest)]
     names = [scalars[k].name for k in rest]
@@ -120,17 +126,19 @@ def guided_scale(
 def _tails_matter(problem: Problem, approximation: Approximation) -> bool:
     """Whether a Student-t prior may be too unlike a normal to be whitened as one."""
     prior = problem.prior
-    if prior.shrinkage or not prior.proper:
-        return False
     if any(isinstance(chosen.prior, StudentT) for chosen in prior.chosen.values()):
         return True
+    if not can_be_guided(problem):
+        return False
     # The data lie far outside what the prior predicts, even if sigma could grow to hide it.
     least_squares_sigma = residual_sd(problem) if problem.conjugate else None
     sigma = least_squares_sigma or approximation.sigma
     # However tight a prior of the user's is, only a large miss can push others into their tails.
     prior_sd = np.maximum(prior.scale, np.abs(prior.location) + 2.5)
     spectrum = Spectrum.of(approximation.quadratic, prior.location, prior_sd)
-    return bool((np.abs(spectrum.u) > _SURPRISE * np.hypot(spectrum.d, sigma)).any())
+    surprising = np.abs(spectrum.u) > _SURPRISE * np.hypot(spectrum.d, sigma)
+    # Along a redundant direction, such as a category's sum of effects, u is only a residual.
+    return bool((surprising & (spectrum.d > 1e-10 * spectrum.d.max())).any())
 
 
 def _states(
@@ -160,7 +168,9 @@ def _distance_if_yielded(problem: Problem, approximation: Approximation) -> Arra
     largest_effect = np.linalg.norm(quadratic.u) / column_norms(quadratic.R)
     wide = np.log1p(3 * (largest_effect + np.abs(prior.location)) / prior.scale)
     theta = _state(problem, approximation, wide * prior.is_student_t).theta
-    return np.abs(theta - prior.location) / prior.scale * prior.is_student_t
+    return (
+        np.abs(np.clip(theta, *prior.bounds.T) - prior.location) / prior.scale * prior.is_student_t
+    )
 
 
 def _likeliest_local(problem: Problem, distance: Array) -> Array:
@@ -171,7 +181,9 @@ def _likeliest_local(problem: Problem, distance: Array) -> Array:
 
 def _state(problem: Problem, approximation: Approximation, local: Array) -> _State:
     prior, sigma = problem.prior, problem.sigma
-    spectrum = Spectrum.of(approximation.quadratic, prior.location, prior.scale * np.exp(local))
+    prior_sd, others = prior.scale * np.exp(local), ~prior.is_student_t
+    prior_sd[others] = approximation.prior_precision[others] ** -0.5
+    spectrum = Spectrum.of(approximation.quadratic, prior.location, prior_sd)
     log_prior = -float(prior.df * prior.is_student_t @ (local + 0.5 * np.exp(-2 * local)))
     if not (sigma and problem.conjugate):
         log_sigma = np.log(approximation.sigma)
@@ -204,7 +216,8 @@ def _rivals(
         return ()
     main = _climb(problem, approximation, best)
     modes = [_climb(problem, approximation, state) for state in close]
-    return tuple(_rival(problem, m, main) for m in modes if np.abs(m.local - main.local).max() > 1)
+    modes = [mode for mode in modes if np.abs(mode.local - main.local).max() > 1]
+    return tuple(_rival(problem, mode, main) for mode in modes if problem.prior.allows(mode.theta))
 
 
 def _rival(problem: Problem, mode: _State, main: _State) -> Rival:

@@ -1,19 +1,24 @@
 """What the data cannot determine: refused if the posterior is improper, and named otherwise."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from stanreg._algebra.quadratic import Quadratic, reduce_rows
+from stanreg._algebra.quadratic import Quadratic
 from stanreg._algebra.rank import ROUNDING, ColumnSpace
 from stanreg._errors import ExactFitError, ModelError, listing
-from stanreg._inference.separation import separated_rows
+from stanreg._families.zeros import ZERO
+from stanreg._inference.undetermined import Columns, columns_of_mean, separated_in_mean
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
 _IMPROPER = "With flat priors the posterior is improper"
 _REMEDY = "Use a proper prior, such as prior='weak' or prior='ridge'."
+
+# Whether there are more columns than rows, and if not, those that are collinear and separated.
+Diagnosis: TypeAlias = tuple[bool, list[str], list[str]]
 
 
 @dataclass(frozen=True)
@@ -26,25 +31,33 @@ class Caution:
 
 def identify(problem: Problem) -> list[Caution]:
     """Refuse an improper posterior, and say which estimates rest on the prior alone."""
-    terms, quadratic = problem.model.population.terms, _reported_quadratic(problem)
-    space = ColumnSpace.of(quadratic.R)
-    n_rows, n_coefficients = np.count_nonzero(problem.observed.trials), len(terms.coefficients)
-    wide = bool(n_rows < n_coefficients)
-    collinear = terms.coefficients if wide else _collinear(problem, space)
-    separated = [] if wide else _separated(problem, space)
+    terms = problem.model.population.terms
+    columns = columns_of_mean(problem, terms.plain.reported)
+    wide, collinear, separated = _diagnose(problem, columns)
     if not problem.prior.proper:
-        _refuse_flat_priors(problem, wide, collinear, separated)
-    if problem.sigma and problem.n_observations >= space.rank + 1:
-        _refuse_exact_fit(problem, space)
+        _refuse_flat_priors(problem, columns, (wide, collinear, separated))
+    plain = problem.additive and problem.sigma and problem.exact.all()
+    if plain and problem.n_observations >= columns.space.rank + 1:
+        _refuse_exact_fit(problem, columns.space)
 
-    cautions = [Caution(terms.note_on_empty)] if terms.empty else []
+    blocks = problem.model.population_blocks
+    cautions = [Caution(block.terms.note_on_empty) for block in blocks if block.terms.empty]
     if wide:
         text = (
-            f"The data cannot determine {n_coefficients:,} coefficients from {n_rows:,} rows, so "
-            "all the estimates lean on the prior."
+            f"The data cannot determine {len(columns.names):,} coefficients from "
+            f"{np.count_nonzero(problem.observed.trials):,} rows, so all the estimates lean on the "
+            "prior."
         )
         cautions.append(Caution(text, expected=problem.prior.shrinkage is not None))
-    elif collinear:
+    for name, block in problem.model.parameter_blocks.items():
+        own = Columns(
+            block.terms.matrix(problem.frame), block.terms.reported, block.terms.coefficients, False
+        )
+        collinear = collinear + own.collinear
+        if name == ZERO.name:
+            is_zero = problem.observed.y == 0
+            separated = separated + own.separated(2.0 * is_zero - 1, np.ones(len(is_zero), bool))
+    if collinear:
         text = (
             f"The data cannot determine {listing(collinear)}: their columns are exactly collinear, "
             "so only the prior divides the effect among them."
@@ -96,7 +109,7 @@ def _refuse_as_tied(problem: Problem, exact: Array) -> None:
     raise ModelError(
         f"The posterior is improper: {tied:g} of the {tied + others:g} outcomes "
         f"{what or 'are tied, or lie exactly on one regression line'}. The Student-t family takes "
-        "the rest for outliers, so sigma goes to zero. Use family='gaussian' for ratings, or "
+        "the rest for outliers, so sigma goes to zero. Use family='ordinal' for ratings, or "
         "family='negative_binomial' for counts."
     )
 
@@ -106,37 +119,26 @@ def _reported_quadratic(problem: Problem) -> Quadratic:
     return problem.observed.quadratic.keeping(problem.model.population.terms.reported)
 
 
-def _collinear(problem: Problem, space: ColumnSpace) -> list[str]:
-    names = problem.model.population.terms.coefficients
-    return [name for name, involved in zip(names, space.collinear(), strict=True) if involved]
+def _diagnose(problem: Problem, columns: Columns) -> Diagnosis:
+    if np.count_nonzero(problem.observed.trials) < len(columns.names):
+        return True, [], []
+    return False, columns.collinear, separated_in_mean(problem, columns)
 
 
-def _separated(problem: Problem, space: ColumnSpace) -> list[str]:
-    """The coefficients that the rows which are not separated leave undetermined."""
-    observed, terms = problem.observed, problem.model.population.terms
-    informative = observed.trials > 0
-    recession = problem.family.recession(observed.y, observed.trials)[informative]
-    if not recession.any():
-        return []
-    to_orthogonal = np.zeros((len(terms.names), space.rank))
-    to_orthogonal[terms.reported] = space.V / space.d / space.norms[:, None]
-    separated = separated_rows((observed.X @ to_orthogonal)[informative], recession)
-    if not separated.any():
-        return []
-    rest = observed.X[np.flatnonzero(informative)[~separated]][:, terms.reported]
-    if not len(rest):
-        return terms.coefficients
-    R = reduce_rows(rest, np.zeros(len(rest)), np.ones(len(rest)), observed.has_ones).R
-    undetermined, collinear = _collinear(problem, ColumnSpace.of(R)), _collinear(problem, space)
-    return [name for name in undetermined if name not in collinear] or undetermined
-
-
-def _refuse_flat_priors(
-    problem: Problem, wide: bool, collinear: list[str], separated: list[str]
-) -> None:
-    n_coefficients, n = len(problem.model.population.terms.coefficients), problem.n_observations
+def _refuse_flat_priors(problem: Problem, columns: Columns, diagnosis: Diagnosis) -> None:
+    """Only the columns that have a flat prior count."""
+    terms, chosen = problem.model.population.terms, problem.prior.chosen
+    if chosen:
+        is_chosen = np.isin(terms.names, list(chosen)).reshape(problem.n_etas, -1).all(axis=0)
+        if not (kept := columns.kept & ~is_chosen).any():
+            return
+        columns = columns_of_mean(problem, kept)
+        diagnosis = _diagnose(problem, columns)
+    wide, collinear, separated = diagnosis
+    n_coefficients, n = len(columns.names), problem.observed.weights[problem.exact].sum()
     # Under its flat prior, sigma needs two observations of its own.
-    if wide or (problem.sigma and n <= n_coefficients + 1):
+    flat_sigma = problem.sigma and problem.sigma.name not in problem.model.chosen
+    if wide or (flat_sigma and n <= n_coefficients + 1):
         rows = min(n, len(problem.observed.y)) if wide else n
         raise ModelError(
             f"{_IMPROPER}: too few rows ({rows:g}) for {n_coefficients} coefficients. {_REMEDY}"

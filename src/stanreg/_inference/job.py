@@ -9,7 +9,7 @@ from stanreg._engine.records import Nuts, StanOutput
 from stanreg._errors import DataError
 from stanreg._inference.rivals import Rival
 from stanreg._model.draws import Draws
-from stanreg._types import Rng
+from stanreg._types import Array, Rng
 
 MOST_STAN_CELLS = 30_000_000
 
@@ -29,12 +29,16 @@ class Job:
     read: Callable[[StanOutput, Rng], Draws]  # gives standardised draws by name
     attempts: Sequence[Nuts]  # each safer and slower than the one before
     rivals: Sequence[Rival] = ()  # regions that this program in particular might miss
+    # If Stan samples a stand-in: the log of the true density over that, at standardised draws.
+    log_weights: Callable[[Draws], Array] | None = None
 
 
 def check_cells(cells: float) -> None:
     if cells > MOST_STAN_CELLS:
         raise DataError(
             f"Stan would have to visit {cells:,.0f} numbers at every step, and the limit is "
-            f"{MOST_STAN_CELLS:,}. Use fewer rows or columns. The tuned Gaussian programs take any "
-            "number of rows, and identical rows can be merged into one with a weight."
+            f"{MOST_STAN_CELLS:,}. The Gaussian family has no such limit. Nor has another without "
+            "group-level terms or smooths, unless its likelihood is far from a quadratic, as with "
+            "very few events, separation, or a parameter such as nu or phi that the data do not "
+            "bound. Use fewer rows or columns, or a simpler family."
         )

@@ -11,7 +11,8 @@ from stanreg._inference.identification import fits_exactly
 from stanreg._inference.modes import explore
 from stanreg._inference.strategies import whitened
 from stanreg._post.fitted import Fitted
-from stanreg._priors.block_prior import BlockPrior, SharedScale
+from stanreg._priors.block_prior import BlockPrior
+from stanreg._priors.shrinkage import SharedScale
 from stanreg._types import Array
 
 _INSTEAD = "Use the posterior mean or median in summary()."
@@ -30,12 +31,12 @@ def joint_mode(fitted: Fitted) -> Array:
         )
     if not _has_finite_peak(block.prior):
         raise ModelError(
-            f"The joint mode is degenerate under the {block.requested.name} prior: the density "
-            f"grows without bound as the learned scale and the slopes go to zero together. "
+            f"The joint mode is degenerate under the {block.requested.named.name} prior: the "
+            "density grows without bound as the learned scale and the slopes go to zero together. "
             f"{_INSTEAD}"
         )
     problem, standard = fitted.problem(), model.standardised(fitted.draws)
-    if problem.sigma and fits_exactly(problem):
+    if problem.additive and problem.sigma and fits_exactly(problem):
         raise ModelError(_COLLAPSE)
     landscape = explore(problem)
     if not block.prior.shrinkage:
@@ -56,6 +57,6 @@ def joint_mode(fitted: Fitted) -> Array:
 def _has_finite_peak(prior: BlockPrior) -> bool:
     if isinstance(prior.shrinkage, SharedScale):
         # With P slopes at zero the density goes as lambda**(tau - 1 - P).
-        tau = prior.shrinkage.scale.prior.arguments()["shape"]
+        tau = prior.shrinkage.scale.prior.arguments().get("shape", 1)
         return tau > len(prior.coefficients) - prior.unshrunk + 1
     return prior.shrinkage is None

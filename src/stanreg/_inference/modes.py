@@ -25,6 +25,7 @@ from stanreg._model.problem import Problem
 from stanreg._types import Array
 
 _SAME_MODE = 1.5  # standard errors; two searches that end this close have found one mode
+_STAND_IN_ROUNDS = 4  # in which a Student-t's normal stand-in settles on a mode
 _REMEDY = "The data can be read in two ways: look at the rows that fit worst, and at the priors."
 
 
@@ -41,13 +42,9 @@ class Landscape:
 def explore(problem: Problem) -> Landscape:
     if problem.model.multilevel:
         return _explore_multilevel(problem)
-    rivals: tuple[Rival, ...] = ()
-    if problem.conjugate:
-        approximation = approximate_conjugate(problem)
-    else:
-        approximation, rivals = _heaviest(
-            problem, [(_log_mass(problem, mode), mode) for mode in _search(problem)]
-        )
+    modes = _conjugate_modes(problem) if problem.conjugate else _search(problem)
+    masses = [_log_mass(problem, mode) for mode in modes] if len(modes) > 1 else [0.0]
+    approximation, rivals = _heaviest(problem, list(zip(masses, modes, strict=True)))
     prior_conflict = conflict.analyse(problem, approximation)
     if prior_conflict and problem.conjugate:
         approximation = approximate_conjugate(problem, prior_conflict.theta)
@@ -63,8 +60,8 @@ def _explore_multilevel(problem: Problem) -> Landscape:
     if problem.conjugate:
         starts = [Start(problem.prior.location, np.log([residual_sd(problem) or 1]))]
     else:
-        for factor in arrangement.factors if problem.family.heavy_tailed and problem.sigma else ():
-            refuse_ties_within_groups(problem, factor.codes)
+        for factor in arrangement.factors if _can_set_rows_aside(problem) else ():
+            refuse_ties_within_groups(_uncensored(problem), factor.codes[problem.exact])
         starts = [Start(mode.theta, mode.family_mode) for mode in _distinct(_search(problem))]
     fits = [fit_laplace(arrangement, start) for start in starts]
     first = fits[0].of_population()
@@ -78,11 +75,24 @@ def _explore_multilevel(problem: Problem) -> Landscape:
     return Landscape(main, None, rivals, fits[int(np.argmax(masses))])
 
 
+def _conjugate_modes(problem: Problem) -> list[Approximation]:
+    """Where the priors can be guided, `conflict.analyse` deals with their modes instead."""
+    modes = [approximate_conjugate(problem)]
+    if not conflict.can_be_guided(problem):
+        for theta in conflict.rival_estimates(problem, modes[0]):
+            for _ in range(_STAND_IN_ROUNDS):
+                mode = approximate_conjugate(problem, theta)
+                theta = mode.theta
+            modes.append(mode)
+        modes = modes[1:] or modes
+    return modes
+
+
 def _search(problem: Problem) -> list[Approximation]:
     """The modes that scoring reaches from several starts."""
     starts = [default_start(problem), *_robust_starts(problem)]
     modes = [approximate_by_scoring(problem, start) for start in starts]
-    best = max(modes, key=partial(_log_mass, problem))
+    best = max(modes, key=partial(_log_mass, problem)) if len(modes) > 1 else modes[0]
     for theta in conflict.rival_estimates(problem, best):
         modes.append(approximate_by_scoring(problem, Start(theta, best.family_mode)))
     return modes
@@ -98,19 +108,25 @@ def _distinct(modes: list[Approximation]) -> list[Approximation]:
     return kept
 
 
+def _can_set_rows_aside(problem: Problem) -> bool:
+    return problem.family.heavy_tailed and not problem.model.design.roles.se
+
+
+def _uncensored(problem: Problem) -> Problem:
+    return problem if problem.exact.all() else problem.of_rows(np.flatnonzero(problem.exact))
+
+
 def _robust_starts(problem: Problem) -> list[Start]:
-    n_coefficients = len(problem.model.population.terms.coefficients)
-    if (
-        not (problem.family.heavy_tailed and problem.sigma)
-        or problem.n_observations <= n_coefficients + 1
-    ):
+    if not _can_set_rows_aside(problem):
         return []
-    fits = trimmed.trimmed_fits(problem)
-    refuse_ties(problem, trimmed.exactly_fitted(problem, fits[0]))
-    is_sigma = np.array([scalar == problem.sigma for scalar in problem.model.family_scalars])
+    rows = _uncensored(problem)
+    if rows.n_observations <= len(problem.model.population.terms.coefficients) + 1:
+        return []
+    fits = trimmed.trimmed_fits(rows)
+    refuse_ties(rows, trimmed.exactly_fitted(rows, fits[0]))
     return [
-        Start(fit.theta, np.where(is_sigma, np.log(fit.scale), 0))
-        for fit in trimmed.cauchy_modes(problem, fits)
+        Start(fit.theta, problem.own.start(sigma=np.log(fit.scale)))
+        for fit in trimmed.cauchy_modes(rows, fits)
     ]
 
 
@@ -118,6 +134,7 @@ def _heaviest(
     problem: Problem, weighed: list[tuple[float, Approximation]]
 ) -> tuple[Approximation, tuple[Rival, ...]]:
     """The main mode and its rivals, from modes with their log masses."""
+    weighed = [pair for pair in weighed if problem.prior.allows(pair[1].theta)] or weighed
     log_masses = {id(mode): log_mass for log_mass, mode in weighed}
     modes = _distinct([mode for _, mode in sorted(weighed, key=lambda pair: -pair[0])])
     main = modes[0]
@@ -127,8 +144,7 @@ def _heaviest(
 
     def nearer(mode: Approximation, other: Approximation, standard: Draws) -> Array:
         theta = standard[problem.model.population.standardised_name]
-        scalars = problem.model.family_scalars
-        free = np.reshape([s.free(standard[s.name]) for s in scalars], (-1, len(theta))).T
+        free = problem.own.free_draws(standard)
         return _squared_distance(mode, theta, free) < _squared_distance(other, theta, free)
 
     pairs = zip(shares, modes, [modes[1], *[main] * (len(modes) - 1)], strict=True)
@@ -145,10 +161,9 @@ def _heaviest(
 def _log_mass(problem: Problem, mode: Approximation) -> float:
     """Laplace's approximation, up to a constant that all modes share."""
     prior, theta, free = problem.prior, mode.theta, mode.family_mode
-    scalars = zip(problem.model.family_scalars, free, strict=True)
     with np.errstate(all="ignore"):
         height: Any = problem.log_likelihood(problem.eta(theta), free)
-    height += sum(scalar.log_density(value) for scalar, value in scalars)
+    height += problem.own.log_prior(free, theta[0])
     scales = np.ones(problem.size)
     if shared := shared_scale_of(problem):
         scales[prior.unshrunk :] = mode.shared_scale

@@ -7,6 +7,7 @@ import numpy as np
 from stanreg._errors import DataError, ModelError
 from stanreg._inference.scoring import approximate_by_scoring, default_start
 from stanreg._model.problem import Problem
+from stanreg._probability.links import Identity
 
 # The chance that a wrong model gains this much log likelihood on the right one is below exp(-5).
 _FAR_BETTER = 5
@@ -16,19 +17,21 @@ def refuse_raw_exposure(problem: Problem) -> None:
     """Refuse a positive column as the offset if its logarithm fits far better."""
     name, observed = problem.model.design.roles.offset, problem.observed
     frame = problem.frame
-    if problem.additive or name not in frame.columns:
+    if problem.model.family.link == Identity() or name not in frame.columns:
         return
     given = frame[name].to_numpy()
     if given.min() <= 0 or np.ptp(given) == 0:
         return
     change = np.log(given) - given
-    if problem.prior.intercept and problem.model.standardize:
+    if problem.prior.n_intercepts and problem.model.standardize:
         change -= np.average(change, weights=observed.weights * observed.trials)
+    if problem.additive:  # a lognormal outcome, whose logarithm is standardised
+        change = problem.scaled(change[:, None] / problem.model.outcome_scale.unit)[:, 0]
     logged = replace(problem, observed=replace(observed, offset=observed.offset + change))
     (as_given, _), (as_logarithm, dispersion) = _fit(problem), _fit(logged)
     if as_logarithm - as_given > _FAR_BETTER * dispersion:
         logarithm = f"offset='log({name})'"
-        if problem.family.link.multiplicative:
+        if problem.model.family.link.multiplicative:
             logarithm = f"exposure={name!r} (--exposure), which is {logarithm}"
         raise DataError(
             f"An offset is added on the scale of the link, and the logarithm of {name!r} fits far "
@@ -45,7 +48,8 @@ def _fit(problem: Problem) -> tuple[float, float]:
         return -np.inf, 1
     observed, eta, free = problem.observed, problem.eta(mode.theta), mode.family_mode
     with np.errstate(all="ignore"):
-        information = problem.family.information(observed.y, problem.point(eta, free))
-        squares = problem.scores(eta, free) ** 2 / np.maximum(information, 1e-10)
         log_likelihood = np.nan_to_num(problem.log_likelihood(eta, free), nan=-np.inf)
+        if len(free) or problem.model.categories:  # such a family has a dispersion of its own
+            return log_likelihood, 1
+        squares = problem.scores(eta, free) ** 2 / np.maximum(problem.information(eta, free), 1e-10)
     return log_likelihood, max(float(np.average(squares, weights=observed.weights)), 1)

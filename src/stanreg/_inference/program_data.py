@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from stanreg._engine.records import Nuts, StanOutput
-from stanreg._inference.approximation import Approximation
 from stanreg._inference.curve import Curve
 from stanreg._inference.job import CAREFUL, Job
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
 from stanreg._priors.block_prior import BlockPrior
+from stanreg._priors.shrinkage import LocalScales
 from stanreg._probability.scalar import Scalar
 from stanreg._resources import STAN
 from stanreg._types import Array, Rng
 
 TUNED = STAN / "tuned"
+LOG_SCALE_SD = 0.5  # a rough posterior SD of log(tau) and its like, until the metric adapts
 
 
 def tuned_job(
@@ -26,7 +25,8 @@ def tuned_job(
 
     def read(output: StanOutput, rng: Rng) -> Draws:
         theta = {problem.model.population.standardised_name: output["theta"]}
-        return problem.model.with_absolute_scalars(read_scalars(output, curve) | theta)
+        scalars = problem.own.gathered(read_scalars(output, curve))
+        return problem.model.with_absolute_scalars(scalars | theta)
 
     return Job(TUNED / f"{program}.stan", data, read, (*attempts, *CAREFUL))
 
@@ -44,6 +44,8 @@ def parameters_data(
     def argument(name: str) -> list[float]:
         return [scalar.prior.arguments().get(name, 0.0) for scalar in scalars]
 
+    shrinkage = prior.shrinkage
+    relative = isinstance(shrinkage, LocalScales) and shrinkage.relative_to_sigma
     return {
         "K": len(prior.coefficients),
         "kind": [distribution.code for distribution in prior.coefficients],
@@ -52,17 +54,23 @@ def parameters_data(
         "scale": prior.scale,
         "H": len(scalars),
         "lower_bound": [scalar.lower_bound for scalar in scalars],
+        "upper_bound": [scalar.upper_bound for scalar in scalars],
         "scalar_kind": [scalar.prior.code for scalar in scalars],
         "scalar_df": argument("df"),
         "scalar_location": argument("loc"),
         "scalar_scale": argument("scale"),
         "scalar_shape": argument("shape"),
         "scalar_rate": argument("rate"),
-        "sigma_index": _index(curve, "sigma"),
-        "lambda_index": _index(curve, "lambda"),
-        "tau_index": _index(curve, "tau"),
-        "slab_index": _index(curve, "slab"),
-        "guided_scale_index": _index(curve, "guided_scale"),
+        "scalar_a": argument("a"),
+        "scalar_b": argument("b"),
+        "sigma_index": index_of(curve, "sigma"),
+        "lambda_index": index_of(curve, "lambda"),
+        "tau_index": index_of(curve, "tau"),
+        "slab_index": index_of(curve, "slab"),
+        "r2_index": index_of(curve, "R2"),
+        "unit_index": index_of(curve, "sigma") if relative else 0,
+        "concentration": getattr(shrinkage, "concentration", 0),
+        "guided_scale_index": index_of(curve, "guided_scale"),
         "n_knots": len(curve.knots),
         "knots": curve.knots,
         "knot_values": curve.values,
@@ -72,63 +80,6 @@ def parameters_data(
     }
 
 
-def single_level_rows(problem: Problem, approximation: Approximation) -> dict[str, Any]:
-    if problem.conjugate:
-        return _folded_rows(problem)
-    order = rows_in_order(problem, problem.eta(approximation.theta), approximation.family_mode)
-    return all_rows(problem, problem.X, order)
-
-
-def rows_data(problem: Problem, rows: dict[str, Any], curve: Curve) -> dict[str, Any]:
-    family = problem.family
-    weights = rows.pop("weights")
-    run_end = np.r_[np.flatnonzero(np.diff(weights)) + 1, len(weights)]
-    own_index = [0] * max((parameter.code for parameter in family.parameters), default=0)
-    for parameter in family.parameters:
-        own_index[parameter.code - 1] = _index(curve, parameter.name)
-    return rows | {
-        "family": family.code,
-        "N": len(weights),
-        "count": rows["y"] if family.discrete else np.zeros(len(weights)),
-        "n_runs": len(run_end),
-        "run_end": run_end,
-        "run_weight": weights[run_end - 1],
-        "n_codes": len(own_index),
-        "own_index": own_index,
-    }
-
-
-def _folded_rows(problem: Problem) -> dict[str, Any]:
-    """The few rows that have the sum of squares of all."""
-    rows = problem.quadratic.rows
-    return {
-        "X": rows[:, :-1],
-        "y": rows[:, -1],
-        "shift": np.zeros(len(rows)),
-        "trials": np.ones(len(rows)),
-        "weights": np.ones(len(rows)),
-        "folded": problem.n_observations - len(rows),
-    }
-
-
-def rows_in_order(problem: Problem, eta: Array, family_free: Array) -> Array:
-    """In runs of equal weight. Within a run they go by how well they fit, which lets the
-    processor foresee the branches of log1p."""
-    return np.lexsort([problem.log_densities(eta, family_free), problem.observed.weights])
-
-
-def all_rows(problem: Problem, X: Array, order: Array) -> dict[str, Any]:
-    observed = problem.observed
-    return {
-        "X": X[order],
-        "y": observed.y[order],
-        "shift": observed.offset[order],
-        "trials": observed.trials[order],
-        "weights": observed.weights[order],
-        "folded": 0,
-    }
-
-
-def _index(curve: Curve, name: str) -> int:
+def index_of(curve: Curve, name: str) -> int:
     """A scalar's place, counted from 1 as Stan does, or 0 if there is none of that name."""
     return curve.names.index(name) + 1 if name in curve.names else 0

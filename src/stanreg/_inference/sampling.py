@@ -4,6 +4,8 @@ import platform
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +14,15 @@ from stanreg._engine.sampler import sample
 from stanreg._errors import ArgumentError, DataError, warn
 from stanreg._inference import rivals
 from stanreg._inference.identification import identify
-from stanreg._inference.job import CAREFUL, Job, check_cells
-from stanreg._inference.modes import explore
+from stanreg._inference.job import CAREFUL, Job
+from stanreg._inference.merging import merged
+from stanreg._inference.modes import Landscape, explore
 from stanreg._inference.offsets import refuse_raw_exposure
-from stanreg._inference.strategies import choose_job, literal
+from stanreg._inference.reweighting.resampling import Verdict, systematic_resample
+from stanreg._inference.rows_data import check_rows
+from stanreg._inference.strategies import literal, tuned_jobs
 from stanreg._inference.survey import rescale_to_sandwich
+from stanreg._model.draws import select
 from stanreg._model.problem import Problem
 from stanreg._post.diagnostics import Diagnostics
 from stanreg._post.fitted import Fitted, Provenance
@@ -42,16 +48,30 @@ class Request:
 
 
 def sample_posterior(problem: Problem, request: Request) -> Fitted:
-    model, roles, frame = problem.model, problem.model.design.roles, problem.frame
     _check_request(problem, request)
     refuse_raw_exposure(problem)
     cautions = identify(problem)
-    landscape = explore(problem)
-    job = (literal.job if request.program == "literal" else choose_job)(problem, landscape)
+    distinct = merged(problem)
+    landscape = explore(distinct)
+    if request.program == "literal":
+        jobs = iter([("literal", literal.job(distinct, landscape))])
+    else:
+        jobs = tuned_jobs(distinct, landscape)
+    first = next(jobs)  # which may yet refuse the model
     if unexpected := [caution.text for caution in cautions if not caution.expected]:
         warn(" ".join(unexpected))
+    results = (_run(problem, landscape, *each, request) for each in chain([first], jobs))
+    fitted = next(filter(None, results))
+    return replace(fitted, cautions=tuple(caution.text for caution in cautions))
+
+
+def _run(
+    problem: Problem, landscape: Landscape, strategy: str, job: Job, request: Request
+) -> Fitted | None:
+    """The draws of the first attempt that needs no retry. None if their weights are rejected."""
+    model, roles = problem.model, problem.model.design.roles
     previous: tuple[Nuts, Diagnostics] | None = None
-    for nuts in job.attempts:
+    for attempt, nuts in enumerate(job.attempts, 1):
         if previous and nuts in CAREFUL and not previous[1].divergences:
             nuts = _longer(previous[0])
         nuts = nuts if request.warmup is None else replace(nuts, warmup=request.warmup)
@@ -64,7 +84,15 @@ def sample_posterior(problem: Problem, request: Request) -> Fitted:
             seed=request.seed,
             progress=request.progress,
         )
-        standard = job.read(output, np.random.default_rng([request.seed, 1]))
+        rng = np.random.default_rng([request.seed, 1])
+        standard = job.read(output, rng)
+        how = {"strategy": strategy, "attempt": attempt} | vars(nuts) | {"warmup": int(nuts.warmup)}
+        if job.log_weights:
+            log_weights = job.log_weights(standard)
+            if not (verdict := Verdict.on(log_weights)).accepted:
+                return None
+            standard = select(standard, systematic_resample(log_weights, request.chains, rng))
+            how["importance_weights"] = vars(verdict)
         doubts = rivals.doubts([*landscape.rivals, *job.rivals], standard)
         if roles.weights_are == "survey":
             standard = rescale_to_sandwich(problem, landscape, standard)
@@ -74,11 +102,11 @@ def sample_posterior(problem: Problem, request: Request) -> Fitted:
             request.chains,
             sampler_statistics(output),
             request.seed,
-            _provenance(request, job, nuts, output.stan_version),
-            frame,
-            n_rows=len(frame),
+            _provenance(request, job, how, output.stan_version),
+            problem.frame,
+            n_rows=problem.n_rows,
             n_observations=problem.n_observations if roles.weights_are == "counts" else None,
-            cautions=tuple(caution.text for caution in cautions),
+            cautions=(),
             doubts=doubts,
         )
         if not _worth_retrying(fitted.diagnostics, request.chains * request.draws):
@@ -93,13 +121,13 @@ def _check_request(problem: Problem, request: Request) -> None:
     _check_effects(problem, request.chains * request.draws)
     if request.program == "literal":
         literal.check_applies(problem)
-    elif not problem.family.quadratic_likelihood:
-        check_cells(problem.size * len(problem.observed.y))
+    elif problem.model.multilevel and not problem.gaussian:
+        check_rows(merged(problem))
 
 
 def _check_effects(problem: Problem, draws: int) -> None:
     sizes = sorted(len(block.terms.levels) * len(block.scalars) for block in problem.model.groups)
-    sampled = sum(sizes[:-1] if problem.family.quadratic_likelihood else sizes)
+    sampled = sum(sizes[:-1] if problem.gaussian else sizes)
     for count, most, which in (
         (sum(sizes), MOST_EFFECTS, ""),
         (sampled, MOST_SAMPLED_EFFECTS, _SAMPLED),
@@ -126,11 +154,10 @@ def _worth_retrying(found: Diagnostics, draws: int) -> bool:
     )
 
 
-def _provenance(request: Request, job: Job, nuts: Nuts, stan_version: str) -> Provenance:
+def _provenance(request: Request, job: Job, how: dict[str, Any], stan_version: str) -> Provenance:
     versions = {"stanreg": __version__, "Stan": stan_version, **_library_versions()}
     warmup = request.warmup and int(request.warmup)
-    settings = vars(nuts) | {"warmup": int(nuts.warmup)}
-    return Provenance(request.program, job.program.stem, settings, warmup, versions)
+    return Provenance(request.program, job.program.stem, how, warmup, versions)
 
 
 @cache

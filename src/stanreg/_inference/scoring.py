@@ -1,18 +1,15 @@
-"""The approximation for any family: Fisher scoring, in turn with a search over the scalars."""
+"""The approximation for any family: Fisher scoring, in turn with the mode of its own parameters."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from stanreg._algebra.quadratic import reduce_rows
 from stanreg._algebra.spectrum import Spectrum
-from stanreg._errors import ModelError
-from stanreg._families.family import SIGMA
 from stanreg._inference import curve
 from stanreg._inference.approximation import Approximation, shared_scale_of, stand_in_spectrum
-from stanreg._model.observed import mean_outcome
+from stanreg._inference.own_mode import conditional_mode, root_and_following
+from stanreg._inference.working_rows import working_rows
 from stanreg._model.problem import Problem
 from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
@@ -20,8 +17,6 @@ from stanreg._types import Array
 _MOST_STEPS = 60  # under separation a step gains about one unit of eta
 _MOST_HALVINGS = 40
 _CLOSE_ENOUGH = 0.2  # standard errors; coordinates need no more
-_LEAST_INFORMATION = 1e-10  # keeps the working outcome finite
-_LEAST_CURVATURE = 0.25  # no scalar's SD is taken to be above 2 on its free scale
 
 
 @dataclass(frozen=True)
@@ -32,14 +27,14 @@ class Start:
 
 def default_start(problem: Problem) -> Start:
     """No effects, and the mean of the outcome."""
-    theta, observed, link = np.zeros(problem.size), problem.observed, problem.family.link
-    if problem.prior.intercept and not problem.additive:
-        mean = mean_outcome(observed.y, observed.trials, observed.weights)
+    theta, observed, family = np.zeros(problem.size), problem.observed, problem.family
+    if problem.prior.n_intercepts == 1 and not problem.additive:
+        mean = family.typical_mean(observed.y, observed.trials, observed.weights)
         offset = observed.offset.mean()
-        if link.multiplicative:  # the logarithm of the mean exposure
+        if family.link.multiplicative:  # the logarithm of the mean exposure
             offset = np.logaddexp.reduce(observed.offset) - np.log(len(observed.y))
-        theta[0] = link.apply(mean) - offset
-    return Start(theta, np.zeros(len(problem.model.family_scalars)))
+        theta[0] = family.link.apply(mean) - offset
+    return Start(theta, problem.own.start())
 
 
 def approximate_by_scoring(problem: Problem, start: Start) -> Approximation:
@@ -47,68 +42,57 @@ def approximate_by_scoring(problem: Problem, start: Start) -> Approximation:
     theta, free = start.theta, start.family_free
     approximation = None
     with np.errstate(all="ignore"):
-        for _ in range(_MOST_STEPS):
+        for count in range(_MOST_STEPS):
             approximation = _approximation_at(problem, theta, free, approximation)
             step, free = approximation.theta - theta, approximation.family_mode
             length = np.linalg.norm(approximation.quadratic.R @ step) / approximation.sigma
-            if length < _CLOSE_ENOUGH:
+            # The own parameters allow for the coefficients' leverage from the second step on.
+            if length < _CLOSE_ENOUGH and (count or not len(free)):
                 break
             theta = theta + _improving(problem, approximation, theta, step)
     assert approximation is not None
     return approximation
 
 
+def even_leverage(problem: Problem, fitted_df: float) -> Array:
+    """The degrees of freedom that a fit takes, shared out among the rows."""
+    weights = problem.observed.weights * problem.exact
+    return min(fitted_df / weights.sum(), 1) * weights
+
+
 def _approximation_at(
     problem: Problem, theta: Array, free: Array, previous: Approximation | None
 ) -> Approximation:
     eta = problem.eta(theta)
-    free, root = _family_scalars(problem, eta, free, previous)
-    sigma = problem.point(eta, free).get(SIGMA.name, 1.0)
-    quadratic = reduce_rows(problem.X, *working_outcome(problem, eta, free))
+    own = conditional_mode(problem, eta, free, _leverage(problem, theta, free, previous))
+    sigma, rows = problem.noise(own.free), working_rows(problem, eta, own.free)
+    quadratic = reduce_rows(rows.mixed(problem.X), rows.outcome, rows.weights)
     spectrum = stand_in_spectrum(problem, quadratic, sigma, theta, previous)
-    names = [scalar.name for scalar in problem.model.family_scalars]
+    root, following = np.zeros((0, 0)), None
+    if len(free):
+        precision = quadratic.R.T @ quadratic.R / sigma**2 + np.diag(spectrum.prior_precision(1.0))
+        follows = problem.prior.is_unshrunk.copy()
+        follows[problem.prior.bounded] = False
+        root, following = root_and_following(problem, eta, own, problem.X, precision, follows)
+    names = problem.own.names
     if shared := shared_scale_of(problem):
-        path = _shared_scale_curve(spectrum, sigma, shared).with_normal(names, free, root)
+        path = _shared_scale_curve(spectrum, sigma, shared).with_normal(names, own.free, root)
         scale = max(np.exp(path.median[shared.name]), 1e-12)
     else:
-        path, scale = curve.straight(names, free, root), 1.0
-    return Approximation(quadratic, spectrum, path, free, root, sigma, scale)
+        path, scale = curve.straight(names, own.free, root), 1.0
+    return Approximation(quadratic, spectrum, path, own.free, root, sigma, scale, following)
 
 
-def working_outcome(problem: Problem, eta: Array, free: Array) -> tuple[Array, Array]:
-    """The outcome and weights of the least squares problem that is a step of Fisher scoring."""
-    observed, at = problem.observed, problem.point(eta, free)
-    sigma = at.get(SIGMA.name, 1.0)
-    information = problem.family.information(observed.y, at)
-    information = np.maximum(information, _LEAST_INFORMATION / sigma**2)
-    outcome = eta - observed.offset + problem.scores(eta, free) / information
-    weights = observed.weights * information * sigma**2
-    if not np.isfinite(outcome * weights).all():
-        raise ModelError(
-            "The likelihood overflows. Check that the offset is on the scale of the link, and "
-            "that no predictor or outcome has an absurd value."
-        )
-    return outcome, weights
-
-
-def _family_scalars(
-    problem: Problem, eta: Array, start: Array, previous: Approximation | None
-) -> tuple[Array, Array]:
-    """The mode of their free values given eta, and a lower triangular root of their covariance."""
-    scalars = problem.model.family_scalars
-    if not scalars:
-        return start, np.zeros((0, 0))
-
-    def log_density(free: Array) -> float:
-        value: Any = problem.log_likelihood(eta, free)
-        value += sum(scalar.log_density(each) for scalar, each in zip(scalars, free, strict=True))
-        if previous and problem.sigma:
-            # The degrees of freedom that the coefficients take, without which sigma could vanish.
-            log_ratio = np.log(previous.shared_scale) - free[scalars.index(problem.sigma)]
-            value -= float(previous.spectrum.marginal(log_ratio)[0])
-        return float(np.nan_to_num(value, nan=-np.inf))
-
-    return laplace(log_density, start, step=min(0.5, problem.n_observations**-0.5))
+def _leverage(problem: Problem, theta: Array, free: Array, previous: Approximation | None) -> Array:
+    """Where rows differ in their spread it matters which of them the fit follows."""
+    if previous is None or not len(free):
+        return np.zeros(len(problem.observed.y))
+    if not problem.model.parameter_blocks:
+        fitted_df = previous.spectrum.fitted_df(previous.shared_scale, previous.sigma)
+        return even_leverage(problem, fitted_df)
+    variances = np.sum(problem.X @ np.linalg.inv(previous.precision) * problem.X, axis=1)
+    information = problem.observed.weights * problem.information(problem.eta(theta), free)
+    return np.minimum(variances * information, 1)
 
 
 def _shared_scale_curve(spectrum: Spectrum, sigma: float, shared: Scalar) -> curve.Curve:
@@ -133,23 +117,3 @@ def _improving(problem: Problem, approximation: Approximation, theta: Array, ste
             break
         step = step / 2
     return step
-
-
-def laplace(
-    log_density: Callable[[Array], float], start: Array, step: float
-) -> tuple[Array, Array]:
-    """The mode, and a root of the inverse curvature there, by finite differences of that `step`."""
-    from scipy.optimize import minimize
-
-    identity = np.eye(len(start))
-    simplex = np.vstack([start, start + 0.3 * identity])
-    options = {"initial_simplex": simplex, "fatol": 0.01, "xatol": 0.05}
-    mode = minimize(lambda x: -log_density(x), start, method="Nelder-Mead", options=options).x
-
-    def second_difference(a: Array, b: Array) -> float:
-        corners = ((1, 1), (1, -1), (-1, 1), (-1, -1))
-        return sum(i * j * log_density(mode + step * (i * a + j * b)) for i, j in corners)
-
-    hessian = np.array([[second_difference(a, b) for a in identity] for b in identity])
-    curvature, axes = np.linalg.eigh(np.nan_to_num(-hessian / (4 * step**2), posinf=0, neginf=0))
-    return mode, np.linalg.cholesky(axes / np.maximum(curvature, _LEAST_CURVATURE) @ axes.T)

@@ -2,38 +2,34 @@
 
 Weights of mean one make the estimates consistent, but the spread of that pseudo-posterior is the
 inverse information H^-1. In repeated surveys the estimates vary as H^-1 J H^-1, where J is the
-variance of the weighted score.
+variance of the weighted score. The coefficients and the family's own parameters move together.
 """
 
 import numpy as np
 
 from stanreg._algebra.quadratic import triangular
 from stanreg._families.family import SIGMA
+from stanreg._inference import own_mode
 from stanreg._inference.modes import Landscape
+from stanreg._inference.working_rows import working_rows
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
-_STEP = 1e-4  # of a finite difference in a free scalar
-
 
 def rescale_to_sandwich(problem: Problem, landscape: Landscape, standard: Draws) -> Draws:
-    model, scalars = problem.model, problem.model.family_scalars
     X, prior_precision = problem.X, landscape.approximation.prior_precision
     if fit := landscape.laplace_fit:  # with smooths
         X, prior_precision = fit.arrangement.X, fit.solution.prior_sd**-2
-    names = [block.standardised_name for block in model.dense_blocks]
-    theta = np.hstack([standard[name] for name in names])
-    mean = theta.mean(axis=0)
-    free_draws = [scalar.free(standard[scalar.name]) for scalar in scalars]
-    eta, free = problem.observed.offset + X @ mean, np.array([np.median(d) for d in free_draws])
-    theta = mean + (theta - mean) @ _stretch(problem, X, prior_precision, eta, free).T
-    ends = np.cumsum([standard[name].shape[1] for name in names])
-    rescaled = {**standard, **dict(zip(names, np.hsplit(theta, ends[:-1]), strict=True))}
-    for k, scalar in enumerate(scalars):
-        factor = _design_effect(problem, eta, free, k) ** 0.5
-        rescaled[scalar.name] = scalar.value(free[k] + factor * (free_draws[k] - free[k]))
-    return rescaled
+    names = [block.standardised_name for block in problem.model.dense_blocks]
+    theta, free = np.hstack([standard[name] for name in names]), problem.own.free_draws(standard)
+    mean, median = theta.mean(axis=0), np.median(free, axis=0)
+    stretch = _stretch(problem, X, prior_precision, problem.offset + X @ mean, median)
+    centre = np.r_[mean, median]
+    rescaled = centre + (np.hstack([theta, free]) - centre) @ stretch.T
+    *thetas, free = np.hsplit(rescaled, np.cumsum([standard[name].shape[1] for name in names]))
+    scalars = {s.name: s.value(x) for s, x in zip(problem.own.scalars, free.T, strict=True)}
+    return {**standard, **dict(zip(names, thetas, strict=True)), **problem.own.gathered(scalars)}
 
 
 def _stretch(problem: Problem, X: Array, prior_precision: Array, eta: Array, free: Array) -> Array:
@@ -41,25 +37,50 @@ def _stretch(problem: Problem, X: Array, prior_precision: Array, eta: Array, fre
 
     The prior's precision is part of both H and J, so what only the prior determines is left alone.
     """
-    weights, at = problem.observed.weights, problem.point(eta, free)
-    information = problem.family.information(problem.observed.y, at) * np.ones(len(eta))
+    weights, rows = problem.observed.weights, working_rows(problem, eta, free)
+    informing = rows.mixed(X) * np.sqrt(rows.weights)[:, None] / problem.noise(free)
     prior_rows = np.diag(np.sqrt(prior_precision))
-    root = triangular(np.vstack([X * np.sqrt(weights * information)[:, None], prior_rows]))
-    inverse_root = np.linalg.inv(root)
-    whitened = X @ inverse_root
+    theta_root = triangular(np.vstack([informing, prior_rows]))
+    root, own_prior_rows = _joint_root(problem, X, theta_root, eta, free)
+
     # The fit follows a row that few others resemble, and its score is then too small: for a level
     # without events it is all but zero. The model's own variance makes up for that, as in HC2.
-    uncertainty = np.sum(whitened**2, axis=1) / at.get(SIGMA.name, 1.0) ** 2
-    leverage = np.minimum(uncertainty * weights * np.maximum(at["trials"], 1), 1)
-    score_variance = weights**2 * (problem.scores(eta, free) ** 2 + leverage * information)
-    meat = np.vstack([whitened * np.sqrt(score_variance)[:, None], prior_rows @ inverse_root])
-    design_effects, axes = np.linalg.eigh(meat.T @ meat)
+    at, inverse = problem.point(eta, free), np.linalg.inv(theta_root)
+    by_trials = problem.long(weights * np.maximum(at["trials"], 1) / at.get(SIGMA.name, 1.0) ** 2)
+    hat_values = np.sum((informing @ inverse) ** 2, axis=1)
+    leverage = np.clip(np.sum((X @ inverse) ** 2, axis=1) * by_trials, np.minimum(hat_values, 1), 1)
+    unseen = informing * np.sqrt(leverage * problem.long(weights))[:, None]
+
+    of_theta = (X * problem.scores(eta, free)[:, None]).reshape(len(weights), -1, X.shape[1])
+    scores = np.hstack([of_theta.sum(axis=1), own_mode.own_scores(problem, eta, free)])
+    meat = np.vstack(
+        [
+            scores * weights[:, None],
+            np.pad(np.vstack([unseen, prior_rows]), [(0, 0), (0, len(free))]),
+            np.pad(own_prior_rows, [(0, 0), (X.shape[1], 0)]),
+        ]
+    )
+    inverse_root = np.linalg.inv(root)
+    whitened = meat @ inverse_root
+    design_effects, axes = np.linalg.eigh(whitened.T @ whitened)
     return inverse_root @ (axes * np.sqrt(np.maximum(design_effects, 0)) @ axes.T) @ root
 
 
-def _design_effect(problem: Problem, eta: Array, free: Array, k: int) -> float:
-    """J / H for one of the family's scalars, with the squared scores as its information."""
-    step, weights = _STEP * np.eye(len(free))[k], problem.observed.weights
-    scores = problem.log_densities(eta, free + step) - problem.log_densities(eta, free - step)
-    information = weights @ scores**2
-    return float(weights**2 @ scores**2 / information) if information > 0 else 1.0
+def _joint_root(
+    problem: Problem, X: Array, theta_root: Array, eta: Array, free: Array
+) -> tuple[Array, Array]:
+    """An upper triangular root of H, and rows for the part of it that the likelihood does not give
+    the own parameters."""
+    if not len(free):
+        return theta_root, np.zeros((0, 0))
+    likelihood = own_mode.likelihood_derivatives(problem, eta, free)[1]
+    posterior = own_mode.positive_definite(
+        likelihood + own_mode.prior_derivatives(problem, free)[1]
+    )
+    mode, everything = own_mode.OwnMode(free, posterior), np.ones(X.shape[1], dtype=bool)
+    precision = theta_root.T @ theta_root
+    lower, following = own_mode.root_and_following(problem, eta, mode, X, precision, everything)
+    slopes = following.slopes if following else np.zeros((X.shape[1], len(free)))
+    root = np.block([[theta_root, -theta_root @ slopes], [0 * slopes.T, np.linalg.inv(lower)]])
+    values, axes = np.linalg.eigh(posterior - likelihood)
+    return root, np.sqrt(np.maximum(values, 0))[:, None] * axes.T

@@ -6,26 +6,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanreg._design.design import MEAN, Design, Rows, observations
+from stanreg._design.design import MEAN, Design, Terms, observations
 from stanreg._design.groups import GroupTerms
 from stanreg._design.learn import learn_design
+from stanreg._design.outcome import Outcome
 from stanreg._design.population import Population
 from stanreg._design.roles import Roles
 from stanreg._design.smooth import Smooth
-from stanreg._errors import ArgumentError, DataError, suggestion
-from stanreg._families.family import SIGMA, AdditiveNoise, Family
-from stanreg._model.model import Block, Model, OutcomeScale, Predictor, checked_rows
-from stanreg._model.observed import Observed, mean_outcome
+from stanreg._errors import ArgumentError
+from stanreg._families.categories import Categorical, Categories, Ordinal
+from stanreg._families.family import SIGMA, Family
+from stanreg._model import checks
+from stanreg._model.choices import Choices, match_priors
+from stanreg._model.model import Block, Model, Predictor
+from stanreg._model.observed import Observed
+from stanreg._model.outcome_scale import OutcomeScale, learn_outcome_scale
+from stanreg._model.population import Likelihood, components_of, parameter_block, population_block
 from stanreg._model.population_block import PopulationBlock
 from stanreg._model.varying import group_block, sd_names, smooth_block
-from stanreg._priors.basis import Basis, Standardiser
-from stanreg._priors.components import CONSTANT, Component, separate_columns, split_terms
-from stanreg._priors.named import Flat, Prior, Setting, Weak
-from stanreg._priors.spread import SpreadRule, mean_and_sd
+from stanreg._priors.basis import Standardiser
+from stanreg._priors.components import CONSTANT, separate_columns
+from stanreg._priors.named import Flat, Prior
+from stanreg._probability.distributions import Distribution
+from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
-
-ABSURD = 100  # robust standard deviations from the median
-_MAD_TO_SD = 1.4826
 
 
 def build_model(
@@ -34,166 +38,153 @@ def build_model(
     family: Family,
     prior: Prior,
     *,
-    weights: str | None = None,
-    weights_are: str | None = None,
-    offset: str | None = None,
-    exposure: str | None = None,
-    se: str | None = None,
     standardize: bool = True,
     missing: str = "drop",
+    **given_roles: str | None,
 ) -> tuple[Model, pd.DataFrame, Observed]:
-    """The model, the data that it uses, and those data as arrays."""
-    roles = Roles(weights, weights_are, offset, exposure, family.trials_column, se)
-    _check_roles(roles, family)
-    design, frame, X = learn_design(formula, data, roles, missing)
-    terms = design.population
-    rows = checked_rows(design, family, frame)
-    own = [parameter for parameter in family.parameters if not (se and parameter == SIGMA)]
+    """The model, the data that it uses, and those data as arrays. `given_roles` are of `Roles`."""
+    roles = Roles(**given_roles, trials=family.trials_column)
+    checks.check_roles(roles, family)
+    design, frame, X = learn_design(formula, data, roles, missing, _kind_of_outcome(family))
+    checks.check_design(design, family)
+    if isinstance(family, Categories):
+        family = replace(family, levels=tuple(design.outcome.levels or ()))
+    if isinstance(family, Categorical):
+        design = _for_categories(design, family.levels[1:])
+    rows = checks.checked_rows(design, family, frame)
+    checks.check_fitted_outcome(design, family, rows)
     counts = observations(rows.weights, rows.trials, rows.precision)
-    components, scale = None, OutcomeScale()
+    own = _constant_parameters(design, family)
+    choices = _choices(design, family, prior, own)
+
+    terms, components, scale = design.population.plain, None, OutcomeScale()
     if standardize:
-        components = _components(terms, frame, X, counts, family, prior)
-        scale = _outcome_scale(rows, counts, family, components[0].order == CONSTANT)
-        if se:
-            scale = _with_known_errors(scale, rows, components[0].order == CONSTANT)
+        if prior.named == Flat():
+            components = separate_columns(terms)
+        else:
+            components = components_of(terms, frame, X, counts, not family.sampled_as.additive)
+        centred = components[0].order == CONSTANT
+        scale = learn_outcome_scale(rows, counts, family, centred, known_errors=bool(roles.se))
     observed = Observed.of(terms, X, rows, family, scale)
-    _check_chosen_names(prior, design)
-    setting = _setting(terms, components, observed, scale, family, prior, has_sigma=SIGMA in own)
-    if prior.shrinks and not setting.n_slopes:
-        prior = Weak()  # there is nothing to shrink
-    block = PopulationBlock("coefficient", terms, setting.basis, prior.resolve(setting), prior)
-    scalars = tuple(replace(p.scalar, prior=prior.sigma) if p == SIGMA else p.scalar for p in own)
+    likelihood = _likelihood(observed, family.sampled_as, own)
+    standardiser = None
+    if components is not None:
+        R = observed.quadratic.R / observed.typical_row_scale
+        standardiser = Standardiser(components, R, likelihood.n_observations)
+    block = population_block(
+        "coefficient",
+        design.population,
+        standardiser,
+        scale.centre,
+        scale.unit,
+        prior,
+        choices,
+        likelihood,
+    )
+    if isinstance(family, Ordinal):
+        block = _without_prior_of_intercept(block)
+    _check_choices_apply(block, prior, choices, design.roles)
+
+    scaling = counts if standardize else None
     blocks: list[Block] = [block]
     for other in design.blocks[MEAN]:
         if isinstance(other, Smooth):
-            blocks.append(smooth_block(other, scale.unit, family.link.weak_scale, prior.chosen()))
+            blocks.append(smooth_block(other, scale.unit, likelihood.weak_scale, choices.scalars))
         elif isinstance(other, GroupTerms):
-            _check_groups(other, rows, design.roles, family)
-            scaling = counts if standardize else None
-            blocks.append(group_block(other, frame, scaling, scale.unit, prior.chosen()))
+            checks.check_groups(other, rows, design.roles, family)
+            blocks.append(group_block(other, frame, scaling, scale.unit, choices.scalars))
     predictors = {MEAN: Predictor(family.link, tuple(blocks))}
-    return Model(design, family, predictors, scalars, scale, bool(standardize)), frame, observed
+    predictors |= _parameter_predictors(design, family, frame, scaling, scale, choices)
+    chosen = {s.name: choices.scalars[s.name] for s in own if s.name in choices.scalars}
+    scalars = tuple(_with_prior(scalar, chosen, prior.named, scale) for scalar in own)
+    model = Model(design, family, predictors, scalars, chosen, scale, bool(standardize))
+    return model, frame, observed
 
 
-def _check_roles(roles: Roles, family: Family) -> None:
-    if roles.exposure and not family.link.multiplicative:
-        raise ArgumentError(
-            f"An exposure multiplies the mean, which needs a log link, and family {family.name!r} "
-            f"has the {family.link.name} link. To add a term to the linear predictor, use offset."
-        )
-    if roles.se and not isinstance(family, AdditiveNoise):
-        raise ArgumentError(
-            f"Known standard errors stand for sigma, and family {family.name!r} has none."
-        )
-    if roles.weights_are == "precisions" and not isinstance(family, AdditiveNoise):
-        raise ArgumentError(
-            f"Precisions divide the variance sigma**2, and family {family.name!r} has no sigma. "
-            "For counts observed over unequal times or sizes, use exposure."
-        )
+def _kind_of_outcome(family: Family) -> Outcome:
+    if isinstance(family, Ordinal):
+        return Outcome.ORDERED_CATEGORIES
+    return Outcome.CATEGORIES if isinstance(family, Categories) else Outcome.NUMBERS
 
 
-def _check_groups(groups: GroupTerms, rows: Rows, roles: Roles, family: Family) -> None:
-    if roles.weights_are == "survey":
-        raise ArgumentError(
-            "Survey weights cannot go with group-level terms: that needs a weight for each group "
-            "and one for each row within it. Fit without the weights, with what they were based "
-            "on among the predictors."
-        )
-    has_own_noise = family.takes_labels or (SIGMA in family.parameters and not roles.se)
-    if has_own_noise and len(groups.levels) >= rows.weights.sum():
-        raise DataError(
-            f"Every row has a level of {groups.name!r} to itself, so its effects cannot be told "
-            "from the noise. Leave the term out. If each row has a known standard error, as in a "
-            "meta-analysis, name that column as se."
-        )
+def _for_categories(design: Design, targets: tuple[str, ...]) -> Design:
+    def expanded(terms: Terms) -> Terms:
+        if isinstance(terms, GroupTerms):
+            return terms.for_targets(targets)
+        return replace(terms, targets=targets)
+
+    return replace(design, blocks={MEAN: tuple(map(expanded, design.blocks[MEAN]))})
 
 
-def _check_chosen_names(prior: Prior, design: Design) -> None:
-    known = list(design.population.coefficients)
+def _constant_parameters(design: Design, family: Family) -> list[Scalar]:
+    """Those of the family that are unknown, and the same for all rows."""
+    absent = {*design.blocks, *[SIGMA.name] * bool(design.roles.se)}
+    return [each.scalar for each in family.parameters if each.name not in absent]
+
+
+def _choices(design: Design, family: Family, prior: Prior, own: list[Scalar]) -> Choices:
+    if not prior.chosen():
+        return Choices({}, {})
+    has_cuts = isinstance(family, Ordinal)
+    names = [*prior.named.learns]
     for terms in design.blocks[MEAN]:
-        known += [] if isinstance(terms, Population) else sd_names(terms)
-    for name in (name for name in prior.chosen() if name not in known):
-        what = "no coefficient" if len(design.blocks[MEAN]) == 1 else "no coefficient or SD"
-        raise ArgumentError(f"The prior names {name!r}, which is {what}. {suggestion(name, known)}")
+        names += [] if isinstance(terms, Population) else sd_names(terms)
+    scalars = [Scalar(name, Distribution(), is_probability=name == "R2") for name in names]
+    scalars += [] if has_cuts else own
+    of_parameters = list(design.of_parameters.values())
+    return match_priors(prior.chosen(), design.population, of_parameters, scalars, has_cuts)
 
 
-def _components(
-    terms: Population, frame: pd.DataFrame, X: Array, counts: Array, family: Family, prior: Prior
-) -> list[Component]:
-    if isinstance(prior, Flat):
-        return separate_columns(terms)
-    # With additive noise a single row pins its own effect down, so a wide prior there is harmless.
-    rule = SpreadRule(counts, True, mostly_one_value_too=not isinstance(family, AdditiveNoise))
-    components = split_terms(terms, frame, X, rule)
-    if components[0].order == CONSTANT:
-        return components
-    return split_terms(terms, frame, X, replace(rule, centred=False))
+def _check_choices_apply(
+    block: PopulationBlock, prior: Prior, choices: Choices, roles: Roles
+) -> None:
+    for name in prior.named.learns:
+        if name in choices.scalars and not block.prior.shrinkage:
+            raise ArgumentError(f"No slope is left to shrink, so the model has no {name!r}.")
+    if len(block.prior.bounded) and roles.weights_are == "survey":
+        raise ArgumentError(
+            "Bounds cannot go with survey weights: the draws are rescaled to the sampling design's "
+            "variance, which would carry some across a bound."
+        )
 
 
-def _outcome_scale(rows: Rows, counts: Array, family: Family, centred: bool) -> OutcomeScale:
-    if isinstance(family, AdditiveNoise):
-        y = rows.y - rows.offset
-        if family.heavy_tailed:  # absurd outcomes would swamp the standard deviation
-            distance = np.abs(y - _median(y, counts))
-            if robust_sd := _MAD_TO_SD * _median(distance, counts):
-                counts = counts * (distance <= ABSURD * robust_sd)
-        centre, unit = mean_and_sd(y, counts, centred)
-        return OutcomeScale(centre, unit, unit * float(np.sqrt(rows.precision.mean())))
-    if not centred:
-        return OutcomeScale()
-    # Neither the unit of the exposure nor that of the outcome may matter.
-    centre = -np.average(rows.offset, weights=counts)
-    if family.link.multiplicative:
-        centre += family.link.apply(mean_outcome(rows.y, rows.trials, rows.weights))
-    return OutcomeScale(float(centre))
-
-
-def _with_known_errors(scale: OutcomeScale, rows: Rows, centred: bool) -> OutcomeScale:
-    """One precise row, or rows that agree by chance, must not make the priors narrow."""
-    spread = mean_and_sd(rows.y - rows.offset, rows.weights, centred)[1]
-    return OutcomeScale(scale.centre, max(spread, float(np.median(rows.precision**-0.5))), 1.0)
-
-
-def _setting(
-    terms: Population,
-    components: list[Component] | None,
-    observed: Observed,
-    scale: OutcomeScale,
-    family: Family,
-    prior: Prior,
-    has_sigma: bool,
-) -> Setting:
-    chosen = [name for name in prior.chosen() if name in terms.coefficients]
-    columns = [terms.names.index(name) for name in chosen]
-    n_observations = max(float(observed.weights @ observed.trials), 1)
-    row_scale = 1.0 if observed.row_scale is None else float(np.mean(observed.row_scale**2) ** 0.5)
-    standardiser = None
-    if components is None:
-        basis = Basis.identity(terms.reported, terms.intercept)
-        places = [terms.coefficients.index(name) for name in chosen]
-        n_slopes = basis.size - basis.intercept
-    else:
-        standardiser = Standardiser(components, observed.quadratic.R / row_scale, n_observations)
-        basis, places = standardiser.basis(scale.centre, scale.unit, columns)
-        n_slopes = len(terms.names) - basis.intercept
-
-    def variance_inflation() -> Array:
-        # With no more rows than columns, every column is exactly collinear.
-        if standardiser is None or len(observed.y) < len(terms.coefficients):
-            return np.ones(basis.size)
-        return standardiser.variance_inflation()
-
-    mean = mean_outcome(observed.y, observed.trials, observed.weights)
-    return Setting(
-        basis,
-        n_slopes,
-        family.link.weak_scale,
-        variance_inflation,
-        chosen=dict(zip(chosen, zip(columns, places, strict=True), strict=True)),
-        standard_error=family.pseudo_sigma(mean) / n_observations**0.5 / row_scale,
-        has_sigma=has_sigma,
+def _likelihood(observed: Observed, sampled: Family, own: list[Scalar]) -> Likelihood:
+    mean = sampled.typical_mean(observed.y, observed.trials, observed.weights)
+    return Likelihood(
+        n_rows=len(observed.y),
+        weak_scale=sampled.link.weak_scale,
+        noise_sd=sampled.pseudo_sigma(mean) / observed.typical_row_scale,
+        n_observations=max(float(observed.weights @ observed.trials), 1),
+        has_sigma=SIGMA.scalar in own,
     )
 
 
-def _median(values: Array, counts: Array) -> float:
-    return float(np.quantile(values, 0.5, weights=counts, method="inverted_cdf"))
+def _without_prior_of_intercept(block: PopulationBlock) -> PopulationBlock:
+    """The prior of an ordinal model's cuts is that of its intercept too."""
+    coefficients = [Distribution(), *block.prior.coefficients[1:]]
+    return replace(block, prior=replace(block.prior, coefficients=coefficients))
+
+
+def _parameter_predictors(
+    design: Design,
+    family: Family,
+    frame: pd.DataFrame,
+    counts: Array | None,
+    scale: OutcomeScale,
+    choices: Choices,
+) -> dict[str, Predictor]:
+    links = {parameter.name: parameter.scalar.link for parameter in family.parameters}
+    predictors = {}
+    for name, terms in design.of_parameters.items():
+        centre = float(np.log(scale.unit_of(name)))
+        block = parameter_block(terms, frame, counts, centre, choices)
+        predictors[name] = Predictor(links[name], (block,))
+    return predictors
+
+
+def _with_prior(
+    scalar: Scalar, chosen: dict[str, Distribution], named: Prior, scale: OutcomeScale
+) -> Scalar:
+    if scalar.name in chosen:
+        return replace(scalar, prior=chosen[scalar.name].times(1 / scale.unit_of(scalar.name)))
+    return replace(scalar, prior=named.sigma) if scalar.name == SIGMA.name else scalar

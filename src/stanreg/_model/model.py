@@ -8,35 +8,23 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from stanreg._design.columns import row_name
 from stanreg._design.design import MEAN, Design, Rows
 from stanreg._design.expression import column_of
-from stanreg._errors import DataError, listing
-from stanreg._families.family import SIGMA, AdditiveNoise, Family
+from stanreg._families.categories import Categories, Ordinal
+from stanreg._families.family import SIGMA, Family
+from stanreg._model.checks import checked_rows
+from stanreg._model.choices import reported_name
 from stanreg._model.draws import Draws
 from stanreg._model.group_block import GroupBlock
+from stanreg._model.outcome_scale import OutcomeScale
 from stanreg._model.population_block import PopulationBlock
 from stanreg._model.smooth_block import SmoothBlock
-from stanreg._model.stated import statements
+from stanreg._probability.distributions import Distribution
 from stanreg._probability.links import Link
 from stanreg._probability.scalar import Scalar
-from stanreg._probability.statement import StatedModel
 from stanreg._types import Array, Rng
 
 Block: TypeAlias = PopulationBlock | SmoothBlock | GroupBlock
-
-
-@dataclass(frozen=True)
-class OutcomeScale:
-    """The linear predictor is offset + centre + unit * (its standardised value).
-
-    Only an outcome with additive noise has a `unit` other than one. `sigma_unit` is the size of a
-    standardised sigma of one. It differs from `unit` where the rows have precisions.
-    """
-
-    centre: float = 0.0
-    unit: float = 1.0
-    sigma_unit: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -53,6 +41,7 @@ class Model:
     family: Family
     predictors: Mapping[str, Predictor]
     family_scalars: tuple[Scalar, ...]  # its parameters that are the same for all rows
+    chosen: Mapping[str, Distribution]  # priors that the user gave for those, in the user's units
     outcome_scale: OutcomeScale
     standardize: bool
 
@@ -66,6 +55,30 @@ class Model:
         return next(b for b in self.predictors[MEAN].blocks if isinstance(b, PopulationBlock))
 
     @property
+    def parameter_blocks(self) -> dict[str, PopulationBlock]:
+        """For each of the family's parameters that has a formula."""
+        firsts = {name: each.blocks[0] for name, each in self.predictors.items() if name != MEAN}
+        return {name: block for name, block in firsts.items() if isinstance(block, PopulationBlock)}
+
+    @property
+    def population_blocks(self) -> list[PopulationBlock]:
+        return [self.population, *self.parameter_blocks.values()]
+
+    @property
+    def n_etas(self) -> int:
+        """The linear predictors of the mean that a row has: one, but for a categorical outcome."""
+        return max(len(self.population.terms.targets), 1)
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """Of an ordinal or categorical outcome."""
+        return self.family.levels if isinstance(self.family, Categories) else ()
+
+    @property
+    def cut_names(self) -> list[str]:
+        return self.family.cut_names if isinstance(self.family, Ordinal) else []
+
+    @property
     def smooths(self) -> list[SmoothBlock]:
         return [block for block in self.blocks if isinstance(block, SmoothBlock)]
 
@@ -75,8 +88,13 @@ class Model:
 
     @property
     def dense_blocks(self) -> list[PopulationBlock | SmoothBlock]:
-        """Those whose coefficients all rows share."""
+        """Those of the mean whose coefficients all rows share."""
         return [self.population, *self.smooths]
+
+    @property
+    def blocks_with_columns(self) -> list[PopulationBlock | SmoothBlock]:
+        """Those whose draws have a column for each of their terms' names."""
+        return [*self.population_blocks, *self.smooths]
 
     @property
     def multilevel(self) -> list[SmoothBlock | GroupBlock]:
@@ -88,17 +106,26 @@ class Model:
         """The family's, and the learned scales of the population terms."""
         return (*self.family_scalars, *self.population.prior.scalars)
 
+    @property
+    def reported_scalars(self) -> tuple[Scalar, ...]:
+        """An ordinal model reports its cuts, in place of its intercept and the gaps."""
+        return self.population.prior.scalars if self.cut_names else self.scalars
+
+    @cached_property
+    def coefficients(self) -> list[str]:
+        names = [name for block in self.population_blocks for name in block.terms.coefficients]
+        return names[bool(self.cut_names) :]
+
     @cached_property
     def parameters(self) -> list[str]:
-        """The names that a user sees. A scalar gives way to a predictor of the same name."""
-        taken = self.population.terms.coefficients
-        others = (f"{name} (parameter)" if name in taken else name for name in self._scalar_names)
-        return [*taken, *others]
+        """The names that a user sees."""
+        others = (reported_name(name, self.coefficients) for name in self._scalar_names)
+        return [*self.coefficients, *others]
 
     @property
     def _scalar_names(self) -> list[str]:
         names = [name for block in self.multilevel for name in block.parameters]
-        return names + [scalar.name for scalar in self.scalars]
+        return self.cut_names + names + [scalar.name for scalar in self.reported_scalars]
 
     @property
     def event(self) -> str | None:
@@ -109,41 +136,45 @@ class Model:
         column = self.design.columns.get(column_of(outcome.tree) or "")
         return (outcome.levels or ["True" if column and column.true_false else "1"])[-1]
 
-    @cached_property
-    def stated(self) -> StatedModel:
-        roles, prior = self.design.roles, self.population.prior
-        lines = statements(self.family, roles, prior, self.smooths, self.groups)
-        return StatedModel(lines + [scalar.statement() for scalar in self.family_scalars])
-
-    def unit_of(self, scalar: Scalar) -> float:
-        """The size, as reported, of a standardised value of one. Only sigma has units."""
-        in_outcome_units = scalar.name == SIGMA.name and isinstance(self.family, AdditiveNoise)
-        return self.outcome_scale.sigma_unit if in_outcome_units else 1.0
+    def family_scalar(self, name: str) -> Scalar:
+        """A parameter as the family has it, with its bounds and its link."""
+        return next(each.scalar for each in self.family.parameters if each.name == name)
 
     def in_user_units(self, standard: Draws) -> Draws:
         """From draws of the standardised coefficients and scalars to all that a fit holds."""
-        draws = {
-            scalar.name: standard[scalar.name] * self.unit_of(scalar) for scalar in self.scalars
-        }
+        unit_of = self.outcome_scale.unit_of
+        draws = {s.name: standard[s.name] * unit_of(s.name) for s in self.scalars}
         for block in self.blocks:
             draws |= block.in_user_units(standard)
+        if isinstance(self.family, Ordinal):
+            intercept = draws[self.population.name][:, 0]
+            cuts = (cut - intercept for cut in self.family.centred_cuts(draws))
+            draws |= dict(zip(self.cut_names, cuts, strict=True))
         return draws
 
     def standardised(self, draws: Draws) -> Draws:
         """Of the population terms and the scalars."""
-        name = self.population.standardised_name
-        return {s.name: draws[s.name] / self.unit_of(s) for s in self.scalars} | {name: draws[name]}
+        unit_of = self.outcome_scale.unit_of
+        names = [block.standardised_name for block in self.population_blocks]
+        scalars = {s.name: draws[s.name] / unit_of(s.name) for s in self.scalars}
+        return scalars | {name: draws[name] for name in names}
 
     def table(self, draws: Draws) -> Array:
         """Draws by `parameters`."""
+        mean, *others = (block.reported(draws) for block in self.population_blocks)
         scalars = (draws[name] for name in self._scalar_names)
-        return np.column_stack([self.population.reported(draws), *scalars])
+        return np.column_stack([mean[:, bool(self.cut_names) :], *others, *scalars])
 
     def sample_prior(self, rng: Rng, size: int) -> Draws:
         """Draws from a proper prior, in the user's units."""
-        scalars = {scalar.name: scalar.sample(rng, size) for scalar in self.scalars}
-        standard, population = self.with_absolute_scalars(scalars), self.population
-        standard[population.standardised_name] = population.prior.sample(rng, standard, size)
+        scalars = {scalar.name: scalar.sample(rng, size) for scalar in self.reported_scalars}
+        standard = self.with_absolute_scalars(scalars)
+        for population in self.population_blocks:
+            standard[population.standardised_name] = population.prior.sample(rng, standard, size)
+        if isinstance(self.family, Ordinal):
+            theta = standard[self.population.standardised_name]
+            theta[:, 0], gaps = self.family.sample_prior(rng, size)
+            standard |= gaps
         for block in self.multilevel:
             standard |= block.sample_prior(rng, size)
         return self.in_user_units(standard)
@@ -156,18 +187,3 @@ class Model:
     def rows(self, frame: pd.DataFrame) -> Rows:
         """Rows with their outcome, checked against the family."""
         return checked_rows(self.design, self.family, frame)
-
-
-def checked_rows(design: Design, family: Family, frame: pd.DataFrame) -> Rows:
-    name, levels, rows = design.outcome.name, design.outcome.levels, design.rows(frame)
-    if levels and not (family.takes_labels and len(levels) == 2):
-        raise DataError(
-            f"The outcome {name!r} holds the labels {listing(levels)}. An outcome must be numbers, "
-            "or exactly two labels with family='bernoulli'."
-        )
-    if (bad := family.impossible(rows.y, rows.trials)).any():
-        raise DataError(
-            f"With family {family.name!r} the outcome {name!r} must hold {family.support}, but "
-            f"{row_name(frame.index, int(np.argmax(bad)))} has {rows.y[bad][0]:.10g}."
-        )
-    return rows

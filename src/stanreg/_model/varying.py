@@ -14,13 +14,13 @@ from stanreg._priors.basis import Standardiser
 from stanreg._priors.components import split_terms
 from stanreg._priors.named import WEAK_DF
 from stanreg._priors.spread import SpreadRule
-from stanreg._probability.distributions import LocationScale, StudentT
+from stanreg._probability.distributions import Distribution, StudentT
 from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
 
 SD_PRIOR = StudentT(WEAK_DF, 0, 2.5)  # on the standardised scale, and cut off at zero
 
-Given = Mapping[str, LocationScale]
+Given = Mapping[str, Distribution]
 
 
 def sd_names(terms: GroupTerms | Smooth) -> list[str]:
@@ -54,18 +54,19 @@ def group_block(
 
 def _standardising(terms: GroupTerms, frame: pd.DataFrame, counts: Array) -> Array:
     """As for population terms, but with the contrasts that were asked for."""
-    Z, intercept = terms.terms.matrix(frame), terms.terms.intercept
+    plain, each_target = terms.terms.plain, np.eye(max(len(terms.terms.targets), 1))
+    Z, intercept = plain.matrix(frame), plain.intercept
     if Z.shape[1] == intercept:
-        return np.ones((1, 1))
+        return each_target
     rule = SpreadRule(counts, intercept, mostly_one_value_too=False)
-    components = split_terms(terms.terms, frame, Z, rule, levels_alike=False)
+    components = split_terms(plain, frame, Z, rule, levels_alike=False)
     components.sort(key=lambda component: component.start + np.argmax(component.recipe))
     R = reduce_rows(Z, np.zeros(len(Z)), counts, intercept).R
-    return Standardiser(components, R, counts.sum()).matrix
+    return np.kron(each_target, Standardiser(components, R, counts.sum()).matrix)
 
 
 def _sds(names: Sequence[str], units: Sequence[float] | Array, given: Given) -> tuple[Scalar, ...]:
     return tuple(
-        Scalar(name, given[name].rescaled(0, 1 / abs(unit)) if name in given else SD_PRIOR)
+        Scalar(name, given[name].times(1 / abs(unit)) if name in given else SD_PRIOR)
         for name, unit in zip(names, units, strict=True)
     )

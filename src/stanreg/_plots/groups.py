@@ -1,23 +1,16 @@
-"""Group-level effects in order of size, and each level's regression lines."""
+"""Group-level effects in order of size."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.lines import Line2D
 
 from stanreg._errors import ArgumentError
-from stanreg._plots.lines import is_absurd, name_categories, note_on_absurd
-from stanreg._plots.style import BLUE, GREY, PALETTE, RED, SKY, caption, panel, panels, plain
-from stanreg._post.lines import LevelLines
-from stanreg._types import Array
+from stanreg._plots.style import BLUE, GREY, SKY, panels, plain
 
-MOST_COLOURED = len(PALETTE)
 _MOST_NAMED = 40  # levels on an axis
-_CATEGORY_WIDTH = 0.8
 
 
 def plot_groups(
@@ -46,88 +39,3 @@ def plot_groups(
         each.set_title(plain(term, 32), size="medium")
         each.set_xlabel(f"Deviation, with its {100 * prob:g}% interval")
     return axes[0] if len(axes) == 1 else axes
-
-
-def plot_level_lines(
-    levels: Sequence[LevelLines],
-    overall: pd.Series | None,
-    points: tuple[pd.Series, Array, Array] | None,
-    categories: pd.Index | None,
-    names: tuple[str, str, str],
-    notes: Sequence[str],
-    ax: Axes | None = None,
-) -> Axes:
-    """A few levels get a colour each and their draws. Many get thin lines for their means.
-
-    `overall` is the typical group's mean line, `points` are the rows' x, y and level, `categories`
-    are the predictor's if it has any, and `names` are of the predictor, the outcome and the split.
-    """
-    ax, few = panel(ax, (7.2, 4.2)), len(levels) <= MOST_COLOURED
-    slot = _CATEGORY_WIDTH / len(levels) if few else 0.0
-
-    def place(values: Any, level: Any = 0) -> Array:
-        """Along the axis. Within a category, a few levels stand side by side."""
-        if categories is None:
-            return np.asarray(values, float)
-        return categories.get_indexer(values) + slot * (level - (len(levels) - 1) / 2)
-
-    if points is not None:
-        kept = ~is_absurd(points[1])
-        notes = [*notes, *note_on_absurd(~kept)]
-        x, y, level = (np.asarray(part)[kept] for part in points)
-        x = place(x, level)
-        if categories is not None:
-            x = x + np.random.default_rng(0).uniform(-1, 1, len(x)) * (0.3 * slot or 0.1)
-        colours = np.array(PALETTE)[level] if few else GREY
-        ax.scatter(x, y, 12, colours, alpha=0.5 if len(x) < 1000 else 0.2, linewidths=0)
-    if few:
-        handles = [
-            _draw_level(
-                ax, each, place(each.grid, order), PALETTE[order], 0 if categories is None else slot
-            )
-            for order, each in enumerate(levels)
-        ]
-        title = plain(names[2], 24)
-        ax.legend(
-            handles,
-            [plain(each.label, 24) for each in levels],
-            title=title,
-            frameon=False,
-            loc="center left",
-            bbox_to_anchor=(1, 0.5),
-        )
-    else:
-        pieces = [np.column_stack([place(each.grid), each.mean]) for each in levels]
-        fade = float(np.clip(30 / len(levels), 0.25, 0.7))
-        ax.add_collection(LineCollection(pieces, colors=BLUE, alpha=fade, linewidths=0.8))
-        label = f"Posterior mean for each level of {plain(names[2], 20)}"
-        handles = [Line2D([], [], color=BLUE, linewidth=0.8, label=label)]
-        if overall is not None:
-            x = place(overall.index)
-            handles += ax.plot(x, overall, color=RED, linewidth=2, label="Typical group", zorder=3)
-        ax.legend(
-            handles=handles, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2
-        )
-    if categories is not None:
-        name_categories(ax, categories)
-    ax.autoscale_view()
-    ax.set(xlabel=plain(names[0]), ylabel=plain(names[1], 40))
-    if notes:
-        caption(ax, ". ".join(notes))
-    return ax
-
-
-def _draw_level(ax: Axes, level: LevelLines, x: Array, colour: str, slot: float) -> Line2D:
-    """Nothing lies between two categories, so each gets short lines in a `slot` of its own."""
-
-    def pieces(values: Array) -> list[Array]:
-        if not slot:
-            return [np.column_stack([x, values])]
-        ends = 0.45 * slot * np.array([-1, 1])
-        return [np.column_stack([at + ends, [v, v]]) for at, v in zip(x, values, strict=True)]
-
-    drawn = [piece for values in level.draws for piece in pieces(values)]
-    fade = float(np.clip(6 / len(level.draws), 0.02, 0.4))
-    ax.add_collection(LineCollection(drawn, colors=colour, alpha=fade, linewidths=0.7))
-    ax.add_collection(LineCollection(pieces(level.mean), colors=colour, linewidths=2.2, zorder=3))
-    return Line2D([], [], color=colour, linewidth=2.2)

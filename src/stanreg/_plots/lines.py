@@ -1,6 +1,9 @@
 """Regression lines, one per draw, over the data."""
 
 import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +15,20 @@ from stanreg._plots.style import BLUE, GREY, RED, caption, panel, plain
 from stanreg._types import Array
 
 
+@dataclass(frozen=True)
+class Points:
+    """Rows of the data. A censored one's y is its bound."""
+
+    x: Array
+    y: Array
+    censored: Array  # -1 on the left, 1 on the right, or 0
+    level: Array  # the position of the lines that it belongs to
+
+
 def plot_lines(
     curves: pd.DataFrame,
     shown: Array,
-    points: tuple[pd.Series, Array] | None,
+    points: Points | None,
     discrete: bool,
     outcome: str,
     held: str,
@@ -23,33 +36,32 @@ def plot_lines(
 ) -> Axes:
     """`curves` is draws by grid values. The `shown` ones are drawn, and the mean of all."""
     ax, grid, values = panel(ax), curves.columns, curves.to_numpy()
-    numeric = not discrete
-    x = grid.to_numpy(float) if numeric else np.arange(len(grid), dtype=float)
-    handles, notes = [], [held] * bool(held)
+    x = np.arange(len(grid), dtype=float) if discrete else grid.to_numpy(float)
+    handles: list[Any] = []
+    notes = [held] * bool(held)
     if points is not None:
-        absurd = is_absurd(points[1])
-        notes += note_on_absurd(absurd)
-        at, y = points[0].to_numpy()[~absurd], points[1][~absurd]
-        if not numeric:
+        at = points.x
+        if discrete:
             at = grid.get_indexer(at) + np.random.default_rng(0).uniform(-0.18, 0.18, len(at))
-        alpha = 0.5 if len(at) < 1000 else 0.2
-        handles.append(ax.scatter(at, y, 12, GREY, alpha=alpha, linewidths=0, label="Data"))
-    if numeric:
-        pieces = [np.column_stack([x, values[draw]]) for draw in shown]
-        ax.plot(x, values.mean(axis=0), color=RED, linewidth=1.6, zorder=3)
-    else:  # nothing lies between two categories, so each gets its own short lines
+        notes += draw_points(ax, at, points, np.full(len(at), GREY))
+        handles.append(Line2D([], [], color=GREY, marker=".", linestyle="none", label="Data"))
+    if discrete:  # nothing lies between two categories, so each gets its own short lines
         ends = np.array([-0.3, 0.3])
         pieces = [
             np.column_stack([i + ends, [v, v]]) for d in shown for i, v in enumerate(values[d])
         ]
         ax.hlines(values.mean(axis=0), x - 0.3, x + 0.3, color=RED, linewidth=1.6, zorder=3)
         name_categories(ax, grid)
+    else:
+        pieces = [np.column_stack([x, values[draw]]) for draw in shown]
+        ax.plot(x, values.mean(axis=0), color=RED, linewidth=1.6, zorder=3)
     fade = float(np.clip(12 / len(shown), 0.02, 0.6))
     ax.add_collection(LineCollection(pieces, colors=BLUE, alpha=fade, linewidths=0.8))
     ax.autoscale_view()
+    notes += keep_data_in_view(ax, points, [values])
     handles += [
-        Line2D([], [], color=BLUE, linewidth=0.8, label=f"{len(shown)} posterior draws"),  # type: ignore[list-item]
-        Line2D([], [], color=RED, linewidth=1.6, label="Posterior mean"),  # type: ignore[list-item]
+        Line2D([], [], color=BLUE, linewidth=0.8, label=f"{len(shown)} posterior draws"),
+        Line2D([], [], color=RED, linewidth=1.6, label="Posterior mean"),
     ]
     ax.legend(handles=handles, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     ax.set(xlabel=plain(grid.name), ylabel=plain(outcome, 40))
@@ -58,14 +70,42 @@ def plot_lines(
     return ax
 
 
-def is_absurd(y: Array) -> Array:
-    """The outcomes that would flatten everything else."""
-    low, high = np.nanquantile(y, [0.05, 0.95])
-    return (np.abs(y - low) > 20 * (high - low)) & (high > low)
+def draw_points(ax: Axes, x: Array, points: Points, colours: Array) -> list[str]:
+    """At the places `x`. Returns notes for the caption."""
+    absurd, notes = _is_absurd(points.y), []
+    alpha = 0.5 if len(x) < 1000 else 0.2
+    for side, marker in ((0, "o"), (-1, "v"), (1, "^")):
+        if (rows := (points.censored == side) & ~absurd).any():
+            size = 18 if side else 12
+            ax.scatter(
+                x[rows],
+                points.y[rows],
+                size,
+                colours[rows],
+                marker=marker,
+                alpha=alpha,
+                linewidths=0,
+            )
+    if points.censored.any():
+        notes.append("A triangle is a censored row's bound")
+    if absurd.any():
+        notes.append(f"Too far out to show: {absurd.sum():,} of the rows")
+    return notes
 
 
-def note_on_absurd(absurd: Array) -> list[str]:
-    return [f"Too far out to show: {absurd.sum():,} of the rows"] if absurd.any() else []
+def keep_data_in_view(ax: Axes, points: Points | None, draws: Sequence[Array]) -> list[str]:
+    """Cut the axis where a few wild lines would flatten the rest. `draws` are by grid values."""
+    seen = np.concatenate([np.nanmedian(values, axis=0) for values in draws])
+    if points is None:  # the bulk of the draws takes the place of the data
+        seen = np.concatenate([np.nanquantile(d, [0.1, 0.9], axis=0).ravel() for d in draws])
+    else:
+        seen = np.r_[seen, points.y[~_is_absurd(points.y)]]
+    low, high = np.nanmin(seen), np.nanmax(seen)
+    (bottom, top), span = ax.get_ylim(), high - low
+    if not (0 < span < np.inf and top - bottom > 2.5 * span):
+        return []
+    ax.set_ylim(max(bottom, low - 0.3 * span), min(top, high + 0.3 * span))
+    return ["Some lines run out of view"]
 
 
 def name_categories(ax: Axes, categories: pd.Index) -> None:
@@ -75,3 +115,9 @@ def name_categories(ax: Axes, categories: pd.Index) -> None:
         ax.set_xticks(x, [textwrap.fill(name, 62 // len(names)) for name in names])
     else:
         ax.set_xticks(x, names, rotation=90 * (len(names) * max(map(len, names)) > 60))
+
+
+def _is_absurd(y: Array) -> Array:
+    """The outcomes that would flatten everything else."""
+    low, high = np.nanquantile(y, [0.05, 0.95])
+    return (np.abs(y - low) > 20 * (high - low)) & (high > low)

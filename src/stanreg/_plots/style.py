@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from stanreg._files import write_atomically
@@ -26,6 +27,13 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
 )
 GREY = "#555555"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
+
+
+def colours(count: int, ordered: bool = False) -> list[str]:
+    """One for each of `count` levels: from dark to light if they have an order, or are many."""
+    if count <= len(PALETTE) and not ordered:
+        return list(PALETTE[:count])
+    return [to_hex(colour) for colour in plt.get_cmap("viridis")(np.linspace(0, 0.88, count))]
 
 
 def plain(text: object, most: int = 48) -> str:

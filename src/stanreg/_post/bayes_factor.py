@@ -15,11 +15,11 @@ from stanreg._algebra.one_coefficient import OneCoefficient
 from stanreg._algebra.quadrature import bulk_grid, log_integral
 from stanreg._errors import ArgumentError, ModelError, suggestion
 from stanreg._model.draws import Draws, count
-from stanreg._model.population_block import PopulationBlock
+from stanreg._model.model import Model
 from stanreg._model.problem import Problem
 from stanreg._post.fitted import Fitted
 from stanreg._priors.block_prior import BlockPrior
-from stanreg._probability.distributions import Gamma
+from stanreg._probability.positive import Gamma
 from stanreg._types import Array, Rng
 
 MOST_COEFFICIENTS = 500
@@ -53,7 +53,17 @@ def log_bayes_factor(fitted: Fitted, name: str, rng: Rng) -> float:
             "stand in for the coefficient. Report the credible interval, or rank fits with and "
             "without the term by sr.compare."
         )
-    hypothesis = _hypothesis(fitted.model.population, name)
+    if len(fitted.model.population.prior.bounded):
+        raise ModelError(
+            "There is no Bayes factor for a model with bounds on a coefficient. Refit without "
+            "them, or report the credible interval."
+        )
+    if name in fitted.model.parameters and name not in fitted.model.population.terms.coefficients:
+        raise ModelError(
+            f"Bayes factors are for the coefficients of the mean, and {name!r} is not one. Rank "
+            "fits with and without it by sr.compare."
+        )
+    hypothesis = _hypothesis(fitted.model, name)
     problem, standard = fitted.problem(), fitted.model.standardised(fitted.draws)
     make = _given_hidden_scales if problem.conjugate else _along_a_line
     conditional = make(problem, standard, hypothesis, rng)
@@ -72,8 +82,9 @@ def log_bayes_factor(fitted: Fitted, name: str, rng: Rng) -> float:
     )
 
 
-def _hypothesis(block: PopulationBlock, name: str) -> Hypothesis:
-    names, prior = block.terms.coefficients, block.prior
+def _hypothesis(model: Model, name: str) -> Hypothesis:
+    block = model.population
+    names, prior = model.coefficients, block.prior
     if name not in names:
         raise ArgumentError(f"There is no coefficient {name!r}. {suggestion(name, names)}")
     if not prior.proper:
@@ -83,14 +94,14 @@ def _hypothesis(block: PopulationBlock, name: str) -> Hypothesis:
         )
     if prior.shrinkage:
         raise ModelError(
-            f"The {block.requested.name} prior gives no Bayes factor: its scale is learned, which "
-            "ties the coefficients together and by default makes the prior density at zero "
+            f"The {block.requested.named.name} prior gives no Bayes factor: its scale is learned, "
+            "which ties the coefficients together and by default makes the prior density at zero "
             "infinite. Refit with weak or informative priors."
         )
     column = block.terms.names.index(name)
     indices, loadings = block.basis.loadings(column)
-    if block.terms.intercept and column == 0 and len(indices) > 1:
-        raise ModelError("To test the intercept, refit with a prior of your own for 'Intercept'.")
+    if block.terms.is_intercept[column] and len(indices) > 1:
+        raise ModelError(f"To test the intercept, refit with a prior of your own for {name!r}.")
     if len(names) > MOST_COEFFICIENTS:
         raise ModelError(f"Bayes factors are limited to {MOST_COEFFICIENTS} coefficients.")
     widest = np.argmax(np.abs(loadings) * prior.scale[indices])
@@ -165,9 +176,9 @@ def _along_a_line(
 ) -> Conditional:
     """Condition on a line through each draw, along which the other parameters follow their
     regression on this one. Were the posterior normal, every line would give the same density."""
-    scalars, priors = problem.model.family_scalars, problem.prior.coefficients
+    priors = problem.prior.coefficients
     thetas = standard[problem.model.population.standardised_name]
-    frees = np.reshape([s.free(standard[s.name]) for s in scalars], (-1, len(thetas))).T
+    frees = problem.own.free_draws(standard)
     tested = hypothesis.value(thetas)
     regression = (tested - tested.mean()) / np.sum((tested - tested.mean()) ** 2)
     theta_direction, free_direction = regression @ thetas, regression @ frees
@@ -188,7 +199,7 @@ def _along_a_line(
                 [problem.log_likelihood(eta + s * eta_direction, f) for s, f in points]
             )
             joint += sum(prior.log_density(theta[:, k]) for k, prior in enumerate(priors))
-            joint += sum(scalar.log_density(free[:, k]) for k, scalar in enumerate(scalars))
+            joint += problem.own.log_prior(free.T, theta[:, 0])
         joint = np.nan_to_num(joint, nan=-np.inf)
         return float(joint[-1] - log_integral(even, joint[:-1] + log_stretch))
 

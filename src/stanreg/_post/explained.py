@@ -2,10 +2,15 @@
 
 import numpy as np
 
+from stanreg._errors import ModelError
 from stanreg._model.draws import count
 from stanreg._post.fitted import Fitted
 from stanreg._post.prediction import row_blocks
 from stanreg._types import Array
+
+
+def has_residuals(fitted: Fitted) -> bool:
+    return not (fitted.model.categories or np.any(fitted.model.rows(fitted.data).censored))
 
 
 def bayes_r2(fitted: Fitted) -> Array:
@@ -13,6 +18,11 @@ def bayes_r2(fitted: Fitted) -> Array:
 
     This is the residual-based Bayesian R-squared of Gelman, Goodrich, Gabry and Vehtari (2019).
     """
+    if not has_residuals(fitted):
+        raise ModelError(
+            "R-squared needs each row's residual, which a category or a censored outcome does not "
+            "have. Rank fits with sr.compare instead."
+        )
     model, weights, origin = fitted.model, _weights(fitted), None
     sums, squares = np.zeros((2, 2, count(fitted.draws)))
     for block in row_blocks(model, fitted.draws, fitted.data, outcome=True):

@@ -60,19 +60,23 @@ class RowEffects:
         """A function from a slice of the rows to the factor's part of eta, as rows by draws."""
         terms, rng = self.block.terms, self.grouping.rng
         Z = terms.terms.matrix(frame)
+        each = len(Z) // len(frame)  # rows of the long format
         if self.grouping.needs_ids:
             # Draws from the prior hold no effects, so there every level is an unseen one.
             has_effects = self.block.name in self.draws
             codes = terms.codes(frame) if has_effects else np.full(len(frame), -1)
-            labels = terms.labels(frame)
+            codes, labels = np.repeat(codes, each), np.repeat(terms.labels(frame), each)
             return lambda rows: np.einsum(
                 "nq,nqs->ns", Z[rows], self._of_levels(codes[rows], labels[rows])
             )
         if rng is None:
             return lambda rows: Z[rows] @ self._of_any_new_level
-        return lambda rows: np.einsum(
-            "nq,nqs->ns", Z[rows], self._scaled(rng.standard_normal((len(Z[rows]), *self._shape)))
-        )
+
+        def of_new_levels(rows: slice) -> Array:
+            effects = self._scaled(rng.standard_normal((len(Z[rows]) // each, *self._shape)))
+            return np.einsum("nq,nqs->ns", Z[rows], np.repeat(effects, each, axis=0))
+
+        return of_new_levels
 
     def _of_levels(self, codes: Array, labels: Array) -> Array:
         effects, seen = np.empty((len(codes), *self._shape)), codes >= 0

@@ -15,7 +15,7 @@ from stanreg._model.draws import count, select
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
 from stanreg._post.groups import Grouping
-from stanreg._post.prediction import predict_draws, row_blocks
+from stanreg._post.prediction import category_axis, predict_draws, row_blocks
 from stanreg._types import Array
 
 GRID_POINTS = 100
@@ -26,10 +26,10 @@ _MOST_NUMERIC_LEVELS = 6  # a column of numbers with no more values can split th
 def lines(
     fitted: Fitted, predictor: str, grid: Any, at: Mapping[str, Any], kept: Any = slice(None)
 ) -> pd.DataFrame:
-    """The `kept` draws by grid values."""
+    """The `kept` draws by grid values, or by grid values and the outcome's categories."""
     model, design = fitted.model, fitted.model.design
     _check_names(model, predictor, at)
-    grid = _whole_grid(model, predictor) if grid is None else grid
+    grid = whole_grid(fitted, predictor) if grid is None else grid
     if np.ndim(grid) != 1 or not len(grid):
         raise ArgumentError(f"grid must be a list of values of {predictor!r}.")
     grid, grouping = pd.Index(grid, name=predictor), grouping_at(fitted, predictor, at)
@@ -39,7 +39,9 @@ def lines(
         values = predict_draws(model, fitted.draws, frame, "mean", rng, grouping)[kept]
     else:
         values = predict_draws(model, select(fitted.draws, kept), frame, "mean", rng, grouping)
-    return pd.DataFrame(values, columns=grid)
+    if model.categories:
+        grid = pd.MultiIndex.from_product([grid, model.categories], names=[predictor, "category"])
+    return pd.DataFrame(values.reshape(len(values), -1), columns=grid)
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class LevelLines:
     label: str
     grid: Array
     mean: Array
-    draws: Array  # a few of them, by grid values
+    draws: Array  # a few of them, by grid values, and like the mean by any categories
 
 
 @dataclass(frozen=True)
@@ -92,17 +94,19 @@ def lines_by_level(
     for name in (name for name in split.columns if name == predictor or name in at):
         raise ArgumentError(f"{name!r} splits the lines, so it cannot also be their axis or in at.")
     levels = spread(len(split.ids), MOST_LEVELS)
-    grids = [_own_grid(fitted, predictor, split, level) for level in levels]
+    discrete = is_discrete(fitted, predictor)
+    grids = [_own_grid(fitted, predictor, split, level, discrete) for level in levels]
     ids = np.repeat(np.array(split.ids, dtype=object)[levels], list(map(len, grids)), axis=0)
     given = {**at, **dict(zip(split.columns, ids.T, strict=True))}
     given_rows = given | {predictor: np.concatenate(grids)}
     frame = model.design.typical_rows(given_rows | of_the_groups(fitted, given_rows))
     shown = spread(count(fitted.draws), n)
-    means, draws = np.full(len(frame), np.nan), np.full((len(shown), len(frame)), np.nan)
+    means = np.full((len(frame), *category_axis(model)), np.nan)
+    draws = np.full((len(shown), *means.shape), np.nan)
     grouping = grouping_at(fitted, predictor, given)
     for block in row_blocks(model, fitted.draws, frame, False, grouping):
-        values = model.family.mean(block.at)
-        means[block.positions], draws[:, block.positions] = values.mean(axis=1), values[:, shown].T
+        values = model.family.mean(block.at).T
+        means[block.positions], draws[:, block.positions] = values.mean(axis=0), values[shown]
     ends = np.cumsum(list(map(len, grids)))[:-1]
     parts = zip(levels, grids, np.split(means, ends), np.split(draws, ends, axis=1), strict=True)
     return [LevelLines(level_label(split.ids[level]), *rest) for level, *rest in parts]
@@ -161,22 +165,22 @@ def _check_names(model: Model, predictor: str, at: Mapping[str, Any]) -> None:
         raise ArgumentError("at takes one value for each predictor, as in {'group': 'a'}.")
 
 
-def _whole_grid(model: Model, predictor: str) -> Any:
-    column = model.design.columns[predictor]
-    if column.discrete:
-        return column.span
-    return (
-        [0.0, 1.0]
-        if column.true_false
-        else np.linspace(column.span[0], column.span[1], GRID_POINTS)
-    )
+def is_discrete(fitted: Fitted, predictor: str) -> bool:
+    """Whether nothing lies between the predictor's values, as for a category or a column of two."""
+    column, frame = fitted.model.design.columns[predictor], fitted.frame
+    two_valued = frame is not None and frame[predictor].isin(column.span).all()
+    return column.discrete or column.true_false or bool(two_valued)
 
 
-def _own_grid(fitted: Fitted, predictor: str, split: Split, level: int) -> Array:
-    column = fitted.model.design.columns[predictor]
+def whole_grid(fitted: Fitted, predictor: str) -> Any:
+    span = fitted.model.design.columns[predictor].span
+    return span if is_discrete(fitted, predictor) else np.linspace(span[0], span[1], GRID_POINTS)
+
+
+def _own_grid(fitted: Fitted, predictor: str, split: Split, level: int, discrete: bool) -> Array:
     if split.codes is None:
-        return np.asarray(_whole_grid(fitted.model, predictor))
+        return np.asarray(whole_grid(fitted, predictor))
     values = fitted.data[predictor][split.codes == level]
-    if column.discrete or column.true_false:
+    if discrete:
         return np.asarray(values.drop_duplicates().sort_values())
     return np.linspace(values.min(), values.max(), GRID_POINTS)

@@ -1,5 +1,6 @@
 """Results by row, computed a block of rows at a time so that memory stays flat."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,7 +9,10 @@ import pandas as pd
 
 from stanreg._algebra.quadratic import triangular
 from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer
-from stanreg._families.family import SIGMA, AdditiveNoise, Family, Point
+from stanreg._families import censoring
+from stanreg._families.categories import Categorical
+from stanreg._families.family import SIGMA, Family, Point
+from stanreg._families.measurements import AdditiveNoise
 from stanreg._model.draws import Draws, count
 from stanreg._model.model import Model
 from stanreg._post.groups import OWN, Grouping, RowEffects, warn_of_unseen
@@ -27,6 +31,7 @@ class RowBlock:
     positions: Array  # in the table
     y: Array
     precision: Array
+    censored: Array | None
     at: Point
 
 
@@ -36,7 +41,10 @@ def row_blocks(
     warn_of_unseen(model, draws, frame, grouping)
     factors = [RowEffects(block, draws, grouping) for block in grouping.blocks(model)]
     outer = max(_DESIGN_CELLS // _width(model), 1)
-    inner = max(_DRAW_CELLS // count(draws), 1)
+    inner, n_etas = (
+        max(_DRAW_CELLS // count(draws) // max(len(model.categories), 1), 1),
+        model.n_etas,
+    )
     scalars = {scalar.name: draws[scalar.name] for scalar in model.family_scalars}
     has_precisions = model.design.roles.weights_are == "precisions" or model.design.roles.se
     for start in range(0, len(frame), outer):
@@ -48,50 +56,72 @@ def row_blocks(
         rows = model.rows(part) if outcome else model.design.rows(part, outcome=False)
         first, *others = (b.contribution(part, draws) for b in model.dense_blocks)
         others += [factor.contribution(part) for factor in factors]
+        predicted = {n: b.contribution(part, draws) for n, b in model.parameter_blocks.items()}
         for some in (slice(i, i + inner) for i in range(0, len(complete), inner)):
-            eta = first(some)
+            long = slice(some.start * n_etas, some.stop * n_etas)
+            eta = first(long)
             for contribution in others:
-                eta += contribution(some)
+                eta += contribution(long)
+            if isinstance(model.family, Categorical):
+                eta = eta.reshape(-1, n_etas, eta.shape[1]).swapaxes(0, 1)
             eta += rows.offset[some, None]
             at = {"eta": eta, "trials": rows.trials[some, None], **scalars}
+            at |= {n: model.family_scalar(n).value(free(some)) for n, free in predicted.items()}
             precision = rows.precision[some, None]
             if has_precisions:
                 at[SIGMA.name] = at.get(SIGMA.name, 1) / np.sqrt(precision)
-            yield RowBlock(start + complete[some], rows.y[some, None], precision, at)
+            censored = None if rows.censored is None else rows.censored[some]
+            yield RowBlock(start + complete[some], rows.y[some, None], precision, censored, at)
 
 
 def predict(
     model: Model, draws: Draws, frame: pd.DataFrame, kind: str, prob: float, grouping: Grouping
 ) -> Array:
-    """The mean and the ends of an interval for each row."""
+    """The mean and the ends of an interval, for each row or for each row and category."""
     check_choice("kind of prediction", kind, ("mean", "observation"))
     family, seed, noise = model.family, grouping.seed, None
-    if kind == "observation" and isinstance(family, AdditiveNoise):
+    if kind == "observation" and model.categories:
+        raise ArgumentError(
+            "A new observation is one of the categories, which has no interval. predict gives each "
+            "category's probability, and predict_draws(kind='observation') draws categories."
+        )
+    if kind == "observation" and isinstance(family, AdditiveNoise) and not model.parameter_blocks:
         noise = _stratified_noise(family, draws, seed)
-    result = np.full((len(frame), 3), np.nan)
+    result = np.full((len(frame), *category_axis(model), 3), np.nan)
     for block in row_blocks(model, draws, frame, outcome=False, grouping=grouping):
-        values = family.mean(block.at)
+        values = np.moveaxis(family.mean(block.at), -2, 0)
         with np.errstate(over="ignore"):
-            result[block.positions, 0] = values.mean(axis=1)
+            result[block.positions, ..., 0] = values.mean(axis=-1)
         if noise is not None:
             values = values + noise / np.sqrt(block.precision)
         elif kind == "observation":
             values = _replicates(family, block.at, seed)
-        ends = equal_tailed(values, prob).T
+        ends = equal_tailed(values.reshape(-1, values.shape[-1]), prob).T
         # An interval for a count ends on counts.
-        result[block.positions, 1:] = ends.round() if family.discrete and kind != "mean" else ends
+        ends = ends.round() if family.discrete and kind != "mean" else ends
+        result[block.positions, ..., 1:] = ends.reshape(*values.shape[:-1], 2)
     return result
 
 
 def predict_draws(
     model: Model, draws: Draws, frame: pd.DataFrame, kind: str, rng: Rng, grouping: Grouping = OWN
 ) -> Array:
+    """Draws by rows, and for the probabilities of categories by those too."""
     check_choice("kind of prediction", kind, ("mean", "observation"))
-    family, result = model.family, _draws_by_rows(count(draws), len(frame))
+    family, axis = model.family, category_axis(model) if kind == "mean" else ()
+    result = _draws_by_rows(count(draws), len(frame), *axis)
     for block in row_blocks(model, draws, frame, outcome=False, grouping=grouping):
         values = family.mean(block.at) if kind == "mean" else family.sample(rng, block.at)
         result[:, block.positions] = values.T
     return result
+
+
+def as_recorded(model: Model, outcomes: Array) -> Array:
+    """Categories that are numbers, such as ratings, as those numbers and not as their positions."""
+    values = pd.to_numeric(pd.Series(model.categories, dtype=object), errors="coerce")
+    if not model.categories or values.isna().any():
+        return outcomes
+    return np.append(values, np.nan)[np.nan_to_num(outcomes, nan=-1).astype(int)]
 
 
 def observation_sd(model: Model, draws: Draws, X: Array) -> Array:
@@ -109,7 +139,7 @@ def prior_predictive(model: Model, frame: pd.DataFrame, size: int, rng: Rng) -> 
     size = check_integer("draws", size, 1, MOST_CELLS // (4 * _width(model)))
     draws = model.sample_prior(rng, size)
     grouping = Grouping("own", int(rng.integers(2**63))) if model.groups else OWN
-    return predict_draws(model, draws, frame, "observation", rng, grouping)
+    return as_recorded(model, predict_draws(model, draws, frame, "observation", rng, grouping))
 
 
 def log_likelihood_blocks(
@@ -117,7 +147,10 @@ def log_likelihood_blocks(
 ) -> Iterator[tuple[Array, Array]]:
     """Positions, and the log density of one observation of each of those rows, by draws."""
     for block in row_blocks(model, draws, frame, outcome=True, grouping=grouping):
-        yield block.positions, model.family.log_density(block.y, block.at)
+        yield (
+            block.positions,
+            censoring.log_likelihood(model.family, block.y, block.censored, block.at),
+        )
 
 
 def log_likelihood(
@@ -129,9 +162,14 @@ def log_likelihood(
     return result
 
 
+def category_axis(model: Model) -> tuple[int, ...]:
+    return (len(model.categories),) if model.categories else ()
+
+
 def _width(model: Model) -> int:
     """About how many numbers a row of the design, or a draw without its effects, holds."""
-    return len(model.parameters) + sum(len(block.terms.names) for block in model.smooths)
+    in_smooths = sum(len(block.terms.names) for block in model.smooths)
+    return (len(model.parameters) + in_smooths) * model.n_etas
 
 
 def _stratified_noise(family: AdditiveNoise, draws: Draws, seed: int) -> Array:
@@ -144,19 +182,15 @@ def _stratified_noise(family: AdditiveNoise, draws: Draws, seed: int) -> Array:
 def _replicates(family: Family, at: Point, seed: int) -> Array:
     """An observation for each row and draw. Every row uses the same random numbers, so that its
     interval does not depend on the rows around it."""
-
-    def of_row(row: int) -> Point:
-        return {name: value[row] if np.ndim(value) == 2 else value for name, value in at.items()}
-
-    rows = range(len(at["eta"]))
-    return np.array([family.sample(np.random.default_rng(seed), of_row(row)) for row in rows])
+    rows = (censoring.of_rows(at, row) for row in range(len(at["eta"])))
+    return np.array([family.sample(np.random.default_rng(seed), row) for row in rows])
 
 
-def _draws_by_rows(draws: int, rows: int) -> Array:
-    if draws * rows > MOST_CELLS:
+def _draws_by_rows(draws: int, rows: int, *categories: int) -> Array:
+    if draws * rows * math.prod(categories) > MOST_CELLS:
         raise ArgumentError(
             f"{draws:,} draws by {rows:,} rows is over the limit of {MOST_CELLS:,} numbers. "
             "Pass part of the rows, or use predict() and loo(), which work in blocks. "
             "to_arviz() takes log_likelihood=False."
         )
-    return np.full((draws, rows), np.nan)
+    return np.full((draws, rows, *categories), np.nan)

@@ -7,7 +7,7 @@ the weighted design, whose columns have the same inner products as the design's 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -25,19 +25,19 @@ class Basis:
     """The user's coefficients are origin + unit * (matrix @ theta), for standardised theta.
 
     The standardised design is X @ matrix. It has more columns than X where a category has an
-    effect for every level. If `intercept`, the first element of theta is the intercept.
+    effect for every level. The first `n_intercepts` elements of theta are intercepts.
     """
 
     matrix: sparse.csr_array
     origin: Array
     unit: float
-    intercept: bool
+    n_intercepts: int
 
     @classmethod
     def identity(cls, kept: Array, intercept: bool) -> "Basis":
         """For priors that apply to the `kept` columns as they are."""
         matrix = sparse.eye_array(len(kept), format="csr")[:, np.flatnonzero(kept)]
-        return cls(matrix, np.zeros(len(kept)), 1.0, intercept)
+        return cls(matrix, np.zeros(len(kept)), 1.0, int(intercept))
 
     @property
     def size(self) -> int:
@@ -56,6 +56,42 @@ class Basis:
         kept = np.abs(values) > 1e-12 * np.max(np.abs(values), initial=0)
         return indices[kept], values[kept]
 
+    def for_categories(self, contrasts: Array) -> "Basis":
+        """For an outcome of several categories. `contrasts` takes each coefficient's several
+        standardised values, which are consecutive, to its log odds against the first category."""
+        n_targets, width = contrasts.shape
+        order = np.arange(width * self.size).reshape(width, self.size).T.ravel()
+        matrix = sparse.csr_array(sparse.kron(contrasts, self.matrix))[:, order]
+        return Basis(matrix, np.tile(self.origin, n_targets), self.unit, width * self.n_intercepts)
+
+    def with_places_for(
+        self, columns: Sequence[int], own: sparse.csr_array
+    ) -> tuple["Basis", list[int], Array]:
+        """Let each of the user's `columns` take the place of one standardised coefficient, among
+        those that `own` marks for it, so that a prior can be put on it as it is.
+
+        They come straight after the intercepts. Their places are returned too, and for each new
+        place the old one.
+        """
+        if not columns:
+            return self, [], np.arange(self.size)
+        matrix, places = self.matrix.toarray(), list[int]()
+        negligible = _REDUNDANT * np.abs(matrix).max(axis=1, keepdims=True)
+        for column in columns:
+            free = np.setdiff1d(own[[column]].indices, places)
+            place = int(free[np.argmax(np.abs(matrix[column, free]))])
+            # Gaussian elimination of the row's other entries.
+            pivot = matrix[:, place] * np.sign(matrix[column, place])
+            others = np.flatnonzero(matrix[column])
+            matrix[:, others] -= np.outer(pivot, matrix[column, others] / pivot[column])
+            matrix[column], matrix[:, place] = 0, pivot
+            places.append(place)
+        # With a prior on each of a category's contrasts, one of its effects is left with no part.
+        used = np.flatnonzero((np.abs(matrix) > negligible).any(axis=0)).tolist()
+        order = list(dict.fromkeys([*range(self.n_intercepts), *places, *used]))
+        basis = replace(self, matrix=sparse.csr_array(matrix[:, order]))
+        return basis, [order.index(place) for place in places], np.array(order)
+
 
 class Standardiser:
     """Each component, less its regression on those of lower order, divided by its spread."""
@@ -69,35 +105,23 @@ class Standardiser:
         for component, columns in zip(components, self.columns, strict=True):
             rows = slice(component.start, component.start + len(component.recipe))
             self.matrix[rows, columns[0] : columns[-1] + 1] = component.recipe
-        self._recipes = sparse.csr_array(self.matrix)
+        self.recipes = sparse.csr_array(self.matrix)
         # The standardised columns as R sees them. The norm of one is its root mean square.
-        self.images = np.asfortranarray(R @ self._recipes) / np.sqrt(max(n_observations - 1, 1))
+        self.images = np.asfortranarray(R @ self.recipes) / np.sqrt(max(n_observations - 1, 1))
         self._scales = np.ones(len(components))
         self._numeric = {c.numbers: i for i, c in enumerate(components) if not c.categories}
         for lower, batch in self._batches():
             self._standardise(batch, lower)
 
-    def basis(
-        self, centre: float, unit: float, chosen: Sequence[int] = ()
-    ) -> tuple[Basis, list[int]]:
-        """For an outcome with that `centre` and `unit`.
-
-        Each of the user's columns in `chosen` takes the place of one standardised coefficient, so
-        that a prior can be put on it as it is. Those places are returned too.
-        """
+    def basis(self, centre: float, unit: float) -> Basis:
+        """For an outcome with that `centre` and `unit`."""
         origin = centre * self.matrix[:, 0] * self.intercept
-        matrix = self.matrix.copy() if chosen else self.matrix
-        places: list[int] = []
-        for column in chosen:
-            own = np.setdiff1d(self._recipes[[column]].indices, places)
-            place = int(own[np.argmax(np.abs(matrix[column, own]))])
-            # Gaussian elimination of the row's other entries.
-            pivot = matrix[:, place] * np.sign(matrix[column, place])
-            others = np.flatnonzero(matrix[column])
-            matrix[:, others] -= np.outer(pivot, matrix[column, others] / pivot[column])
-            matrix[column], matrix[:, place] = 0, pivot
-            places.append(place)
-        return Basis(sparse.csr_array(matrix), origin, unit, self.intercept), places
+        return Basis(sparse.csr_array(self.matrix), origin, unit, int(self.intercept))
+
+    @property
+    def column_variances(self) -> Array:
+        variances = [component.variance for component in self.components]
+        return np.repeat(variances, [len(columns) for columns in self.columns])
 
     def variance_inflation(self) -> Array:
         """For each standardised coefficient, that of its component.

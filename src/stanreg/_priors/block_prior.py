@@ -6,62 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from stanreg._priors.shrinkage import Shrinkage
 from stanreg._probability.distributions import Distribution, LocationScale, StudentT
 from stanreg._probability.scalar import Scalar
-from stanreg._probability.statement import Statement, number
+from stanreg._probability.statement import Statement
 from stanreg._types import Array, Rng
-
-
-@dataclass(frozen=True)
-class SharedScale:
-    """One learned scale, lambda, multiplies that of every slope."""
-
-    scale: Scalar
-    symbol = "lambda"
-
-    @property
-    def scalars(self) -> tuple[Scalar, ...]:
-        return (self.scale,)
-
-    def sample(self, rng: Rng, scalars: Mapping[str, Array], slopes: int) -> Array:
-        return scalars[self.scale.name][:, None]
-
-    def statements(self) -> list[Statement]:
-        return [self.scale.statement()]
-
-
-@dataclass(frozen=True)
-class LocalScales:
-    """The regularised horseshoe: a scale for each slope, from tau, a local lambda and the slab."""
-
-    tau: Scalar
-    slab: Scalar
-    symbol = "s"
-
-    @property
-    def scalars(self) -> tuple[Scalar, ...]:
-        return self.tau, self.slab
-
-    @property
-    def tau_scale(self) -> float:
-        return self.tau.prior.arguments()["scale"]
-
-    def sample(self, rng: Rng, scalars: Mapping[str, Array], slopes: int) -> Array:
-        tau, slab = scalars[self.tau.name][:, None], scalars[self.slab.name][:, None]
-        return ((tau * rng.standard_cauchy((len(tau), slopes))) ** -2 + slab**-2) ** -0.5
-
-    def statements(self) -> list[Statement]:
-        def half_cauchy(symbol: str, scale: str) -> Statement:
-            named = {"distribution": "Half-Cauchy", "arguments": ("0", scale)}
-            return self.tau.prior.statement(symbol, 0, **named)
-
-        tau_scale = number(self.tau_scale) + (" sigma" if self.tau.relative_to_sigma else "")
-        return [
-            Statement("s", None, ("1/sqrt(1/slab^2 + 1/[tau lambda]^2)",)),
-            replace(half_cauchy("lambda", "1"), note="one for each slope"),
-            half_cauchy("tau", tau_scale),
-            self.slab.statement(),
-        ]
 
 
 @dataclass(frozen=True)
@@ -77,9 +26,9 @@ class BlockPrior:
     """Independent distributions for the standardised coefficients, given any learned scales."""
 
     coefficients: Sequence[Distribution]
-    intercept: bool  # the first coefficient is one, and is not shrunk
+    n_intercepts: int  # they come first, and are not shrunk; a categorical outcome has several
     slope: Distribution  # of a slope that is neither chosen nor widened for collinearity
-    shrinkage: SharedScale | LocalScales | None = None
+    shrinkage: Shrinkage | None = None
     chosen: Mapping[str, Chosen] = field(default_factory=dict)
 
     @property
@@ -93,7 +42,28 @@ class BlockPrior:
     @property
     def unshrunk(self) -> int:
         """How many coefficients come before those that a learned scale multiplies, if any does."""
-        return int(self.intercept) if self.shrinkage else 0
+        places = [chosen.place + 1 for chosen in self.chosen.values()]
+        return max([self.n_intercepts, *places]) if self.shrinkage else 0
+
+    @cached_property
+    def is_unshrunk(self) -> Array:
+        count = len(self.coefficients)
+        return np.arange(count) < (self.unshrunk if self.shrinkage else count)
+
+    @cached_property
+    def bounds(self) -> Array:
+        """Coefficients by their lower and upper bound."""
+        given = [prior.bounds() for prior in self.coefficients]
+        return np.array([[each.get("lower", -np.inf), each.get("upper", np.inf)] for each in given])
+
+    @cached_property
+    def bounded(self) -> Array:
+        """The places of the coefficients that have a bound."""
+        return np.flatnonzero(np.isfinite(self.bounds).any(axis=1))
+
+    @cached_property
+    def is_flat(self) -> Array:
+        return np.array([not isinstance(prior, LocationScale) for prior in self.coefficients])
 
     @cached_property
     def df(self) -> Array:
@@ -111,6 +81,10 @@ class BlockPrior:
     def is_student_t(self) -> Array:
         return np.array([isinstance(prior, StudentT) for prior in self.coefficients])
 
+    def allows(self, theta: Array) -> bool:
+        """Whether it lies within the bounds."""
+        return bool(np.all(np.clip(theta, *self.bounds.T) == theta))
+
     def stand_in_sd(self, theta: Array | None = None) -> Array:
         """Of a normal that is like each prior. A Student-t gets the inverse of its Fisher
         information, and more if `theta` is in its tail."""
@@ -120,34 +94,43 @@ class BlockPrior:
 
     def sample(self, rng: Rng, scalars: Mapping[str, Array], size: int) -> Array:
         """Draws by standardised coefficients, given draws of the scalars."""
-        theta = np.column_stack([prior.sample(rng, size) for prior in self.coefficients])
+        # An ordinal model's intercept is flat here, since the prior of its cuts covers it.
+        pairs = zip(self.coefficients, self.is_flat, strict=True)
+        theta = np.column_stack(
+            [np.zeros(size) if flat else p.sample(rng, size) for p, flat in pairs]
+        )
         if self.shrinkage:
             slopes = theta[:, self.unshrunk :]
             slopes *= self.shrinkage.sample(rng, scalars, slopes.shape[1])
         return theta
 
-    def statements(self) -> list[Statement]:
+    def statements(self, intercept: str | None = "alpha", slope: str = "beta") -> list[Statement]:
+        """With these symbols. An `intercept` of None is not stated."""
         places = {chosen.place for chosen in self.chosen.values()}
+        others = [k for k in range(len(self.coefficients)) if k not in places]
         lines = []
-        if self.intercept and 0 not in places:
-            lines.append(self.coefficients[0].statement("alpha"))
+        if intercept and others and others[0] < self.n_intercepts:
+            lines.append(self.coefficients[others[0]].statement(intercept))
         for name, chosen in self.chosen.items():
-            symbol = "alpha" if self.intercept and chosen.place == 0 else "beta"
-            label = "" if (symbol, name) == ("alpha", "Intercept") else name
-            lines.append(chosen.prior.statement(symbol, label=label, note="in the data's units"))
-        rest = [
-            p for k, p in enumerate(self.coefficients) if k >= self.intercept and k not in places
-        ]
+            symbol = intercept if intercept and chosen.place < self.n_intercepts else slope
+            label = "" if (symbol, name) == (intercept, "Intercept") else name
+            lines.append(as_given(chosen.prior.statement(symbol, label=label)))
+        rest = [self.coefficients[k] for k in others if k >= self.n_intercepts]
+        notes = ["the rest"] if self.chosen else []
         if self.shrinkage:
             arguments = ("0", self.shrinkage.symbol)
-            lines += [self.slope.statement("beta", arguments=arguments)]
+            lines += [self.slope.statement(slope, arguments=arguments, note="".join(notes))]
             lines += self.shrinkage.statements()
         elif rest:
-            notes = ["the rest"] if self.chosen else []
             if any(prior != self.slope for prior in rest):
                 notes.append("wider if collinear")
-            lines.append(self.slope.statement("beta", note="; ".join(notes)))
+            lines.append(self.slope.statement(slope, note="; ".join(notes)))
         return lines
 
     def _argument(self, name: str, default: float) -> Array:
         return np.array([getattr(prior, name, default) for prior in self.coefficients])
+
+
+def as_given(line: Statement) -> Statement:
+    """Mark a prior as the user's own, which unlike the others is not standardised."""
+    return replace(line, note="; ".join(filter(None, [line.note, "in the data's units"])))

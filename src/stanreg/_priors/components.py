@@ -45,6 +45,7 @@ class Component:
     numbers: frozenset[Number]
     start: int
     recipe: Array
+    variance: float = 1.0  # of each column once standardised, if the levels are equally common
 
     @property
     def order(self) -> Order:
@@ -111,6 +112,12 @@ def separate_columns(population: Population) -> list[Component]:
     return found
 
 
+def level_effects(count: int) -> Array:
+    """Levels by standardised coefficients. Two levels are -1 and 1. More have an effect each, of
+    the size that gives a difference between any two of them the same variance."""
+    return np.array([[-1.0], [1.0]]) if count == 2 else np.sqrt(2) * (np.eye(count) - 1 / count)
+
+
 def _constant(column: int, value: float) -> Component:
     return Component(frozenset(), frozenset(), column, np.array([[1 / value]]))
 
@@ -128,17 +135,15 @@ def _with_constant_column(components: list[Component], X: Array) -> list[Compone
 def _category_parts(index: int, factor: Factor, reduced: bool) -> list[Component]:
     """The effects of the levels, and the constant too if the category has a column for each."""
     coding = factor.coding(reduced)
-    count = len(coding)
-    # Two levels are -1 and 1. More have an effect each, of the size that gives a difference
-    # between any two of them the same variance.
-    effects = np.array([[-1.0], [1.0]]) if count == 2 else np.sqrt(2) * (np.eye(count) - 1 / count)
+    count, effects = len(coding), level_effects(len(coding))
+    variance = float(np.mean(effects**2))
     if reduced:
         contrasts = np.linalg.solve(np.column_stack([np.ones(count), coding]), effects)[1:]
         contrasts[np.abs(contrasts) < 1e-12] = 0  # rounding error
-        return [Component(frozenset([index]), frozenset(), 0, contrasts)]
+        return [Component(frozenset([index]), frozenset(), 0, contrasts, variance)]
     return [
         Component(frozenset(), frozenset(), 0, np.ones((count, 1))),
-        Component(frozenset([index]), frozenset(), 0, effects),
+        Component(frozenset([index]), frozenset(), 0, effects, variance),
     ]
 
 
@@ -161,6 +166,5 @@ def _number_parts(factor: Factor, values: Array, rule: SpreadRule) -> list[Compo
 def _multiply(first: Component, second: Component) -> Component:
     """In the design's columns, the first factor runs fastest."""
     recipe = np.kron(second.recipe, first.recipe)
-    return Component(
-        first.categories | second.categories, first.numbers | second.numbers, 0, recipe
-    )
+    categories, numbers = first.categories | second.categories, first.numbers | second.numbers
+    return Component(categories, numbers, 0, recipe, first.variance * second.variance)

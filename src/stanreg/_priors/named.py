@@ -8,20 +8,21 @@ import numpy as np
 
 from stanreg._errors import ArgumentError, check_choice, check_number
 from stanreg._priors.basis import Basis
-from stanreg._priors.block_prior import BlockPrior, Chosen, LocalScales, SharedScale
+from stanreg._priors.block_prior import BlockPrior
+from stanreg._priors.shrinkage import RegularisedHorseshoe, SharedScale, VarianceShares
 from stanreg._probability.distributions import (
     Distribution,
-    Gamma,
     Laplace,
     LocallyScaled,
     Normal,
-    RootInverseGamma,
     StudentT,
 )
+from stanreg._probability.positive import Beta, Gamma, RootInverseGamma
 from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
 
 WEAK_DF = 3
+REST = "."  # the key, in a dict of priors, for all the slopes that it does not name
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,12 @@ class Setting:
     """What a prior may know of the model."""
 
     basis: Basis
-    n_slopes: int  # the dimensions that the terms have beside the constant
+    n_slopes: int  # the dimensions that the terms have beside the constant, less those chosen
     weak_scale: float
     variance_inflation: Callable[[], Array]  # of each standardised coefficient
-    chosen: Mapping[str, tuple[int, int]]  # by name: the user's column, and its standardised place
-    standard_error: float  # sigma / sqrt(N), where the family's own sigma counts as 1
+    column_variances: Array  # of the standardised columns, were all levels equally common
+    noise_sd: float  # of one row's eta, where the family's own sigma counts as 1
+    n_observations: float
     has_sigma: bool
 
     @property
@@ -41,7 +43,7 @@ class Setting:
         return StudentT(WEAK_DF, 0, self.weak_scale)
 
     def alike(self, intercept: Distribution, slope: Distribution) -> list[Distribution]:
-        first = int(self.basis.intercept)
+        first = self.basis.n_intercepts
         return [intercept] * first + [slope] * (self.basis.size - first)
 
 
@@ -49,14 +51,19 @@ class Setting:
 class Prior:
     name: ClassVar[str]
     in_words: ClassVar[str]
-    shrinks: ClassVar[bool] = False
+    learns: ClassVar[tuple[str, ...]] = ()  # the names of its scalars, if it shrinks
     sigma: ClassVar[Distribution] = StudentT(WEAK_DF, 0, 10)
 
     def resolve(self, setting: Setting) -> BlockPrior:
         raise NotImplementedError
 
-    def chosen(self) -> Mapping[str, Normal | StudentT]:
-        """Priors that the user gave for single coefficients."""
+    @property
+    def named(self) -> "Prior":
+        """The prior of all that the user has given none for."""
+        return self
+
+    def chosen(self) -> Mapping[str, Distribution]:
+        """The priors that the user gave, by what they are for."""
         return {}
 
     def settings(self) -> dict[str, Any]:
@@ -74,7 +81,7 @@ class Flat(Prior):
 
     def resolve(self, setting: Setting) -> BlockPrior:
         flat = Distribution()
-        return BlockPrior(setting.alike(flat, flat), setting.basis.intercept, flat)
+        return BlockPrior(setting.alike(flat, flat), setting.basis.n_intercepts, flat)
 
 
 @dataclass(frozen=True)
@@ -90,43 +97,16 @@ class Weak(Prior):
         vif = setting.variance_inflation()
         widening = np.minimum(vif / weak.scale**2, np.sqrt(vif))
         for place in np.flatnonzero(widening > 1).tolist():
-            if place >= basis.intercept:
+            if place >= basis.n_intercepts:
                 coefficients[place] = StudentT(weak.df, 0, weak.scale * widening[place])
-        chosen = {}
-        for name, (column, place) in setting.chosen.items():
-            prior = self.chosen()[name]
-            (unit,) = basis.loadings(column)[1]
-            coefficients[place] = prior.rescaled(-basis.origin[column] / unit, 1 / unit)
-            chosen[name] = Chosen(prior, place)
-        return BlockPrior(coefficients, basis.intercept, weak, chosen=chosen)
-
-
-@dataclass(frozen=True)
-class Informative(Weak):
-    given: Mapping[str, Any]
-    name = "informative"
-    in_words = "informative priors for some coefficients, and weak ones for the rest"
-
-    def __post_init__(self) -> None:
-        for name, prior in self.given.items():
-            if type(prior) not in (Normal, StudentT):
-                raise ArgumentError(
-                    f"The prior for {name!r} must be sr.Normal(loc, scale) or "
-                    f"sr.StudentT(df, loc, scale), not {prior!r}."
-                )
-
-    def chosen(self) -> Mapping[str, Normal | StudentT]:
-        return self.given
-
-    def as_code(self) -> str:
-        return "{" + ", ".join(f"{name!r}: sr.{p!r}" for name, p in self.given.items()) + "}"
+        return BlockPrior(coefficients, basis.n_intercepts, weak)
 
 
 @dataclass(frozen=True)
 class _LearnedScale(Prior):
     tau: float = 1.0
     slope: ClassVar[Distribution]
-    shrinks = True
+    learns = ("lambda",)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tau", check_number("tau", self.tau, above=1e-6))
@@ -134,7 +114,7 @@ class _LearnedScale(Prior):
     def resolve(self, setting: Setting) -> BlockPrior:
         shrinkage = SharedScale(Scalar("lambda", Gamma(self.tau, 1)))
         coefficients = setting.alike(setting.weak, self.slope)
-        return BlockPrior(coefficients, setting.basis.intercept, self.slope, shrinkage)
+        return BlockPrior(coefficients, setting.basis.n_intercepts, self.slope, shrinkage)
 
 
 @dataclass(frozen=True)
@@ -180,7 +160,7 @@ class Horseshoe(Prior):
 
     expected_nonzero: float | None = None
     slab_scale: float = 2.0
-    name, shrinks = "horseshoe", True
+    name, learns = "horseshoe", ("tau", "slab")
     in_words = "a horseshoe prior, which pulls most effects to zero and leaves a few large ones"
 
     def __post_init__(self) -> None:
@@ -194,23 +174,100 @@ class Horseshoe(Prior):
             raise ArgumentError(
                 f"expected_nonzero must be below the number of slopes, {setting.n_slopes}."
             )
-        tau_scale = nonzero / (setting.n_slopes - nonzero) * setting.standard_error
+        standard_error = setting.noise_sd / setting.n_observations**0.5
+        tau_scale = nonzero / (setting.n_slopes - nonzero) * standard_error
         tau = Scalar("tau", StudentT(1, 0, tau_scale), relative_to_sigma=setting.has_sigma)
         slab = Scalar("slab", RootInverseGamma(2, 2 * self.slab_scale**2))
         slope = LocallyScaled(0, 1)
         coefficients = setting.alike(setting.weak, slope)
-        return BlockPrior(coefficients, setting.basis.intercept, slope, LocalScales(tau, slab))
+        shrinkage = RegularisedHorseshoe(tau, slab)
+        return BlockPrior(coefficients, setting.basis.n_intercepts, slope, shrinkage)
 
 
-PRIORS: dict[str, type[Prior]] = {p.name: p for p in (Flat, Weak, Ridge, Lasso, Horseshoe)}
+@dataclass(frozen=True)
+class R2D2(Prior):
+    """A prior on the share of variance explained (Zhang, Naughton, Bondell and Reich 2022).
+
+    That share is the parameter `R2`. The slopes are normal, and divide it among themselves.
+
+    Parameters
+    ----------
+    mean, precision
+        R2 is Beta(mean * precision, (1 - mean) * precision). The defaults make it uniform.
+    concentration
+        Of the Dirichlet prior of the division. Below 1 it expects a few slopes to explain most.
+    """
+
+    mean: float = 0.5
+    precision: float = 2.0
+    concentration: float = 0.5
+    name, learns = "r2d2", ("R2",)
+    in_words = "an R2D2 prior, which learns how much the predictors explain and divides it up"
+
+    def __post_init__(self) -> None:
+        for field, value in self.settings().items():
+            object.__setattr__(self, field, check_number(field, value, above=0))
+        if self.mean >= 1:
+            raise ArgumentError(f"mean is a share between 0 and 1, such as 0.3, not {self.mean:g}.")
+
+    def resolve(self, setting: Setting) -> BlockPrior:
+        shapes = self.mean * self.precision, (1 - self.mean) * self.precision
+        r2 = Scalar("R2", Beta(*shapes), is_probability=True)
+        first = setting.basis.n_intercepts
+        scales = setting.noise_sd / np.sqrt(setting.column_variances[first:])
+        coefficients = [*[setting.weak] * first, *(LocallyScaled(0, scale) for scale in scales)]
+        shrinkage = VarianceShares(r2, self.concentration, setting.has_sigma)
+        return BlockPrior(coefficients, first, LocallyScaled(0, 1), shrinkage)
 
 
-def as_prior(prior: str | Prior | Mapping[str, Normal | StudentT]) -> Prior:
+@dataclass(frozen=True)
+class Informative(Prior):
+    """The user's own priors, and a named one for the `rest`."""
+
+    given: Mapping[str, Distribution]
+    rest: Prior = Weak()
+    name = "informative"
+
+    def __post_init__(self) -> None:
+        for key, prior in self.given.items():
+            if not (isinstance(key, str) and isinstance(prior, Distribution)):
+                raise ArgumentError(
+                    f"The prior for {key!r} must be a distribution, such as sr.Normal(loc, scale) "
+                    f"or sr.StudentT(df, loc, scale), not {prior!r}. Only {REST!r}, which stands "
+                    "for all the other slopes, takes a named prior."
+                )
+        others = "weak ones" if self.rest == Weak() else self.rest.in_words.partition(",")[0]
+        vars(self)["in_words"] = (
+            f"informative priors for some parameters, and {others} for the rest"
+        )
+
+    @property
+    def named(self) -> Prior:
+        return self.rest
+
+    def chosen(self) -> Mapping[str, Distribution]:
+        return self.given
+
+    def as_code(self) -> str:
+        entries = [f"{name!r}: sr.{prior!r}" for name, prior in self.given.items()]
+        entries += [f"{REST!r}: {self.rest.as_code()}"] * (self.rest != Weak())
+        return "{" + ", ".join(entries) + "}"
+
+
+PRIORS: dict[str, type[Prior]] = {p.name: p for p in (Flat, Weak, Ridge, Lasso, Horseshoe, R2D2)}
+
+
+def as_prior(prior: str | Prior | Mapping[str, Any]) -> Prior:
     if isinstance(prior, Prior):
         return prior
     if isinstance(prior, Mapping):
-        return Informative(dict(prior)) if prior else Weak()
+        given = dict(prior)
+        rest = as_prior(given.pop(REST)) if isinstance(given.get(REST), str | Prior) else Weak()
+        return Informative(given, rest) if given else rest
     if isinstance(prior, Distribution):
-        raise ArgumentError(f"Say which coefficient the prior is for: prior={{'x': sr.{prior!r}}}.")
+        raise ArgumentError(
+            f"Say which coefficient the prior is for: prior={{'x': sr.{prior!r}}}. The key "
+            f"{REST!r} stands for every slope."
+        )
     check_choice("prior", prior, PRIORS)
     return PRIORS[prior]()

@@ -11,7 +11,8 @@ from scipy import special
 class Link:
     """`apply` maps a parameter to the linear predictor, and `inverse` maps back."""
 
-    name: ClassVar[str]  # saved fits find the link by it
+    name: ClassVar[str]
+    code: ClassVar[int]  # under its name in stan/tuned/include/links.stan
     stated: ClassVar[str]  # the inverse in a model's notation, with {} for the linear predictor
     coefficients_are: ClassVar[str] = ""  # their scale, in words
     weak_scale: ClassVar[float] = 2.5  # of the weak prior, on the standardised scale
@@ -26,7 +27,7 @@ class Link:
 
 @dataclass(frozen=True)
 class Identity(Link):
-    name, stated, weak_scale = "identity", "{}", 10.0
+    name, code, stated, weak_scale = "identity", 1, "{}", 10.0
 
     def apply(self, value: Any) -> Any:
         return value
@@ -37,11 +38,12 @@ class Identity(Link):
 
 @dataclass(frozen=True)
 class Log(Link):
-    name, stated, coefficients_are = "log", "exp({})", "on the log scale"
+    name, code, stated, coefficients_are = "log", 2, "exp({})", "on the log scale"
     multiplicative = True
 
     def apply(self, value: Any) -> Any:
-        return np.log(value)
+        with np.errstate(divide="ignore"):
+            return np.log(value)
 
     def inverse(self, eta: Any) -> Any:
         with np.errstate(over="ignore"):
@@ -49,8 +51,23 @@ class Log(Link):
 
 
 @dataclass(frozen=True)
-class Logit(Link):
-    name, stated, coefficients_are = "logit", "logistic({})", "in log odds"
+class CumulativeLink(Link):
+    """Its inverse is a distribution function F. The logarithms keep their digits in both tails."""
+
+    def log_cdf(self, eta: Any) -> Any:
+        raise NotImplementedError
+
+    def log_survival(self, eta: Any) -> Any:
+        """log(1 - F), here for a symmetric distribution."""
+        return self.log_cdf(-eta)
+
+    def log_density(self, eta: Any) -> Any:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Logit(CumulativeLink):
+    name, code, stated, coefficients_are = "logit", 3, "logistic({})", "in log odds"
 
     def apply(self, value: Any) -> Any:
         return special.logit(value)
@@ -58,9 +75,57 @@ class Logit(Link):
     def inverse(self, eta: Any) -> Any:
         return special.expit(eta)
 
+    def log_cdf(self, eta: Any) -> Any:
+        return special.log_expit(eta)
 
-def link_named(name: str) -> Link:
-    links = Link.__subclasses__()
-    for link in links:
-        links += link.__subclasses__()
-    return {link.name: link for link in links}[name]()
+    def log_density(self, eta: Any) -> Any:
+        return self.log_cdf(eta) + self.log_survival(eta)
+
+
+@dataclass(frozen=True)
+class Probit(CumulativeLink):
+    name, code, stated, coefficients_are = "probit", 4, "Phi({})", "on the probit scale"
+
+    def apply(self, value: Any) -> Any:
+        return special.ndtri(value)
+
+    def inverse(self, eta: Any) -> Any:
+        return special.ndtr(eta)
+
+    def log_cdf(self, eta: Any) -> Any:
+        return special.log_ndtr(eta)
+
+    def log_density(self, eta: Any) -> Any:
+        return -0.5 * (np.square(eta) + np.log(2 * np.pi))
+
+
+@dataclass(frozen=True)
+class ComplementaryLogLog(CumulativeLink):
+    name, code, stated = "cloglog", 5, "1 - exp(-exp({}))"
+    coefficients_are = "on the scale of the log hazard"
+
+    def apply(self, value: Any) -> Any:
+        return np.log(-np.log1p(-value))
+
+    def inverse(self, eta: Any) -> Any:
+        return -np.expm1(self.log_survival(eta))
+
+    def log_cdf(self, eta: Any) -> Any:
+        return np.where(eta < -40, eta, log1m_exp(self.log_survival(eta)))  # F is exp(eta) there
+
+    def log_survival(self, eta: Any) -> Any:
+        return -Log().inverse(eta)
+
+    def log_density(self, eta: Any) -> Any:
+        return eta + self.log_survival(eta)
+
+
+LINKS: dict[str, Link] = {
+    link.name: link for link in (Identity(), Log(), Logit(), Probit(), ComplementaryLogLog())
+}
+
+
+def log1m_exp(x: Any) -> Any:
+    """log(1 - exp(x)) for x up to zero, without cancellation at either end (Mächler 2012)."""
+    with np.errstate(divide="ignore"):
+        return np.where(x > -np.log(2), np.log(-np.expm1(x)), np.log1p(-np.exp(x)))

@@ -1,35 +1,48 @@
 """A parameter that is a single number, such as sigma or the ridge's lambda."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from stanreg._probability.distributions import Distribution
-from stanreg._probability.links import Identity, Link, Log
+from stanreg._probability.links import Identity, Link, Log, Logit
 from stanreg._probability.statement import Statement
 from stanreg._types import Array, Rng
 
 
 @dataclass(frozen=True)
 class Scalar:
-    """Its prior is on the standardised scale, and is cut off at `lower_bound`.
+    """Its prior is on the standardised scale, and is cut off at its bounds.
 
-    Its free value, which can be any real number, is the link of its distance from that bound.
+    Its free value, which can be any real number, is the link of its distance from the lower bound.
     """
 
     name: str
     prior: Distribution
     lower_bound: float = 0.0
     relative_to_sigma: bool = False  # the prior is on its ratio to sigma
+    is_probability: bool = False
 
     @property
     def bounded(self) -> bool:
         return bool(np.isfinite(self.lower_bound))
 
     @property
+    def upper_bound(self) -> float:
+        return 1.0 if self.is_probability else np.inf
+
+    @property
     def link(self) -> Link:
+        if self.is_probability:
+            return Logit()
         return Log() if self.bounded else Identity()
+
+    @cached_property
+    def prior_median(self) -> float:
+        """Roughly, for a search to start from."""
+        return float(np.median(np.abs(self.sample(np.random.default_rng(0), 201))))
 
     def value(self, free: Any) -> Any:
         return self.link.inverse(free) + (self.lower_bound if self.bounded else 0)
@@ -39,6 +52,8 @@ class Scalar:
 
     def log_density(self, free: Any) -> Array:
         """The log prior density of the free value, up to a constant."""
+        if self.is_probability:
+            return self.prior.log_density_of_logit(free)
         if self.lower_bound == 0:
             return self.prior.log_density_of_log(free)
         log_jacobian = free if self.bounded else 0
@@ -46,9 +61,9 @@ class Scalar:
 
     def sample(self, rng: Rng, size: int) -> Array:
         draws = self.prior.sample(rng, size)
-        while (low := draws < self.lower_bound).any():
-            draws[low] = self.prior.sample(rng, int(low.sum()))
+        while (outside := (draws < self.lower_bound) | (draws > self.upper_bound)).any():
+            draws[outside] = self.prior.sample(rng, int(outside.sum()))
         return draws
 
     def statement(self) -> Statement:
-        return self.prior.statement(self.name, self.lower_bound)
+        return self.prior.statement(self.name, self.lower_bound, self.upper_bound)

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from stanreg._types import Array
 
-_GREEK = re.compile(r"\b(alpha|beta|theta|mu|sigma|lambda|tau|nu|phi)(?![A-Za-z])")
+_GREEK = re.compile(
+    r"\b(alpha|beta|gamma|delta|kappa|theta|mu|sigma|lambda|tau|nu|phi|Phi)(?![A-Za-z])"
+)
 _WORD = re.compile(r"(?<![\\A-Za-z])([A-Za-z]{2,})")
+_NAME = re.compile(r"[A-Za-z]+\d?")
 _LATEX_TEXT = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -55,8 +58,8 @@ class Statement:
 
     def place_of(self, other: "Statement") -> int:
         """Where the right-hand side mentions what `other` defines, or -1."""
-        words = re.findall(r"[A-Za-z]+", " ".join(self.arguments))
-        name = re.findall(r"[A-Za-z]+", other.symbol)[-1]
+        words = _NAME.findall(" ".join(self.arguments))
+        name = _NAME.findall(other.symbol)[-1]
         return words.index(name) if name in words else -1
 
     def with_argument(self, old: str, new: str) -> "Statement":
@@ -66,6 +69,11 @@ class Statement:
         if self.distribution is None:
             return self.arguments[0]
         return self.distribution + (f"({', '.join(self.arguments)})" if self.arguments else "")
+
+    def with_bounds(self) -> str:
+        """The right side, and the note where that tells how it is truncated."""
+        truncated = (self.distribution or "").startswith("Truncated")
+        return f"{self.right_side()}, {self.note}" if truncated else self.right_side()
 
     def latex(self) -> str:
         left = math(self.symbol) + (f"_{{{_latex_text(self.label)}}}" if self.label else "")
@@ -104,6 +112,7 @@ def math(notation: str) -> str:
     """The package's plain notation as mathematics that LaTeX and Matplotlib both accept."""
     typeset = _GREEK.sub(r"\\\1", notation)
     typeset = re.sub(r"sqrt\(([^()]*)\)", r"\\sqrt{\1}", typeset)
+    typeset = typeset.replace("R2", "R^2")
     typeset = _WORD.sub(r"\\mathrm{\1}", typeset)
     return re.sub(r"(?<=[\w})]) (?=[\w\\])", r"\\,", typeset)
 

@@ -3,9 +3,14 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
+from stanreg._design.censoring import SIDES
+from stanreg._design.design import MEAN
 from stanreg._errors import listing
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
+from stanreg._priors.named import Weak
 from stanreg._probability.statement import number
 from stanreg._report.priors import is_approximate, is_centred
 
@@ -15,7 +20,14 @@ def heading(fitted: Fitted) -> list[str]:
     rows = f"{fitted.n_rows:,} rows"
     if fitted.n_observations is not None:
         rows += f", counted as {round(fitted.n_observations, 2):,.15g} observations"
-    parts = [rows, f"{model.family.name} family", f"{model.population.requested.name} prior"]
+    family, requested = model.family, model.population.requested
+    link = f" with the {family.link.name} link" if _chosen_link(model) else ""
+    rest = (
+        f", and {requested.named.name} for the rest"
+        if requested.named not in (requested, Weak())
+        else ""
+    )
+    parts = [rows, f"{family.name} family{link}", f"{requested.name} prior{rest}"]
     weights = {"precisions": "precisions", "survey": "survey weights"}.get(roles.weights_are or "")
     columns = {
         weights or "weights": roles.weights,
@@ -29,11 +41,15 @@ def heading(fitted: Fitted) -> list[str]:
     if model.groups:
         counts = (f"{len(b.terms.levels):,} levels of {b.terms.name}" for b in model.groups)
         lines.append(f"Groups: {'; '.join(counts)}.")
-    return [*lines, event(model)] if event(model) else lines
+    return [*lines, *filter(None, [_censoring(fitted), event(model)])]
 
 
 def event(model: Model) -> str:
     name = model.design.outcome.name
+    if model.cut_names:
+        return f"From lowest to highest, {name} is {listing(model.categories, 12)}."
+    if model.categories:
+        return f"The coefficients are log odds against {name} = {model.categories[0]}."
     return "" if model.event is None else f"The event is {name} = {model.event}."
 
 
@@ -45,11 +61,15 @@ def notes(model: Model) -> list[str]:
             "The model is stated for standardised data. Below, coefficients and their priors are "
             "in the data's units."
         )
-        if block.prior.proper and block.terms.intercept and len(block.basis.loadings(0)[0]) > 1:
-            line += " The intercept's prior holds at the predictors' means."
+        centred = (
+            block.terms.intercept and block.basis.loadings(0)[0].max() >= block.basis.n_intercepts
+        )
+        if block.prior.proper and centred:
+            whose = "cuts'" if model.cut_names else "intercept's"
+            line += f" The {whose} prior holds at the predictors' means."
         lines = [line]
-        columns = range(len(block.terms.names))
-        if block.prior.proper and any(is_approximate(block, column) for column in columns):
+        proper = (each for each in model.population_blocks if each.prior.proper)
+        if any(is_approximate(b, column) for b in proper for column in range(len(b.terms.names))):
             lines.append(
                 'A prior marked "about" is that of a sum of standardised coefficients, such as '
                 "the difference between two levels."
@@ -59,6 +79,9 @@ def notes(model: Model) -> list[str]:
             'A prior marked "centred" holds at the predictors\' means. Its estimate is for where '
             "they are zero."
         )
+    for name in model.parameter_blocks:
+        if scale := model.predictors[name].link.coefficients_are:
+            lines.append(f"The coefficients of {name} are {scale}.")
     if model.design.roles.weights_are == "survey":
         lines.append("The intervals allow for the survey weights, but not for clusters or strata.")
     return lines
@@ -68,14 +91,24 @@ def in_words(model: Model) -> str:
     design, family = model.design, model.family
     scale = family.link.coefficients_are
     depends = f"depends, with coefficients {scale}, on" if scale else "depends on"
-    predictors = listing(design.predictors, 12)
+    predictors = listing(
+        dict.fromkeys(c for terms in design.blocks[MEAN] for c in terms.columns), 12
+    )
     mean = f"{depends} {predictors}" if predictors else "is the same for every row"
     if model.groups and not predictors:
         mean = "differs only by group"
     sentences = [
         f"The outcome {design.outcome.name} follows the {family.stated[0]} distribution, whose "
-        f"mean {mean}."
+        f"{family.predicts} {mean}."
     ]
+    sentences += [
+        f"Its parameter {name} depends on {listing(block.terms.columns, 12)}."
+        for name, block in model.parameter_blocks.items()
+        if block.terms.columns
+    ]
+    for role, condition in design.censoring.items():
+        bound = "an upper" if SIDES[role] < 0 else "a lower"
+        sentences.append(f"Where {condition.name}, the recorded outcome is only {bound} bound.")
     if design.roles.se:
         sentences.append(f"Each row's standard error is known, from {design.roles.se}.")
     if model.smooths:
@@ -97,6 +130,7 @@ def as_code(fitted: Fitted) -> str:
     roles, (chains, draws, _) = model.design.roles, fitted.values.shape
     family = f"sr.{model.family!r}" if roles.trials else repr(model.family.name)
     options: dict[str, Any] = {role: name for role, name in roles.given.items() if role != "trials"}
+    options |= {"link": model.family.link.name} if _chosen_link(model) else {}
     options |= {} if model.standardize else {"standardize": False}
     options |= {} if provenance.program == "tuned" else {"program": provenance.program}
     options |= {} if provenance.warmup is None else {"warmup": provenance.warmup}
@@ -111,6 +145,8 @@ def as_code(fitted: Fitted) -> str:
 
 def expected_outcome(model: Model) -> str:
     name = model.design.outcome.name
+    if model.categories:
+        return f"Probability of each category of {name}"
     if model.event is not None:
         return f"Probability that {name} = {model.event}"
     return f"{name} per trial" if model.design.roles.trials else name
@@ -127,3 +163,18 @@ def held(
         parts.append("other predictors at their means")
     parts += [f"a typical {name}" for name in sorted(typical)]
     return f"With {', '.join(parts)}" if parts else ""
+
+
+def _chosen_link(model: Model) -> bool:
+    return model.family.link in model.family.other_links
+
+
+def _censoring(fitted: Fitted) -> str:
+    """With how many rows, so that a condition which marks the wrong ones is noticed."""
+    design, parts = fitted.model.design, []
+    for role, condition in design.censoring.items():
+        rows = "rows"
+        if fitted.frame is not None:
+            rows = f"{np.count_nonzero(condition.values(fitted.frame)):,} rows"
+        parts.append(f"on the {role.removesuffix('_censored')} in {rows}, where {condition.name}")
+    return f"Censored {'; and '.join(parts)}." if parts else ""

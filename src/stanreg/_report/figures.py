@@ -1,24 +1,29 @@
 """The figures of a fit that show its data."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stanreg._errors import check_integer
+from stanreg._errors import ArgumentError, check_integer
 from stanreg._model.draws import count, select
 from stanreg._model.group_block import GroupBlock
-from stanreg._plots.groups import MOST_COLOURED, plot_groups, plot_level_lines
-from stanreg._plots.lines import plot_lines
-from stanreg._plots.ppc import plot_ppc
+from stanreg._plots import style
+from stanreg._plots.groups import plot_groups
+from stanreg._plots.level_lines import MOST_COLOURED, plot_level_lines
+from stanreg._plots.lines import Points, plot_lines
+from stanreg._plots.ppc import plot_censored_ppc, plot_ppc
 from stanreg._post import lines, prediction
+from stanreg._post.distribution import turnbull
 from stanreg._post.fitted import Fitted
 from stanreg._post.groups import effects_by_term
 from stanreg._report import describe
 from stanreg._types import Array, Rng
 
 _PLOTTED_ROWS = 5000
+_SHARE_BINS = 8  # along a number, in each of which the categories' shares are shown
 
 
 def regression_lines(
@@ -30,15 +35,31 @@ def regression_lines(
 ) -> Any:
     model, at = fitted.model, at or {}
     curves = lines.lines(fitted, predictor, None, at)
-    points = None if fitted.frame is None else _points(fitted, predictor, _plotted_rows(fitted))
-    shown, discrete = lines.spread(len(curves), n), model.design.columns[predictor].discrete
+    grid = curves.columns.unique(predictor)
+    points = None if fitted.frame is None else _points(fitted, predictor, plotted_rows(fitted))
     typical = lines.grouping_at(fitted, predictor, at).typical
-    own = lines.of_the_groups(fitted, {**at, predictor: curves.columns})
+    own = lines.of_the_groups(fitted, {**at, predictor: grid})
     outcome, held = (
         describe.expected_outcome(model),
         describe.held(model, [predictor, *own], at, typical),
     )
-    return plot_lines(curves, shown, points, discrete, outcome, held, ax)
+    discrete = lines.is_discrete(fitted, predictor)
+    if not model.categories:
+        return plot_lines(curves, lines.spread(len(curves), n), points, discrete, outcome, held, ax)
+    shown = lines.spread(len(curves), max(check_integer("n", n, 1) // len(model.categories), 1))
+    by_category = (
+        curves.xs(name, axis=1, level="category").to_numpy() for name in model.categories
+    )
+    levels = [
+        lines.LevelLines(name, grid.to_numpy(), values.mean(axis=0), values[shown])
+        for name, values in zip(model.categories, by_category, strict=True)
+    ]
+    notes = [*filter(None, [held]), *["Points are observed shares"] * bool(points)]
+    shares = points and _observed_shares(points, discrete, len(levels))
+    names = predictor, "Probability", model.design.outcome.name
+    colours = style.colours(len(levels), ordered=bool(model.cut_names))
+    axis = grid if discrete else None
+    return plot_level_lines(levels, None, shares, axis, names, notes, ax, colours)
 
 
 def level_lines(
@@ -49,25 +70,39 @@ def level_lines(
     at: Mapping[str, Any] | None = None,
     ax: Any = None,
 ) -> Any:
-    """The `n` draws are shared out among the levels."""
+    """The `n` draws are shared out among the levels. Each category of an outcome gets a panel."""
     model, at, split = fitted.model, at or {}, lines.split_by(fitted, by)
     each = max(check_integer("n", n, 1) // len(split.ids), 1)
     levels, overall, points = lines.lines_by_level(fitted, predictor, split, at, each), None, None
     if len(levels) > MOST_COLOURED and not set(split.columns) & set(model.design.predictors):
         overall = lines.lines(fitted, predictor, None, at).mean()
     if split.codes is not None:
-        rows = _plotted_rows(fitted)
-        points = *_points(fitted, predictor, rows), split.codes[rows]
+        rows = plotted_rows(fitted)
+        points = replace(_points(fitted, predictor, rows), level=split.codes[rows])
     first = {**at, **dict(zip(split.columns, split.ids[0], strict=True)), predictor: levels[0].grid}
     varied = [predictor, *split.columns, *lines.of_the_groups(fitted, first)]
     typical = lines.grouping_at(fitted, predictor, [*at, *split.columns]).typical
     notes = list(filter(None, [describe.held(model, varied, at, typical)]))
     if len(levels) < len(split.ids):
         notes.append(f"Lines are shown for {len(levels)} of the {len(split.ids):,} levels")
-    column = model.design.columns[predictor]
-    categories = pd.Index(column.span) if column.discrete else None
-    names = predictor, describe.expected_outcome(model), by
-    return plot_level_lines(levels, overall, points, categories, names, notes, ax)
+    axis = (
+        pd.Index(lines.whole_grid(fitted, predictor))
+        if lines.is_discrete(fitted, predictor)
+        else None
+    )
+    if not model.categories:
+        names = predictor, describe.expected_outcome(model), by
+        return plot_level_lines(levels, overall, points, axis, names, notes, ax)
+    if ax is not None:
+        raise ArgumentError(f"ax holds one panel, and the categories need {len(model.categories)}.")
+    axes = style.panels(len(model.categories), 2, (6.0, 3.6), sharey=True)
+    for k, (panel, category) in enumerate(zip(axes, model.categories, strict=True)):
+        own = [replace(each, mean=each.mean[:, k], draws=each.draws[:, :, k]) for each in levels]
+        typical_line = None if overall is None else overall.xs(category, level="category")
+        names = predictor, f"Probability of {category}", by
+        last = panel is axes[-1]
+        plot_level_lines(own, typical_line, None, axis, names, notes * last, panel)
+    return axes
 
 
 def sorted_effects(fitted: Fitted, block: GroupBlock, prob: float = 0.95, ax: Any = None) -> Any:
@@ -75,23 +110,38 @@ def sorted_effects(fitted: Fitted, block: GroupBlock, prob: float = 0.95, ax: An
 
 
 def predictive_check(fitted: Fitted, rng: Rng, n: int = 50, ax: Any = None) -> Any:
-    model, frame = fitted.model, fitted.data.iloc[_plotted_rows(fitted)]
+    model, frame = fitted.model, fitted.data.iloc[plotted_rows(fitted)]
     draws = select(fitted.draws, lines.spread(count(fitted.draws), n))
     simulated = prediction.predict_draws(model, draws, frame, "observation", rng)
-    outcome, observed = model.design.outcome, model.design.rows(frame).y
-    return plot_ppc(observed, simulated, outcome.name, model.family.discrete, outcome.levels, ax)
+    outcome, rows = model.design.outcome, model.design.rows(frame)
+    if rows.censored is not None:
+        return plot_censored_ppc(*turnbull(rows.y, rows.censored), simulated, outcome.name, ax)
+    return plot_ppc(rows.y, simulated, outcome.name, model.family.discrete, outcome.levels, ax)
 
 
-def _points(fitted: Fitted, predictor: str, positions: Array) -> tuple[pd.Series, Array]:
-    frame = fitted.data.iloc[positions]
-    rows = fitted.model.design.rows(frame)
-    return frame[predictor], rows.y / np.where(rows.trials > 0, rows.trials, np.nan)
-
-
-def _plotted_rows(fitted: Fitted) -> Array:
+def plotted_rows(fitted: Fitted) -> Array:
     """Each row's position as often as its weight says, thinned evenly if that makes too many."""
     order = fitted.rng().permutation(fitted.n_rows)
     ends = np.cumsum(fitted.weights[order])
     size = min(round(ends[-1]), _PLOTTED_ROWS)
     rows = order[np.searchsorted(ends, (np.arange(size) + 0.5) * ends[-1] / size)]
     return np.sort(rows)
+
+
+def _points(fitted: Fitted, predictor: str, positions: Array) -> Points:
+    frame = fitted.data.iloc[positions]
+    rows, zeros = fitted.model.design.rows(frame), np.zeros(len(frame), dtype=int)
+    y = rows.y / np.where(rows.trials > 0, rows.trials, np.nan)
+    censored = zeros if rows.censored is None else rows.censored
+    return Points(frame[predictor].to_numpy(), y, censored, zeros)
+
+
+def _observed_shares(points: Points, discrete: bool, n_categories: int) -> Points:
+    """Of each category, at each value of the predictor or in bins of equally many rows."""
+    x = pd.Series(points.x)
+    if not discrete and x.nunique() > _SHARE_BINS:
+        x = x.groupby(pd.qcut(x, _SHARE_BINS, labels=False, duplicates="drop")).transform("mean")
+    shares = pd.crosstab(x, points.y.astype(int), normalize="index")
+    shares = shares.reindex(columns=range(n_categories), fill_value=0)
+    at, category = shares.index.repeat(n_categories), np.tile(range(n_categories), len(shares))
+    return Points(at.to_numpy(), shares.to_numpy().ravel(), 0 * category, category)

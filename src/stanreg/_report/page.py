@@ -15,10 +15,11 @@ from stanreg._plots.diagram import plot_diagram
 from stanreg._plots.intervals import plot_intervals
 from stanreg._post import intervals
 from stanreg._post.classical import HIGH_VIF, variance_inflation
-from stanreg._post.explained import error_r2
+from stanreg._post.explained import error_r2, has_residuals
 from stanreg._post.fitted import Fitted
 from stanreg._report import describe, display, figures
 from stanreg._report.priors import restated_priors
+from stanreg._report.stated import stated_model
 from stanreg._types import PathLike
 
 _MOST_LINES, _MOST_BARS, _MOST_FACTORS = 6, 30, 6
@@ -30,10 +31,10 @@ def write_report(fitted: Fitted, summary: pd.DataFrame, path: PathLike) -> None:
         "formula": model.design.formula,
         "heading": describe.heading(fitted)[1:],
         "words": describe.in_words(model),
-        "stated": str(model.stated),
+        "stated": str(stated_model(model)),
         "notes": describe.notes(model),
         "cautions": fitted.cautions,
-        "diagram": _picture(plot_diagram(model.stated)),
+        "diagram": _picture(plot_diagram(stated_model(model))),
         "estimates": display.estimates(summary).assign(prior=restated_priors(model).to_numpy()),
         "footnotes": display.footnotes(summary),
         "diagnostics": fitted.diagnostics,
@@ -67,7 +68,7 @@ def _slopes(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
     terms = block.terms
     if not terms.slopes:
         return {}, []
-    columns = np.flatnonzero(terms.reported)[terms.intercept :]
+    columns = np.flatnonzero(terms.reported & ~terms.is_intercept).tolist()
     units = [np.linalg.norm(block.basis.loadings(column)[1]) for column in columns]
     slopes = fitted.draws[block.name][:, columns] / units
     table = intervals.describe(slopes, terms.slopes, 0.95, "eti").rename(
@@ -106,12 +107,13 @@ def _lines(fitted: Fitted, clearest: list[str]) -> dict[str, Any]:
 
 
 def _checks(fitted: Fitted) -> dict[str, Any]:
-    vif = variance_inflation(fitted.model.population.terms, fitted.problem().observed.quadratic)
+    vif = variance_inflation(
+        fitted.model.population.terms.plain, fitted.problem().observed.quadratic
+    )
     return {
         "vif": vif.sort_values(ascending=False),
         "ppc": _picture(figures.predictive_check(fitted, fitted.rng())),
-        "r2": error_r2(fitted),
-    }
+    } | ({"r2": error_r2(fitted)} if has_residuals(fitted) else {})
 
 
 def _picture(axes: Any) -> str:

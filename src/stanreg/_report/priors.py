@@ -1,5 +1,7 @@
 """Each parameter's prior, restated in the data's units."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,22 +9,27 @@ from stanreg._model.group_block import GroupBlock
 from stanreg._model.model import Model
 from stanreg._model.population_block import PopulationBlock
 from stanreg._model.smooth_block import SmoothBlock
-from stanreg._model.stated import LKJ, cut_at_zero
 from stanreg._probability.distributions import LocationScale, Normal
 from stanreg._probability.scalar import Scalar
 from stanreg._probability.statement import number
+from stanreg._report.stated import LKJ, stated_model
 from stanreg._types import Array
 
 
 def restated_priors(model: Model) -> pd.Series:
-    columns = np.flatnonzero(model.population.terms.reported).tolist()
-    texts = [_of_coefficient(model.population, column) for column in columns]
+    texts = [
+        _of_coefficient(block, column)
+        for block in model.population_blocks
+        for column in np.flatnonzero(block.terms.reported).tolist()
+    ]
+    if model.cut_names:
+        texts = [*texts[1:], *["shares ~ Dirichlet(1)"] * len(model.cut_names)]
     for block in model.multilevel:
         if isinstance(block, GroupBlock):
             texts += _of_group(block)
         else:
             texts += [_of_sd(block, scalar, block.unit) for scalar in block.scalars]
-    texts += [_of_scalar(model, scalar) for scalar in model.scalars]
+    texts += [_of_scalar(model, scalar) for scalar in model.reported_scalars]
     return pd.Series(texts, model.parameters, name="prior")
 
 
@@ -50,22 +57,23 @@ def _of_group(block: GroupBlock) -> list[str]:
 
 
 def _of_sd(block: GroupBlock | SmoothBlock, scalar: Scalar, unit: float) -> str:
-    assert isinstance(scalar.prior, LocationScale)
-    prior = block.chosen.get(scalar.name) or scalar.prior.rescaled(0, unit)
-    return cut_at_zero(prior, scalar.name).right_side()
+    prior = block.chosen.get(scalar.name) or scalar.prior.times(unit)
+    return prior.statement(scalar.name, 0).right_side()
 
 
 def _parts(block: PopulationBlock, column: int) -> tuple[Array, Array]:
     """The intercept's prior is given where it is stated: at the predictors' means."""
     places, loadings = block.basis.loadings(column)
-    if block.terms.intercept and column == 0:
-        return np.zeros(1, int), np.array([block.basis.unit])
+    if block.terms.is_intercept[column] and (own := places < block.prior.n_intercepts).any():
+        return places[own], loadings[own]
     return places, loadings
 
 
 def _of_coefficient(block: PopulationBlock, column: int) -> str:
     """A sum gets the shape of its widest part, and the root of the sum of the squared scales."""
     prior, (places, loadings) = block.prior, _parts(block, column)
+    if chosen := prior.chosen.get(block.terms.names[column]):
+        return chosen.prior.statement("beta").with_bounds()
     scales = np.abs(loadings) * prior.scale[places]
     widest = places[np.argmax(scales)]
     distribution = prior.coefficients[widest]
@@ -81,11 +89,12 @@ def _of_coefficient(block: PopulationBlock, column: int) -> str:
 
 
 def _of_scalar(model: Model, scalar: Scalar) -> str:
-    line = scalar.statement()
-    if isinstance(scalar.prior, LocationScale) and model.unit_of(scalar) != 1:
-        line = scalar.prior.rescaled(0, model.unit_of(scalar)).statement(scalar.name, 0)
-    else:  # as the model states it, which may be by another name, such as Half-Cauchy
-        line = next(each for each in model.stated.statements if each.symbol == line.symbol)
+    unit = model.outcome_scale.unit_of(scalar.name)
+    line = replace(
+        scalar, prior=model.chosen.get(scalar.name) or scalar.prior.times(unit)
+    ).statement()
+    if scalar in model.population.prior.scalars:  # it may have another name, such as Half-Cauchy
+        line = next(each for each in stated_model(model).statements if each.symbol == line.symbol)
     return (
         line.right_side() if line.symbol == scalar.name else f"{line.symbol} ~ {line.right_side()}"
     )

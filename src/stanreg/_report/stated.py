@@ -3,52 +3,80 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from stanreg._design.roles import Roles
-from stanreg._families.family import SIGMA, Family
+from stanreg._families.family import SIGMA
 from stanreg._model.group_block import GroupBlock
+from stanreg._model.model import Model
 from stanreg._model.smooth_block import SmoothBlock
-from stanreg._priors.block_prior import BlockPrior
+from stanreg._priors.block_prior import as_given
 from stanreg._probability.distributions import Distribution, Normal
-from stanreg._probability.statement import Sketch, Statement
+from stanreg._probability.statement import StatedModel, Statement
 
 # For two effects it is flat in their correlation.
 LKJ = Distribution().statement("cor", distribution="LKJ", arguments=("1",))
 
+# For each parameter that has a formula: its intercept, its columns and its slopes.
+_SYMBOLS = (("a", "U", "gamma"), ("c", "V", "delta"), ("d", "T", "kappa"))
 
-def statements(
-    family: Family,
-    roles: Roles,
-    prior: BlockPrior,
-    smooths: Sequence[SmoothBlock],
-    groups: Sequence[GroupBlock],
-) -> list[Statement]:
-    """The likelihood, the mean, and the priors of what the mean is made of."""
+
+def stated_model(model: Model) -> StatedModel:
+    """The likelihood, the mean, the priors of its parts, and then the family's parameters."""
+    intercept = None if model.cut_names else "alpha"
+    return StatedModel(
+        [
+            *_likelihood(model),
+            *model.population.prior.statements(intercept),
+            *_of_smooths(model.smooths),
+            *_of_groups(model.groups),
+            *_of_family_scalars(model),
+            *_of_parameter_formulas(model),
+        ]
+    )
+
+
+def _likelihood(model: Model) -> list[Statement]:
+    roles, prior = model.design.roles, model.population.prior
     parts = {
-        "alpha": prior.intercept,
-        "X beta": len(prior.coefficients) > prior.intercept,
-        "f": smooths,
-        "Z u": groups,
+        "alpha": prior.n_intercepts and not model.cut_names,
+        "X beta": len(prior.coefficients) > prior.n_intercepts,
+        "f": model.smooths,
+        "Z u": model.groups,
         "offset": roles.offset,
         "log(exposure)": roles.exposure,
     }
-    likelihood, mean = family.statements(" + ".join(part for part, has in parts.items() if has))
+    outcome, *rest = model.family.statements(" + ".join(part for part, has in parts.items() if has))
     if roles.se:
-        likelihood = likelihood.with_argument(SIGMA.name, "se")
+        outcome = outcome.with_argument(SIGMA.name, "se")
     elif roles.weights_are == "precisions":
-        likelihood = likelihood.with_argument(SIGMA.name, "sigma/sqrt(weight)")
-    return [likelihood, mean, *prior.statements(), *_of_smooths(smooths), *_of_groups(groups)]
+        outcome = outcome.with_argument(SIGMA.name, "sigma/sqrt(weight)")
+    if model.design.censoring:
+        outcome = replace(outcome, note="; ".join(filter(None, [outcome.note, "censored"])))
+    return [outcome, *rest]
 
 
-def cut_at_zero(prior: Distribution, symbol: str) -> Statement:
-    """A prior for a standard deviation. Only one that is centred on zero is cut in half."""
-    location, scale = prior.arguments()["loc"], prior.arguments()["scale"]
-    if location == 0:
-        return prior.statement(symbol, 0)
-    x = np.linspace(max(location - 4 * scale, 0), max(location, 0) + 4 * scale, 201)
-    sketch = Sketch(x, np.exp(prior.log_density(x)))
-    return replace(prior.statement(symbol), distribution=f"Truncated-{prior.name}", sketch=sketch)
+def _of_family_scalars(model: Model) -> list[Statement]:
+    return [
+        as_given(replace(scalar, prior=model.chosen[scalar.name]).statement())
+        if scalar.name in model.chosen
+        else scalar.statement()
+        for scalar in model.family_scalars
+        if scalar in model.reported_scalars
+    ]
+
+
+def _of_parameter_formulas(model: Model) -> list[Statement]:
+    lines = []
+    for (name, block), symbols in zip(model.parameter_blocks.items(), _SYMBOLS, strict=False):
+        (intercept, columns, slopes), scalar, prior = (
+            symbols,
+            model.family_scalar(name),
+            block.prior,
+        )
+        parts = [intercept] * prior.n_intercepts
+        parts += [f"{columns} {slopes}"] * (len(prior.coefficients) > prior.n_intercepts)
+        value = scalar.link.stated.format(" + ".join(parts))
+        value = f"{scalar.lower_bound:g} + {value}" if scalar.lower_bound > 0 else value
+        lines += [Statement(name, None, (value,)), *prior.statements(intercept, slopes)]
+    return lines
 
 
 def _of_smooths(smooths: Sequence[SmoothBlock]) -> list[Statement]:
@@ -75,11 +103,11 @@ def _of_groups(groups: Sequence[GroupBlock]) -> list[Statement]:
 
 def _of_sds(blocks: Sequence[SmoothBlock | GroupBlock], symbol: str) -> list[Statement]:
     lines = [
-        replace(cut_at_zero(prior, symbol), label=name[len("sd(") : -1], note="in the data's units")
+        as_given(prior.statement(symbol, 0, label=name[len("sd(") : -1]))
         for block in blocks
         for name, prior in block.chosen.items()
     ]
     rest = [s.prior for block in blocks for s in block.scalars if s.name not in block.chosen]
     if rest:
-        lines.append(replace(cut_at_zero(rest[0], symbol), note="the rest" if lines else ""))
+        lines.append(rest[0].statement(symbol, 0, note="the rest" if lines else ""))
     return lines

@@ -22,13 +22,14 @@ class Document:
 def write_fit(fitted: Fitted) -> Document:
     model, provenance = fitted.model, fitted.provenance
     groups: dict[str, dict[str, Array]] = {"sample_stats": dict(fitted.sampler)}
-    terms = {block.name: block.terms.names for block in model.dense_blocks}
+    terms = {block.name: block.terms.names for block in model.blocks_with_columns}
+    standardised = {block.standardised_name for block in model.population_blocks}
     variables: dict[str, str] = {}
     for name in fitted.draws:
         variables[name] = variable_name(name, variables.values())
     draws = {}
     for name, values in fitted.draws.items():
-        group = "standardised" if name == model.population.standardised_name else "posterior"
+        group = "standardised" if name in standardised else "posterior"
         by_chain = values.reshape(fitted.chains, -1, *values.shape[1:])
         groups.setdefault(group, {})[variables[name]] = by_chain
         draws[name] = {"group": group, "variable": variables[name], "terms": terms.get(name)}
@@ -58,6 +59,8 @@ def write_fit(fitted: Fitted) -> Document:
 def _axes(model: Model, variables: dict[str, str]) -> dict[str, dict[str, list[str]]]:
     axes = {variables[model.population.name]: {"term": model.population.terms.names}}
     taken = {"term", *variables.values()}
+    for each in model.parameter_blocks.values():
+        axes[variables[each.name]] = {f"{each.name}_term": each.terms.names}
     for block in model.multilevel:
         labels, name = {}, block.terms.name
         if isinstance(block, GroupBlock):
@@ -75,7 +78,7 @@ def read_fit(document: Document) -> Fitted:
     for name, place in saved["draws"].items():
         values = groups[place["group"]][place["variable"]]
         chains, draws[name] = len(values), values.reshape(-1, *values.shape[2:])
-    for block in model.dense_blocks:
+    for block in model.blocks_with_columns:
         position = {term: j for j, term in enumerate(saved["draws"][block.name]["terms"])}
         draws[block.name] = draws[block.name].take([position[t] for t in block.terms.names], axis=1)
     made = saved["provenance"]

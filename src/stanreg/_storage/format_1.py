@@ -77,6 +77,7 @@ def _model(old: Json, terms: list[str]) -> Json:
             for product in design["products"]
         ],
         "empty": design["empty"],
+        "targets": [],
         "basis": _basis(scaling, terms, design["empty"]),
         "prior": prior,
         "requested": {"name": name, "settings": settings},
@@ -89,10 +90,13 @@ def _model(old: Json, terms: list[str]) -> Json:
             for name, column in design["columns"].items()
         },
         "roles": roles
-        | {"weights_are": roles["weights"] and "counts", "exposure": None, "se": None},
+        | {"weights_are": roles["weights"] and "counts", "exposure": None, "se": None}
+        | {"left_censored": None, "right_censored": None},
+        "censoring": {},
         "offsets": [factor_from_format_1(design["offset"])] if design["offset"] else [],
         "family": family,
         "family_scalars": _family_scalars(family, flat=name == "flat"),
+        "chosen": {},
         "predictors": {"mu": {"link": _LINKS[family], "blocks": [block]}},
         "outcome_scale": {
             "centre": scaling["y_centre"],
@@ -113,7 +117,7 @@ def _basis(scaling: Json, terms: list[str], empty: Json) -> Json:
         shifts = [-c / s for c, s in zip(scaling["x_centre"], scaling["x_scale"], strict=True)]
         places = list(range(len(terms)))
         rows[terms[0]] = {"origin": scaling["y_centre"], "places": places, "loadings": [1, *shifts]}
-    return {"size": len(terms), "unit": scaling["y_scale"], "intercept": bool(first), "terms": rows}
+    return {"size": len(terms), "unit": scaling["y_scale"], "intercepts": first, "terms": rows}
 
 
 def _standardised(coefficients: Array, scaling: Json) -> Array:
@@ -143,7 +147,7 @@ def _prior(old: Json, terms: list[str]) -> Json:
         coefficients[place], chosen[term] = prior | standardised, {"prior": prior, "place": place}
     return {
         "coefficients": coefficients,
-        "intercept": bool(first),
+        "intercepts": first,
         "slope": slope,
         "shrinkage": shrinkage,
         "chosen": chosen,
@@ -159,7 +163,7 @@ def _shrinkage(old: Json, slopes: int, has_sigma: bool) -> Json:
     tau = _scalar("tau", _student_t(1, nonzero / (slopes - nonzero) * old["unit_error"]))
     slab = {"kind": "root_inverse_gamma", "shape": 2, "scale": 2 * settings["slab_scale"] ** 2}
     return {
-        "kind": "local",
+        "kind": "horseshoe",
         "tau": tau | {"relative_to_sigma": has_sigma},
         "slab": _scalar("slab", slab),
     }
@@ -179,7 +183,13 @@ def _family_scalars(family: str, flat: bool) -> list[Json]:
 
 
 def _scalar(name: str, prior: Json, lower_bound: Any = 0) -> Json:
-    return {"name": name, "prior": prior, "lower_bound": lower_bound, "relative_to_sigma": False}
+    return {
+        "name": name,
+        "prior": prior,
+        "lower_bound": lower_bound,
+        "relative_to_sigma": False,
+        "is_probability": False,
+    }
 
 
 def _student_t(df: float, scale: float) -> Json:

@@ -1,15 +1,19 @@
 """A model as JSON. The keys are the format's own, and stay when a class's fields are renamed."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from stanreg._design.design import MEAN, Column, Design
 from stanreg._design.roles import Roles
+from stanreg._families.categories import Categories
 from stanreg._families.families import FAMILIES
 from stanreg._model.group_block import GroupBlock
-from stanreg._model.model import Block, Model, OutcomeScale, Predictor
+from stanreg._model.model import Block, Model, Predictor
+from stanreg._model.outcome_scale import OutcomeScale
 from stanreg._model.population_block import PopulationBlock
 from stanreg._model.smooth_block import SmoothBlock
-from stanreg._probability.links import link_named
+from stanreg._probability.links import LINKS
 from stanreg._storage import priors, terms
 from stanreg._storage.factors import read_factor, write_factor
 from stanreg._types import Json
@@ -28,10 +32,14 @@ def write_model(model: Model) -> Json:
             "exposure": roles.exposure,
             "trials": roles.trials,
             "se": roles.se,
+            "left_censored": roles.left_censored,
+            "right_censored": roles.right_censored,
         },
         "offsets": [write_factor(offset) for offset in design.offsets],
+        "censoring": {role: write_factor(each) for role, each in design.censoring.items()},
         "family": model.family.name,
         "family_scalars": [priors.write_scalar(scalar) for scalar in model.family_scalars],
+        "chosen": priors.write_distributions(model.chosen),
         "predictors": {
             parameter: {"link": each.link.name, "blocks": list(map(_write_block, each.blocks))}
             for parameter, each in model.predictors.items()
@@ -47,7 +55,7 @@ def write_model(model: Model) -> Json:
 
 def read_model(saved: Json) -> Model:
     predictors = {
-        parameter: Predictor(link_named(each["link"]), tuple(map(_read_block, each["blocks"])))
+        parameter: Predictor(LINKS[each["link"]], tuple(map(_read_block, each["blocks"])))
         for parameter, each in saved["predictors"].items()
     }
     roles, scale = saved["roles"], saved["outcome_scale"]
@@ -63,15 +71,22 @@ def read_model(saved: Json) -> Model:
             exposure=roles["exposure"],
             trials=roles["trials"],
             se=roles["se"],
+            left_censored=roles["left_censored"],
+            right_censored=roles["right_censored"],
         ),
         offsets=tuple(read_factor(offset) for offset in saved["offsets"]),
+        censoring={role: read_factor(each) for role, each in saved["censoring"].items()},
     )
     settings = {"trials": roles["trials"]} if roles["trials"] else {}
+    family = FAMILIES[saved["family"]](**settings, link=predictors[MEAN].link)
+    if isinstance(family, Categories):
+        family = replace(family, levels=tuple(design.outcome.levels or ()))
     return Model(
         design,
-        FAMILIES[saved["family"]](**settings, link=predictors[MEAN].link),
+        family,
         predictors,
         tuple(priors.read_scalar(scalar) for scalar in saved["family_scalars"]),
+        priors.read_distributions(saved["chosen"]),
         OutcomeScale(scale["centre"], scale["unit"], scale["sigma_unit"]),
         saved["standardize"],
     )

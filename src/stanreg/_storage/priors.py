@@ -6,33 +6,40 @@ import numpy as np
 from scipy import sparse
 
 from stanreg._priors.basis import Basis
-from stanreg._priors.block_prior import BlockPrior, Chosen, LocalScales, SharedScale
-from stanreg._priors.named import PRIORS, Informative, Prior
-from stanreg._probability.distributions import DISTRIBUTIONS, Distribution
+from stanreg._priors.block_prior import BlockPrior, Chosen
+from stanreg._priors.named import PRIORS, Informative, Prior, Weak
+from stanreg._priors.shrinkage import RegularisedHorseshoe, SharedScale, Shrinkage, VarianceShares
+from stanreg._probability import distributions, positive
+from stanreg._probability.distributions import Distribution
 from stanreg._probability.scalar import Scalar
 from stanreg._types import Json
 
 # The saved names of each distribution's arguments, in the order that its class takes them.
-_ARGUMENTS = {
-    "flat": (),
-    "normal": ("location", "scale"),
-    "student_t": ("df", "location", "scale"),
-    "laplace": ("location", "scale"),
-    "locally_scaled": ("location", "scale"),
-    "gamma": ("shape", "rate"),
-    "root_inverse_gamma": ("shape", "scale"),
-    "inverse_squared_exponential": ("rate",),
+ARGUMENTS: dict[type[Distribution], tuple[str, ...]] = {
+    Distribution: (),
+    distributions.Normal: ("location", "scale"),
+    distributions.StudentT: ("df", "location", "scale"),
+    distributions.Laplace: ("location", "scale"),
+    distributions.LocallyScaled: ("location", "scale"),
+    positive.Gamma: ("shape", "rate"),
+    positive.Exponential: ("rate",),
+    positive.LogNormal: ("location", "scale"),
+    positive.RootInverseGamma: ("shape", "scale"),
+    positive.InverseSquaredExponential: ("rate",),
+    positive.Beta: ("a", "b"),
 }
+_BY_KIND = {distribution.kind: distribution for distribution in ARGUMENTS}
 
 
 def write_distribution(distribution: Distribution) -> Json:
-    values = map(float, distribution.arguments().values())
-    arguments = zip(_ARGUMENTS[distribution.kind], values, strict=True)
-    return {"kind": distribution.kind, **dict(arguments)}
+    arguments = zip(ARGUMENTS[type(distribution)], distribution.arguments().values(), strict=True)
+    return {"kind": distribution.kind, **dict(arguments), **distribution.bounds()}
 
 
 def read_distribution(saved: Json) -> Distribution:
-    return DISTRIBUTIONS[saved["kind"]](*(saved[name] for name in _ARGUMENTS[saved["kind"]]))
+    distribution = _BY_KIND[saved["kind"]]
+    bounds = {end: saved[end] for end in ("lower", "upper") if end in saved}
+    return distribution(*(saved[name] for name in ARGUMENTS[distribution]), **bounds)
 
 
 def write_distributions(named: Mapping[str, Distribution]) -> Json:
@@ -49,28 +56,22 @@ def write_scalar(scalar: Scalar) -> Json:
         "prior": write_distribution(scalar.prior),
         "lower_bound": scalar.lower_bound if scalar.bounded else None,
         "relative_to_sigma": scalar.relative_to_sigma,
+        "is_probability": scalar.is_probability,
     }
 
 
 def read_scalar(saved: Json) -> Scalar:
     bound = -np.inf if saved["lower_bound"] is None else saved["lower_bound"]
-    return Scalar(
-        saved["name"], read_distribution(saved["prior"]), bound, saved["relative_to_sigma"]
-    )
+    prior = read_distribution(saved["prior"])
+    return Scalar(saved["name"], prior, bound, saved["relative_to_sigma"], saved["is_probability"])
 
 
 def write_prior(prior: BlockPrior) -> Json:
-    shrinkage = None
-    if isinstance(prior.shrinkage, SharedScale):
-        shrinkage = {"kind": "shared", "scale": write_scalar(prior.shrinkage.scale)}
-    elif prior.shrinkage:
-        tau, slab = write_scalar(prior.shrinkage.tau), write_scalar(prior.shrinkage.slab)
-        shrinkage = {"kind": "local", "tau": tau, "slab": slab}
     return {
         "coefficients": [write_distribution(each) for each in prior.coefficients],
-        "intercept": prior.intercept,
+        "intercepts": prior.n_intercepts,
         "slope": write_distribution(prior.slope),
-        "shrinkage": shrinkage,
+        "shrinkage": _write_shrinkage(prior.shrinkage),
         "chosen": {
             name: {"prior": write_distribution(chosen.prior), "place": chosen.place}
             for name, chosen in prior.chosen.items()
@@ -79,31 +80,49 @@ def write_prior(prior: BlockPrior) -> Json:
 
 
 def read_prior(saved: Json) -> BlockPrior:
-    shrinkage: SharedScale | LocalScales | None = None
-    if (scales := saved["shrinkage"]) and scales["kind"] == "shared":
-        shrinkage = SharedScale(read_scalar(scales["scale"]))
-    elif scales:
-        shrinkage = LocalScales(read_scalar(scales["tau"]), read_scalar(scales["slab"]))
+    shrinkage = saved["shrinkage"] and _read_shrinkage(saved["shrinkage"])
     chosen = {
         name: Chosen(read_distribution(each["prior"]), each["place"])
         for name, each in saved["chosen"].items()
     }
     coefficients = [read_distribution(each) for each in saved["coefficients"]]
     slope = read_distribution(saved["slope"])
-    return BlockPrior(coefficients, saved["intercept"], slope, shrinkage, chosen)
+    return BlockPrior(coefficients, saved["intercepts"], slope, shrinkage, chosen)
+
+
+def _write_shrinkage(scales: Shrinkage | None) -> Json | None:
+    match scales:
+        case SharedScale(scale):
+            return {"kind": "shared", "scale": write_scalar(scale)}
+        case RegularisedHorseshoe(tau, slab):
+            return {"kind": "horseshoe", "tau": write_scalar(tau), "slab": write_scalar(slab)}
+        case VarianceShares(r2, concentration, has_sigma):
+            settings = {"concentration": concentration, "relative_to_sigma": has_sigma}
+            return {"kind": "r2d2", "r2": write_scalar(r2), **settings}
+    return None
+
+
+def _read_shrinkage(saved: Json) -> Shrinkage:
+    if saved["kind"] == "shared":
+        return SharedScale(read_scalar(saved["scale"]))
+    if saved["kind"] == "horseshoe":
+        return RegularisedHorseshoe(read_scalar(saved["tau"]), read_scalar(saved["slab"]))
+    r2 = read_scalar(saved["r2"])
+    return VarianceShares(r2, saved["concentration"], saved["relative_to_sigma"])
 
 
 def write_request(requested: Prior) -> Json:
     """Its settings have the names of public arguments, which do not change."""
-    settings = requested.settings()
     if isinstance(requested, Informative):
-        settings = write_distributions(requested.chosen())
-    return {"name": requested.name, "settings": settings}
+        given, rest = write_distributions(requested.given), write_request(requested.rest)
+        return {"name": requested.name, "settings": given, "rest": rest}
+    return {"name": requested.name, "settings": requested.settings()}
 
 
 def read_request(saved: Json) -> Prior:
     if saved["name"] == Informative.name:
-        return Informative(read_distributions(saved["settings"]))
+        rest = read_request(saved["rest"]) if "rest" in saved else Weak()
+        return Informative(read_distributions(saved["settings"]), rest)
     return PRIORS[saved["name"]](**saved["settings"])
 
 
@@ -115,7 +134,12 @@ def write_basis(basis: Basis, names: list[str]) -> Json:
         name: {"origin": origin, "places": at.tolist(), "loadings": values.tolist()}
         for name, origin, at, values in zip(names, basis.origin, places, loadings, strict=True)
     }
-    return {"size": basis.size, "unit": basis.unit, "intercept": basis.intercept, "terms": terms}
+    return {
+        "size": basis.size,
+        "unit": basis.unit,
+        "intercepts": basis.n_intercepts,
+        "terms": terms,
+    }
 
 
 def read_basis(saved: Json, names: list[str]) -> Basis:
@@ -125,4 +149,4 @@ def read_basis(saved: Json, names: list[str]) -> Basis:
     rows = np.repeat(np.arange(len(terms)), [len(term["places"]) for term in terms])
     matrix = sparse.csr_array((loadings, (rows, places)), (len(terms), saved["size"]))
     origin = np.array([term["origin"] for term in terms])
-    return Basis(matrix, origin, saved["unit"], saved["intercept"])
+    return Basis(matrix, origin, saved["unit"], saved["intercepts"])

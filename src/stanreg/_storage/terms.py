@@ -17,6 +17,7 @@ def write_population(terms: Population) -> Json:
             for product in terms.products
         ],
         "empty": terms.empty,
+        "targets": list(terms.targets),
     }
 
 
@@ -26,7 +27,9 @@ def read_population(saved: Json) -> Population:
         for product in saved["products"]
     )
     factors = tuple(read_factor(factor) for factor in saved["factors"])
-    return Population(saved["intercept"], factors, products, saved["empty"])
+    return Population(
+        saved["intercept"], factors, products, saved["empty"], tuple(saved["targets"])
+    )
 
 
 def write_groups(groups: GroupTerms) -> Json:
@@ -56,6 +59,7 @@ def write_smooth(smooth: Smooth) -> Json:
         "by": None if smooth.by is None else write_factor(smooth.by),
         "splines": [_write_spline(spline) for spline in smooth.splines],
         "has_lines": smooth.has_lines,
+        "targets": list(smooth.targets),
     }
 
 
@@ -66,6 +70,7 @@ def read_smooth(saved: Json) -> Smooth:
         by=None if saved["by"] is None else read_factor(saved["by"]),
         splines=tuple(map(_read_spline, saved["splines"])),
         has_lines=saved["has_lines"],
+        targets=tuple(saved["targets"]),
     )
 
 

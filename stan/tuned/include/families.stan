@@ -1,5 +1,6 @@
-// The families. Each has a code, a function, and a branch in family_lpdf. The codes are those of
-// the records in _families/families.py, and a test holds the two lists together.
+// The families. Each has a code, a function, and a branch in log_densities. The codes are those of
+// the records in _families/, and a test holds the two lists together. A lognormal outcome comes as
+// a Gaussian one on the log scale.
 int GAUSSIAN() { return 1; }
 int STUDENT_T() { return 2; }
 int SKEW_NORMAL() { return 3; }
@@ -7,77 +8,172 @@ int BERNOULLI() { return 4; }
 int BINOMIAL() { return 5; }
 int POISSON() { return 6; }
 int NEGATIVE_BINOMIAL() { return 7; }
+int GAMMA() { return 8; }
+int WEIBULL() { return 9; }
+int BETA() { return 10; }
+int BETA_BINOMIAL() { return 11; }
+int ORDINAL() { return 12; }
+int CATEGORICAL() { return 13; }
 
-// The families' own parameters, by their place in `own`.
+// The columns of `own`, which holds the free values of the families' own parameters: log(sigma),
+// log(nu - 1), skew, log(phi), log(shape) and logit(zero). An ordinal outcome's cuts come last.
 int SIGMA() { return 1; }
 int NU() { return 2; }
 int SKEW() { return 3; }
 int PHI() { return 4; }
+int SHAPE() { return 5; }
+int ZERO() { return 6; }
+int FIRST_CUT() { return 7; }
 
-// Every function has one signature, and gives the log likelihood of some rows, each of weight one,
-// up to a constant. The linear predictor is shift + X * theta, and the function applies its link.
-// `count` is y as integers, for a discrete outcome.
-
-real gaussian_family_lpdf(data vector y, data array[] int count, data array[] int trials,
-                          data matrix X, vector shift, vector theta, vector own) {
-  return normal_id_glm_lupdf(y | X, shift, theta, own[SIGMA()]);
+// `own` has a row for each outcome, or a single row for all. What depends on it alone is computed
+// once for each of its rows, and then repeated by this.
+vector by_row(vector x, data vector y) {
+  return rows(x) == rows(y) ? x : rep_vector(x[1], rows(y));
 }
 
-real student_t_family_lpdf(data vector y, data array[] int count, data array[] int trials,
-                           data matrix X, vector shift, vector theta, vector own) {
-  return student_t_lupdf(y - shift | own[NU()], X * theta, own[SIGMA()]);
+// Every function has one signature, and gives the log density of each outcome, but for terms that
+// depend on no parameter. eta is the linear predictor.
+
+vector gaussian_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  vector[rows(own)] log_sigma = col(own, SIGMA());
+  vector[rows(y)] residual = y - (link == LOG_LINK() ? exp(eta) : eta);
+  return square(residual) .* by_row(-0.5 * exp(-2 * log_sigma), y) - by_row(log_sigma, y);
 }
 
-// The linear predictor is the mean and sigma the SD. Stan wants the location and the scale omega.
-real skew_normal_family_lpdf(data vector y, data array[] int count, data array[] int trials,
-                             data matrix X, vector shift, vector theta, vector own) {
-  real skew = own[SKEW()];
-  real standard_mean = sqrt(2 / pi()) * skew / sqrt(1 + square(skew));
-  real omega = own[SIGMA()] / sqrt(1 - square(standard_mean));
-  return skew_normal_lupdf(y - shift | X * theta - omega * standard_mean, omega, skew);
+vector student_t_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  vector[rows(own)] log_sigma = col(own, SIGMA());
+  vector[rows(own)] nu = 1 + exp(col(own, NU()));
+  vector[rows(own)] constant = lgamma(0.5 * (nu + 1)) - lgamma(0.5 * nu) - 0.5 * log(nu) - log_sigma;
+  vector[rows(y)] distance = square(y - eta) .* by_row(exp(-2 * log_sigma) ./ nu, y);
+  return by_row(constant, y) - by_row(0.5 * (nu + 1), y) .* log1p(distance);
 }
 
-real bernoulli_family_lpdf(data vector y, data array[] int count, data array[] int trials,
-                           data matrix X, vector shift, vector theta, vector own) {
-  return bernoulli_logit_glm_lupmf(count | X, shift, theta);
+// Of the skew normal with location 0 and scale 1.
+real skew_normal_mean(real skew) {
+  return sqrt(2 / pi()) * skew / sqrt(1 + square(skew));
 }
 
-real binomial_family_lpdf(data vector y, data array[] int count, data array[] int trials,
-                          data matrix X, vector shift, vector theta, vector own) {
-  return binomial_logit_glm_lupmf(count | trials, X, shift, theta);
-}
-
-real poisson_family_lpdf(data vector y, data array[] int count, data array[] int trials,
-                         data matrix X, vector shift, vector theta, vector own) {
-  return poisson_log_glm_lupmf(count | X, shift, theta);
-}
-
-real negative_binomial_family_lpdf(data vector y, data array[] int count, data array[] int trials,
-                                   data matrix X, vector shift, vector theta, vector own) {
-  real phi = own[PHI()];
-  // The fast form subtracts two log gammas of phi, which leaves only noise when phi is huge.
-  if (phi > 1e5) {
-    return neg_binomial_2_log_lpmf(count | shift + X * theta, phi);
+// eta is the mean and sigma the SD, from which the location and the scale omega follow.
+vector skew_normal_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  vector[rows(own)] skew = col(own, SKEW());
+  vector[rows(own)] standard_mean;
+  for (n in 1 : rows(own)) {
+    standard_mean[n] = skew_normal_mean(skew[n]);
   }
-  return neg_binomial_2_log_glm_lpmf(count | X, shift, theta, phi);
+  vector[rows(own)] log_omega = col(own, SIGMA()) - 0.5 * log1m(square(standard_mean));
+  vector[rows(y)] z = (y - eta) .* by_row(exp(-log_omega), y) + by_row(standard_mean, y);
+  vector[rows(y)] tilt = by_row(skew, y) .* z;
+  return log_inverse_link(PROBIT_LINK(), tilt) - 0.5 * square(z) - by_row(log_omega, y);
 }
 
-real family_lpdf(data vector y, int family, data array[] int count, data array[] int trials,
-                 data matrix X, vector shift, vector theta, vector own) {
+// Rows without events, and rows with nothing else, come in runs of their own, and need one term.
+vector binomial_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  if (max(y) == 0) {
+    return trials .* log1m_inverse_link(link, eta);
+  } else if (max(trials - y) == 0) {
+    return y .* log_inverse_link(link, eta);
+  }
+  return y .* log_inverse_link(link, eta) + (trials - y) .* log1m_inverse_link(link, eta);
+}
+
+vector poisson_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  return y .* eta - exp(eta);
+}
+
+// Past exp(25) it is a Poisson, and the gradient in phi would be rounding error.
+vector negative_binomial_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  vector[rows(own)] log_phi = fmin(col(own, PHI()), 25);
+  vector[rows(y)] phi = by_row(exp(log_phi), y);
+  vector[rows(y)] log_odds = eta - by_row(log_phi, y);
+  return y .* log_odds - (y + phi) .* log1p_exp(log_odds) - log(y + phi) - lbeta(y + 1, phi);
+}
+
+vector gamma_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  vector[rows(own)] shape = exp(col(own, SHAPE()));
+  vector[rows(y)] log_ratio = log(y) - eta;
+  return by_row(shape, y) .* (log_ratio - exp(log_ratio))
+         + by_row(shape .* col(own, SHAPE()) - lgamma(shape), y);
+}
+
+vector weibull_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  vector[rows(y)] log_hazard = by_row(exp(col(own, SHAPE())), y) .* (log(y) - eta); // cumulative
+  return log_hazard - exp(log_hazard) + by_row(col(own, SHAPE()), y);
+}
+
+vector beta_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  vector[rows(own)] phi = exp(col(own, PHI()));
+  vector[rows(y)] a = by_row(phi, y) .* inv_logit(eta);
+  vector[rows(y)] b = by_row(phi, y) .* inv_logit(-eta);
+  return a .* log(y) + b .* log1m(y) - lgamma(a) - lgamma(b) + by_row(lgamma(phi), y);
+}
+
+// Past exp(21) it is a binomial, and the difference of the two terms would be rounding error.
+vector beta_binomial_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  vector[rows(y)] phi = by_row(exp(fmin(col(own, PHI()), 21)), y);
+  vector[rows(y)] a = phi .* inv_logit(eta);
+  vector[rows(y)] b = phi .* inv_logit(-eta);
+  return lbeta(a + y, b + (trials - y)) - lbeta(a, b);
+}
+
+// The rows of a run share one category, which y numbers from 0.
+vector ordinal_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  int above = FIRST_CUT() + to_int(y[1]); // the cut above the category
+  vector[rows(y)] to_cut = own[1, above > cols(own) ? above - 1 : above] - eta;
+  if (above == FIRST_CUT()) {
+    return log_inverse_link(link, to_cut);
+  } else if (above > cols(own)) {
+    return log1m_inverse_link(link, to_cut);
+  }
+  real gap = own[1, above] - own[1, above - 1];
+  vector[rows(y)] to_cut_below = to_cut - gap;
+  if (link == PROBIT_LINK()) {
+    vector[rows(y)] log_up_to = log_inverse_link(link, to_cut);
+    return log_up_to + log1m_exp(log_inverse_link(link, to_cut_below) - log_up_to);
+  }
+  // For the other two, the difference of the distribution functions factorises.
+  vector[rows(y)] log_beyond = log1m_inverse_link(link, to_cut_below);
+  if (link == LOGIT_LINK()) {
+    return log_beyond + log_inverse_link(link, to_cut) + log1m_exp(-gap);
+  }
+  return log_beyond + log1m_exp(log_beyond * expm1(gap));
+}
+
+// eta has, row after row, the log odds of each category against the first. As above, the rows of a
+// run share one category.
+vector categorical_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+  matrix[rows(eta) %/% rows(y), rows(y)] log_odds = to_matrix(eta, rows(eta) %/% rows(y), rows(y));
+  vector[rows(y)] log_of_first = -log1p(ones_row_vector(rows(log_odds)) * exp(log_odds))';
+  if (y[1] == 0) {
+    return log_of_first;
+  }
+  return log_of_first + log_odds[to_int(y[1])]';
+}
+
+vector log_densities(int family, data vector y, data vector trials, int link, vector eta, matrix own) {
   if (family == GAUSSIAN()) {
-    return gaussian_family_lupdf(y | count, trials, X, shift, theta, own);
+    return gaussian_family(y, trials, link, eta, own);
   } else if (family == STUDENT_T()) {
-    return student_t_family_lupdf(y | count, trials, X, shift, theta, own);
+    return student_t_family(y, trials, link, eta, own);
   } else if (family == SKEW_NORMAL()) {
-    return skew_normal_family_lupdf(y | count, trials, X, shift, theta, own);
-  } else if (family == BERNOULLI()) {
-    return bernoulli_family_lupdf(y | count, trials, X, shift, theta, own);
-  } else if (family == BINOMIAL()) {
-    return binomial_family_lupdf(y | count, trials, X, shift, theta, own);
+    return skew_normal_family(y, trials, link, eta, own);
+  } else if (family == BERNOULLI() || family == BINOMIAL()) {
+    return binomial_family(y, trials, link, eta, own);
   } else if (family == POISSON()) {
-    return poisson_family_lupdf(y | count, trials, X, shift, theta, own);
+    return poisson_family(y, trials, link, eta, own);
   } else if (family == NEGATIVE_BINOMIAL()) {
-    return negative_binomial_family_lupdf(y | count, trials, X, shift, theta, own);
+    return negative_binomial_family(y, trials, link, eta, own);
+  } else if (family == GAMMA()) {
+    return gamma_family(y, trials, link, eta, own);
+  } else if (family == WEIBULL()) {
+    return weibull_family(y, trials, link, eta, own);
+  } else if (family == BETA()) {
+    return beta_family(y, trials, link, eta, own);
+  } else if (family == BETA_BINOMIAL()) {
+    return beta_binomial_family(y, trials, link, eta, own);
+  } else if (family == ORDINAL()) {
+    return ordinal_family(y, trials, link, eta, own);
+  } else if (family == CATEGORICAL()) {
+    return categorical_family(y, trials, link, eta, own);
   }
   fatal_error("no density for family ", family);
 }

@@ -2,6 +2,9 @@
 real sigma = scalar_or_one(scalars, sigma_index);
 vector[K] delta = theta - location;
 vector[K + 1] delta_and_one = append_row(delta, 1);
+if (n_following) { // that move makes up for one of the family's parameters, so the effects stay
+  delta_and_one[1 : K] -= following_slope * (free - free_centre);
+}
 if (any_learned_scale) {
   target += coefficients_log_prior(delta ./ (scale .* learned_scale), df, student, conditionally_normal, laplace)
             - sum(log(learned_scale));
@@ -9,10 +12,9 @@ if (any_learned_scale) {
   target += coefficients_log_prior(delta ./ scale, df, student, conditionally_normal, laplace);
 }
 if (n_local > 0) {
-  target += sum(local_start + z_local - log1p_exp(2 * (local_start + z_local)));
+  target += local_scales_log_prior(local_start + z_local, r2_index, concentration);
 }
-target += scalars_log_prior(scalars, free, lower_bound, scalar_kind, scalar_df, scalar_location,
-                            scalar_scale, scalar_shape, scalar_rate);
+#include include/scalars_model.stan
 for (c in 1 : n_cors) {
   target += -0.5 * square(free[cors[c]]);
   if (lkj_power[c] > 0) {

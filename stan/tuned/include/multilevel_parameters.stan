@@ -1,5 +1,5 @@
 vector[H] free = knot_values[1] + affine_map * v;
-vector[H] scalars = bounded_jacobian(free, lower_bound);
+vector[H] scalars = bounded_jacobian(free, lower_bound, upper_bound);
 vector[K] learned_scale;
 vector[K] theta;
 {
@@ -10,8 +10,8 @@ vector[K] theta;
   real sigma = scalar_or_one(scalars, sigma_index);
   learned_scale = append_row(1, scalars)[scale_place];
   if (n_local > 0) {
-    learned_scale[horseshoe] = inv_sqrt(exp(-2 * (local_start + z_local)) / square(sigma * scalars[tau_index])
-                                     + inv_square(scalars[slab_index]));
+    learned_scale[locally_scaled] = local_scales(local_start + z_local, scalars, free, unit_index,
+                                                 tau_index, slab_index, r2_index);
   }
   if (factorise) {
     matrix[K, K + 1] normal_equations = gram;
@@ -35,3 +35,4 @@ vector[K] theta;
     jacobian += K * free[sigma_index];
   }
 }
+#include include/adjustments_parameters.stan

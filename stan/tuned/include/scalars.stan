@@ -3,6 +3,8 @@
 //
 //   free = curve(v[1]) + linear_map * v,        scalar = lower_bound + exp(free).
 //
+// A probability is inv_logit(free), and a scalar without a bound is its free value.
+//
 // The curve follows approximate posterior quantiles. Whatever its knots, the map is a smooth
 // bijection with an exact Jacobian, so they decide how round the posterior looks, never what it is.
 
@@ -39,11 +41,14 @@ vector curve_jacobian(vector v, data vector knots, data array[] vector values,
   return values[left] + cubic * [t, t * t, t * t * t]' + linear_map * v;
 }
 
-// A scalar without a bound is its free value. The floor of 1e-100 keeps a ratio to a scale finite.
-vector bounded_jacobian(vector free, data vector lower_bound) {
+// The floor of 1e-100 keeps a ratio to a scale finite.
+vector bounded_jacobian(vector free, data vector lower_bound, data vector upper_bound) {
   vector[rows(free)] x = free;
   for (h in 1 : rows(free)) {
-    if (!is_inf(lower_bound[h])) {
+    if (!is_inf(upper_bound[h])) {
+      x[h] = inv_logit(free[h]);
+      jacobian += log_inv_logit(free[h]) + log1m_inv_logit(free[h]);
+    } else if (!is_inf(lower_bound[h])) {
       x[h] = lower_bound[h] + exp(free[h]) + 1e-100;
       jacobian += free[h];
     }

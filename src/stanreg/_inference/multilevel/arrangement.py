@@ -4,16 +4,18 @@ The grouping factor with the most effects is the main one. Population terms, smo
 factors make one dense block, theta. The factors that remain are the outer ones.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from stanreg._inference.multilevel.coordinates import Coordinates, Covariance
+from stanreg._inference.working_rows import WorkingRows
 from stanreg._model.group_block import GroupBlock
 from stanreg._model.problem import Problem
-from stanreg._priors.block_prior import BlockPrior, LocalScales, SharedScale
+from stanreg._priors.block_prior import BlockPrior
+from stanreg._priors.shrinkage import LocalScales, SharedScale
 from stanreg._probability.distributions import Distribution, Normal
 from stanreg._types import Array
 
@@ -78,10 +80,25 @@ class Arrangement:
         empty = sparse.csr_array((len(self.X), 0))
         return sparse.hstack([empty, *(factor.Z for factor in self.outer)], format="csr")
 
+    @cached_property
+    def is_unshrunk(self) -> Array:
+        """Whether each coefficient's prior is free of any learned scale."""
+        unshrunk = self.scale_place < 0
+        unshrunk[local_slice(self.problem)] = False
+        return unshrunk
+
+    def mixed(self, rows: WorkingRows) -> "Arrangement":
+        """With every column as the working rows take it."""
+        if rows.mixing is None:
+            return self
+        factors = [replace(factor, columns=rows.mixed(factor.columns)) for factor in self.factors]
+        main = factors[0] if factors else None
+        return replace(self, X=rows.mixed(self.X), main=main, outer=tuple(factors[1:]))
+
 
 def arrange(problem: Problem) -> Arrangement:
     model, population = problem.model, problem.prior
-    coordinates = Coordinates().with_scalars([*model.family_scalars, *population.scalars])
+    coordinates = Coordinates().with_scalars(problem.scalars)
     dense = _DenseBlock()
     places = np.full(problem.size, -1)
     if isinstance(population.shrinkage, SharedScale):
@@ -102,7 +119,8 @@ def arrange(problem: Problem) -> Arrangement:
     for block in model.groups:
         coordinates, covariance = _with_covariance(coordinates, block)
         columns = problem.scaled(block.terms.terms.matrix(problem.frame) @ block.basis)
-        factors.append(GroupFactor(block, block.terms.codes(problem.frame), columns, covariance))
+        codes = problem.long(block.terms.codes(problem.frame))
+        factors.append(GroupFactor(block, codes, columns, covariance))
     factors.sort(key=lambda factor: -factor.size)
     small = _dense_factors(factors[1:], len(dense.priors))
     for factor in small:
@@ -112,7 +130,7 @@ def arrange(problem: Problem) -> Arrangement:
         problem,
         coordinates,
         X=np.hstack(dense.columns) if len(dense.columns) > 1 else dense.columns[0],
-        prior=BlockPrior(dense.priors, population.intercept, population.slope),
+        prior=replace(population, coefficients=dense.priors),
         scale_place=np.concatenate(dense.places),
         slices=dense.slices,
         main=factors[0] if factors else None,
@@ -133,7 +151,7 @@ def _dense_factors(factors: list[GroupFactor], columns: int) -> list[GroupFactor
     return chosen
 
 
-def horseshoe_slice(problem: Problem) -> slice:
+def local_slice(problem: Problem) -> slice:
     """The coefficients of theta that have local scales."""
     local = isinstance(problem.prior.shrinkage, LocalScales)
     return slice(problem.prior.unshrunk, problem.size) if local else slice(0, 0)

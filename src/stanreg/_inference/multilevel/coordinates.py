@@ -65,6 +65,10 @@ class Coordinates:
         bounds = np.array([scalar.lower_bound for scalar in self.scalars])
         return np.flatnonzero(np.isfinite(bounds)), bounds[np.isfinite(bounds)]
 
+    @cached_property
+    def _probabilities(self) -> Array:
+        return np.flatnonzero([scalar.is_probability for scalar in self.scalars])
+
     def place(self, name: str) -> int:
         return self.names.index(name)
 
@@ -92,6 +96,7 @@ class Coordinates:
         """The values along the last axis, where a standard deviation keeps its sign."""
         values, (places, bounds) = free.copy(), self._bounded
         values[..., places] = bounds + np.exp(free[..., places])
+        values[..., self._probabilities] = special.expit(free[..., self._probabilities])
         values[..., self.sds] = self.units * np.sinh(free[..., self.sds])
         values[..., self.cors] = special.erf(free[..., self.cors] / np.sqrt(2))
         return values

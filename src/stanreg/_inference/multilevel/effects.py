@@ -31,7 +31,8 @@ def read_draws(fit: LaplaceFit, output: StanOutput, main_scores: Callable[[slice
         coordinates.signed(output["free"]),
     )
     scalars = dict(zip(coordinates.names, output["scalars"].T, strict=True))
-    draws = {scalar.name: scalars[scalar.name] for scalar in model.scalars}
+    own = arrangement.problem.own
+    draws = own.gathered({s.name: scalars[s.name] for s in arrangement.problem.scalars})
     draws |= {name: scalars[name] for smooth in model.smooths for name in smooth.parameters}
     for block in model.dense_blocks:
         draws[block.standardised_name] = theta[:, arrangement.slices[block.name]]
@@ -48,6 +49,10 @@ def read_draws(fit: LaplaceFit, output: StanOutput, main_scores: Callable[[slice
 
     sigma = scalars.get("sigma", np.ones(len(theta)))
     delta = np.column_stack([theta - arrangement.prior.location, np.ones(len(theta))])
+    if following := fit.following:  # the effects do not answer that move
+        delta[:, :-1] -= (
+            output["free"][:, : len(own.scalars)] - following.centre
+        ) @ following.slopes.T
     for factor in arrangement.factors:
         kind = np.float64 if len(theta) * factor.size <= _MOST_IN_DOUBLE else np.float32
         draws[factor.block.name] = np.empty((len(theta), *factor.shape), kind)
@@ -68,9 +73,7 @@ def read_draws(fit: LaplaceFit, output: StanOutput, main_scores: Callable[[slice
         if arrangement.outer:
             scores = delta[some] @ outer_scores
             parts = zip(arrangement.outer, information, spans, strict=True)
-            outer = [
-                fill(f, some, own, scores[:, span], z_outer[some, span]) for f, own, span in parts
-            ]
+            outer = [fill(f, some, h, scores[:, span], z_outer[some, span]) for f, h, span in parts]
             score -= (equations.crossed @ np.hstack(outer).T).T
         fill(arrangement.main, some, equations.main_information, score, main_scores(some))
     return model.with_absolute_scalars(draws)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from stanreg._inference.multilevel.arrangement import Arrangement, GroupFactor
+from stanreg._inference.working_rows import WorkingRows
 from stanreg._types import Array
 
 _MOST_ITERATIONS = 200
@@ -44,11 +45,13 @@ class Equations:
     crossed: sparse.csr_array  # Z_main' Z_outer
 
     @classmethod
-    def of(cls, arrangement: Arrangement, y: Array, weights: Array) -> "Equations":
-        """`y` is less what the priors' locations predict, so theta enters as its distance delta."""
-        columns = np.column_stack([arrangement.X, y])
+    def of(cls, arrangement: Arrangement, rows: WorkingRows) -> "Equations":
+        """What the priors' locations predict is taken from the outcome, so that theta enters as its
+        distance delta from them."""
+        mixed, weights = arrangement.mixed(rows), rows.weights
+        columns = np.column_stack([mixed.X, rows.outcome - mixed.X @ arrangement.prior.location])
         weighted = columns * weights[:, None]
-        main, Z_outer = arrangement.main, arrangement.Z_outer
+        main, Z_outer = mixed.main, mixed.Z_outer
         Z_main = main.Z if main else Z_outer
         outer_gram = crossed = sparse.csr_array((0, 0))
         if arrangement.outer:
@@ -60,7 +63,7 @@ class Equations:
             gram=columns.T @ weighted,
             main_information=main.information(weights) if main else np.zeros((0, 0, 0)),
             main_cross=Z_main.T @ weighted,
-            outer_information=[factor.information(weights) for factor in arrangement.outer],
+            outer_information=[factor.information(weights) for factor in mixed.outer],
             outer_cross=Z_outer.T @ weighted,
             outer_gram=outer_gram,
             crossed=crossed,

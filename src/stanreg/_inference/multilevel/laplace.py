@@ -16,7 +16,9 @@ from stanreg._inference.multilevel.arrangement import Arrangement
 from stanreg._inference.multilevel.coordinates import Coordinates
 from stanreg._inference.multilevel.equations import Equations
 from stanreg._inference.multilevel.working_model import Solution, WorkingModel
-from stanreg._inference.scoring import Start, laplace, working_outcome
+from stanreg._inference.own_mode import Following, conditional_mode, root_and_following
+from stanreg._inference.scoring import Start, even_leverage
+from stanreg._inference.working_rows import WorkingRows, working_rows
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
@@ -35,6 +37,7 @@ class LaplaceFit:
     root: Array  # lower triangular, of their covariance
     solution: Solution
     eta: Array
+    following: Following | None
 
     @property
     def arrangement(self) -> Arrangement:
@@ -55,7 +58,7 @@ class LaplaceFit:
             self.solution,
             self.working.coordinates,
         )
-        family_free = self.free[: len(problem.model.family_scalars)]
+        family_free = self.free[: len(problem.own.scalars)]
         equations, prior = self.working.equations, self.arrangement.prior
         effects_penalty = equations.effects_penalty(solution.reduced, solution.delta)
         scales = solution.prior_sd / self.working.stand_in_sd
@@ -70,7 +73,7 @@ class LaplaceFit:
     def of_population(self) -> Approximation:
         """For the population terms alone, with all the other blocks integrated out."""
         problem, solution = self.arrangement.problem, self.solution
-        size, n_family = problem.size, len(problem.model.family_scalars)
+        size, n_family = problem.size, len(problem.own.scalars)
         gram = solution.reduced.gram.copy()
         others = np.arange(size, len(gram) - 1)
         gram[others, others] += (solution.sigma / solution.prior_sd[others]) ** 2
@@ -93,17 +96,17 @@ class LaplaceFit:
 def fit_laplace(arrangement: Arrangement, start: Start) -> LaplaceFit:
     """The mode that is reached from a start for the population terms and the family's scalars."""
     problem, coordinates = arrangement.problem, arrangement.coordinates
-    gaussian, n_family = problem.family.quadratic_likelihood, len(start.family_free)
+    gaussian, n_family = problem.gaussian, len(start.family_free)
     varied = np.arange(0 if gaussian else n_family, len(coordinates.scalars))
     free = np.zeros(len(coordinates.scalars))
     free[:n_family], free[coordinates.sds] = start.family_free, np.arcsinh(_FIRST_SD)
     theta = np.r_[start.theta, np.zeros(arrangement.X.shape[1] - problem.size)]
-    eta, family_root = problem.eta(start.theta), np.eye(n_family)
-    equations, spread = None, None
+    eta, equations, spread, own = problem.eta(start.theta), None, None, None
     for step in range(_MOST_ROUNDS):
         if equations is None or not gaussian:
-            equations, weights = _working_equations(arrangement, eta, free[:n_family])
-        sigma = problem.point(eta, free[:n_family]).get("sigma", 1.0)
+            rows = _working_rows(problem, eta, free[:n_family])
+            equations = Equations.of(arrangement, rows)
+        sigma = problem.noise(free[:n_family])
         coordinates, free = coordinates.with_units(_sd_units(equations, coordinates, sigma), free)
         working = WorkingModel(equations, coordinates, _stand_in_sd(arrangement, theta, sigma))
         spread = working.spreads(free, varied, spread)
@@ -114,37 +117,42 @@ def fit_laplace(arrangement: Arrangement, start: Start) -> LaplaceFit:
         change = _eta(working, solution) - eta
         eta = eta + _damped(problem, change)
         if n_family and not gaussian:
-            free[:n_family], family_root = _family_scalars(working, solution, eta, free[:n_family])
+            with np.errstate(all="ignore"):
+                leverage = even_leverage(problem, _fitted_df(working, solution))
+                own = conditional_mode(problem, eta, free[:n_family], leverage)
+            free[:n_family] = own.free
         moved = np.max(np.abs(free - previous)[varied] / spread, initial=0)
-        misfit = np.max(np.abs(change) * np.sqrt(weights)) / solution.sigma
+        misfit = np.max(np.abs(rows.mixed(change)) * np.sqrt(rows.weights)) / solution.sigma
         stand_ins = np.log(_stand_in_sd(arrangement, theta, sigma) / working.stand_in_sd)
         settled = np.abs(stand_ins[arrangement.prior.is_student_t]).max(initial=0) < _SETTLED / 3
         if step and settled and moved < 3 * _SETTLED and (gaussian or misfit < _SETTLED / 3):
             break
-    assert spread is not None
-    root = np.zeros((len(free), len(free)))
-    root[:n_family, :n_family] = family_root
+    assert spread is not None and equations is not None
+    root, following = np.zeros((len(free), len(free))), None
+    if own:
+        precision = equations.gram[:-1, :-1] / sigma**2 + np.diag(solution.prior_sd**-2)
+        follows = arrangement.is_unshrunk.copy()
+        follows[arrangement.prior.bounded] = False
+        with np.errstate(all="ignore"):
+            root[:n_family, :n_family], following = root_and_following(
+                problem, eta, own, arrangement.X, precision, follows
+            )
     spread = working.spreads(free, varied, working.spreads(free, varied, spread))
     root[np.ix_(varied, varied)] = working.covariance_root(free, varied, spread)
-    return LaplaceFit(working, free, root, working.solve(free), eta)
+    return LaplaceFit(working, free, root, working.solve(free), eta, following)
 
 
-def _working_equations(
-    arrangement: Arrangement, eta: Array, free: Array
-) -> tuple[Equations, Array]:
-    problem = arrangement.problem
-    y, weights = problem.observed.y, problem.observed.weights
-    if not problem.family.quadratic_likelihood:
-        y, weights = working_outcome(problem, eta, free)
-    return Equations.of(
-        arrangement, y - arrangement.X @ arrangement.prior.location, weights
-    ), weights
+def _working_rows(problem: Problem, eta: Array, free: Array) -> WorkingRows:
+    if problem.gaussian:
+        return WorkingRows(problem.observed.y, problem.observed.weights)
+    with np.errstate(all="ignore"):
+        return working_rows(problem, eta, free)
 
 
 def _eta(working: WorkingModel, solution: Solution) -> Array:
     arrangement = working.arrangement
     theta = arrangement.prior.location + solution.delta
-    eta = arrangement.problem.observed.offset + arrangement.X @ theta
+    eta = arrangement.problem.offset + arrangement.X @ theta
     if arrangement.main:
         main, outer = working.equations.effects(solution.reduced, solution.delta)
         eta += arrangement.main.Z @ main + arrangement.Z_outer @ outer
@@ -159,9 +167,9 @@ def _damped(problem: Problem, change: Array) -> Array:
 
 def _stand_in_sd(arrangement: Arrangement, theta: Array, sigma: float) -> Array:
     problem, prior = arrangement.problem, arrangement.prior
-    sd, population = prior.stand_in_sd(theta), slice(0, problem.size)
+    sd = prior.stand_in_sd(theta)
     if not problem.prior.proper:
-        sd[population] = _FLAT_SD * (1 + sigma + np.abs(theta[population]))
+        sd[prior.is_flat] = _FLAT_SD * (1 + sigma + np.abs(theta[prior.is_flat]))
     if has_laplace_prior(problem):
         sd[problem.prior.unshrunk : problem.size] *= np.sqrt(2)  # the SD of a Laplace
     return sd
@@ -179,31 +187,18 @@ def _sd_units(equations: Equations, coordinates: Coordinates, sigma: float) -> A
             place: levels[:, a, a].mean() for a, place in enumerate(factor.covariance.sds)
         }
     errors = [sigma / np.sqrt(max(information[place], 1e-300)) for place in coordinates.sds]
-    prior_scales = [
-        coordinates.scalars[place].prior.arguments()["scale"] for place in coordinates.sds
-    ]
+    prior_scales = [coordinates.scalars[place].prior_median for place in coordinates.sds]
     return np.minimum(errors, prior_scales)
 
 
-def _family_scalars(
-    working: WorkingModel, solution: Solution, eta: Array, start: Array
-) -> tuple[Array, Array]:
-    """Given eta. Fitted effects make the rows look less scattered than they are, which is made up
-    for by the degrees of freedom that they take."""
-    problem, reduced = working.arrangement.problem, solution.reduced
+def _fitted_df(working: WorkingModel, solution: Solution) -> float:
+    """The effective number of coefficients and effects."""
+    reduced = solution.reduced
     covariances = [reduced.main_covariance, *reduced.outer_covariance]
     information = [working.equations.main_information, *reduced.outer_information]
-    fitted_df = sum(np.sum(c * h) for c, h in zip(covariances, information, strict=True))
-    fitted_df += np.trace(np.linalg.solve(solution.root @ solution.root.T, reduced.gram[:-1, :-1]))
-
-    def log_density(free: Array) -> float:
-        with np.errstate(all="ignore"):
-            mean_information = np.mean(problem.family.information(eta, problem.point(eta, free)))
-            value = problem.log_likelihood(eta, free) - 0.5 * fitted_df * np.log(mean_information)
-            value += sum(map(lambda s, x: s.log_density(x), problem.model.family_scalars, free))
-        return float(np.nan_to_num(value, nan=-np.inf))
-
-    return laplace(log_density, start, step=min(0.5, problem.n_observations**-0.5))
+    of_effects = sum(np.sum(c * h) for c, h in zip(covariances, information, strict=True))
+    of_theta = np.linalg.solve(solution.root @ solution.root.T, reduced.gram[:-1, :-1])
+    return float(of_effects + np.trace(of_theta))
 
 
 def _refuse_exact_fit(problem: Problem, solution: Solution) -> None:

@@ -7,19 +7,20 @@ import numpy as np
 from scipy import sparse
 
 from stanreg._engine.records import StanOutput
+from stanreg._inference.adjustments import bounds_data, following_data
 from stanreg._inference.job import ADAPTIVE, CAREFUL, QUICK, Job, check_cells
-from stanreg._inference.multilevel.arrangement import horseshoe_slice
+from stanreg._inference.multilevel.arrangement import local_slice
 from stanreg._inference.multilevel.effects import outer_score, read_draws
 from stanreg._inference.multilevel.equations import with_signs
 from stanreg._inference.multilevel.laplace import LaplaceFit
-from stanreg._inference.program_data import TUNED, parameters_data
+from stanreg._inference.program_data import LOG_SCALE_SD, TUNED, parameters_data
 from stanreg._model.draws import Draws
+from stanreg._priors.shrinkage import LocalScales
 from stanreg._types import Array, Rng
 
 MOST_FACTORISED = 200  # coefficients whose Cholesky factor is taken at every gradient
 _FEW_LEVELS = 12  # with more, the SDs are known well enough for theta's curvature to be frozen
 _MOST_GRAM_CHANGE = 1_000_000  # numbers
-_LOG_SCALE_SD = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,12 @@ def main_levels(fit: LaplaceFit) -> MainLevels:
 
 def multilevel_data(fit: LaplaceFit, levels: MainLevels) -> dict[str, Any]:
     arrangement, coordinates = fit.arrangement, fit.working.coordinates
-    centred, local_start = _with_horseshoe_start(fit)
+    centred, local_start = _with_local_start(fit)
+    prior, root = arrangement.prior, fit.solution.root / fit.solution.sigma
     return (
-        parameters_data(arrangement.prior, coordinates.scalars, centred.curve)
+        parameters_data(prior, coordinates.scalars, centred.curve)
+        | following_data(fit.following, arrangement.problem.own.names, coordinates.names)
+        | bounds_data(prior, fit.theta, lambda: root @ root.T, arrangement.is_unshrunk)
         | _factors_data(fit, levels)
         | _dense_data(fit, levels)
         | {
@@ -78,15 +82,17 @@ def compressed_rows(name: str, matrix: sparse.csr_array) -> dict[str, Any]:
     }
 
 
-def _with_horseshoe_start(fit: LaplaceFit) -> tuple[LaplaceFit, Array]:
+def _with_local_start(fit: LaplaceFit) -> tuple[LaplaceFit, Array]:
     """Each local scale starts where it would let its coefficient be as the ridge estimates it."""
-    size = np.abs(fit.theta[horseshoe_slice(fit.arrangement.problem)])
-    if not len(size):
-        return fit, size
-    free, root, tau = fit.free.copy(), fit.root.copy(), fit.working.coordinates.place("tau")
-    free[tau] -= 1  # the ridge's scale has to cover the large slopes too
-    root[tau, tau] = max(root[tau, tau], _LOG_SCALE_SD)
-    local_start = np.log(np.maximum(size / np.exp(free[tau]) / fit.solution.sigma, 1))
+    problem = fit.arrangement.problem
+    if not isinstance(scales := problem.prior.shrinkage, LocalScales):
+        return fit, np.zeros(0)
+    local = local_slice(problem)
+    unit = problem.prior.scale[local] * (fit.solution.sigma if scales.relative_to_sigma else 1)
+    places = [fit.working.coordinates.place(scalar.name) for scalar in scales.scalars]
+    free, root = fit.free.copy(), fit.root.copy()
+    free[places], local_start = scales.start(np.abs(fit.theta[local]) / unit)
+    root[places, places] = np.maximum(root[places, places], LOG_SCALE_SD)
     return replace(fit, free=free, root=root), local_start
 
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanreg._inference.multilevel.arrangement import Arrangement, horseshoe_slice
+from stanreg._inference.multilevel.arrangement import Arrangement, local_slice
 from stanreg._inference.multilevel.coordinates import Coordinates
 from stanreg._inference.multilevel.equations import Equations, Reduced
+from stanreg._priors.shrinkage import LocalScales
 from stanreg._types import Array
 
 _FIRST_SPREAD = 0.2  # a guess at the posterior SD of a free scalar
@@ -42,8 +43,13 @@ class WorkingModel:
         signed = self.coordinates.signed(free) if signed is None else signed
         sigma = signed[self.coordinates.place("sigma")] if problem.sigma else 1.0
         prior_sd = self.stand_in_sd * np.abs(np.append(signed, 1)[arrangement.scale_place])
-        if (local := horseshoe_slice(problem)).stop:  # a ridge of scale tau stands in for it
-            prior_sd[local] *= sigma * signed[self.coordinates.place("tau")]
+        if isinstance(scales := problem.prior.shrinkage, LocalScales):  # a ridge stands in for them
+            local, overall = (
+                prior_sd[local_slice(problem)],
+                free[self.coordinates.place(scales.scalars[0].name)],
+            )
+            local *= np.exp(scales.log_typical_scale(overall, len(local)))
+            local *= sigma if scales.relative_to_sigma else 1
         prior_sd = np.maximum(prior_sd, 1e-100)
         reduced = self.equations.reduce(
             [f.covariance.root(signed) / sigma for f in arrangement.factors]

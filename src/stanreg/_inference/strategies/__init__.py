@@ -1,5 +1,8 @@
 """One module for each way to sample. Each says when it `applies`, and makes a `job`."""
 
+from collections.abc import Iterator
+from types import ModuleType
+
 from stanreg._inference.job import Job
 from stanreg._inference.modes import Landscape
 from stanreg._inference.strategies import (
@@ -8,12 +11,16 @@ from stanreg._inference.strategies import (
     marginal_ridge,
     mixture,
     multilevel,
+    reweighted,
+    reweighted_prior,
     whitened,
 )
 from stanreg._model.problem import Problem
 
+# These sample a stand-in. They give no job where that is hopeless, and their draws may be rejected.
+REWEIGHTED_STRATEGIES = (reweighted, reweighted_prior)
 # The more special come first. `literal` runs only when it is asked for.
-TUNED_STRATEGIES = (
+EXACT_STRATEGIES = (
     marginal_multilevel,
     multilevel,
     marginal_ridge,
@@ -23,6 +30,22 @@ TUNED_STRATEGIES = (
 )
 
 
+def tuned_jobs(problem: Problem, landscape: Landscape) -> Iterator[tuple[str, Job]]:
+    """With their strategies' names, in the order in which to try them. The last is always right."""
+    for strategy in REWEIGHTED_STRATEGIES:
+        if strategy.applies(problem, landscape) and (job := strategy.job(problem, landscape)):
+            yield _name(strategy), job
+    yield _name(_exact_strategy(problem, landscape)), choose_job(problem, landscape)
+
+
 def choose_job(problem: Problem, landscape: Landscape) -> Job:
-    strategy = next(each for each in TUNED_STRATEGIES if each.applies(problem, landscape))
-    return strategy.job(problem, landscape)
+    """For Stan to sample the posterior itself."""
+    return _exact_strategy(problem, landscape).job(problem, landscape)
+
+
+def _exact_strategy(problem: Problem, landscape: Landscape) -> ModuleType:
+    return next(each for each in EXACT_STRATEGIES if each.applies(problem, landscape))
+
+
+def _name(strategy: ModuleType) -> str:
+    return strategy.__name__.rpartition(".")[2]

@@ -30,8 +30,9 @@ def check_applies(problem: Problem) -> None:
     counted = model.design.roles.weights_are in (None, "counts")
     plain = (
         counted
+        and model.family == problem.family
         and not model.multilevel
-        and problem.prior.intercept
+        and problem.prior.n_intercepts
         and not (problem.observed.weights % 1).any()
     )
     if not (plain and problem.conjugate and model.population.requested.name in _PROGRAMS):

@@ -17,7 +17,8 @@ _STABLE = 1e5  # the condition number up to which the least-squares estimate rep
 
 def applies(problem: Problem, landscape: Landscape) -> bool:
     mixed = has_local_scales(problem) or landscape.prior_conflict is not None
-    return mixed and problem.conjugate and len(problem.quadratic.u) <= MOST_ROWS
+    integrates = problem.conjugate and not len(problem.prior.bounded)
+    return mixed and integrates and len(problem.quadratic.u) <= MOST_ROWS
 
 
 def job(problem: Problem, landscape: Landscape) -> Job:

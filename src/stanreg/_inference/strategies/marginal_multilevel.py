@@ -18,7 +18,7 @@ from stanreg._types import Array, Rng
 
 
 def applies(problem: Problem, landscape: Landscape) -> bool:
-    return landscape.laplace_fit is not None and problem.family.quadratic_likelihood
+    return landscape.laplace_fit is not None and problem.gaussian
 
 
 def job(problem: Problem, landscape: Landscape) -> Job:

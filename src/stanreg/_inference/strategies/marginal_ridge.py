@@ -34,7 +34,8 @@ def job(problem: Problem, landscape: Landscape) -> Job:
     def read(output: StanOutput, rng: Rng) -> Draws:
         scalars = read_scalars(output, curve)
         z = rng.standard_normal((len(scalars["sigma"]), len(spectrum.prior_mean)))
-        beta = spectrum.beta(scalars["lambda"][:, None], scalars["sigma"][:, None], z)
+        scale = scalars["lambda"][:, None] if "lambda" in scalars else 1.0
+        beta = spectrum.beta(scale, scalars["sigma"][:, None], z)
         theta = np.hstack([output["alpha"], beta])
         return scalars | {problem.model.population.standardised_name: theta}
 

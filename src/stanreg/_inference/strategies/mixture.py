@@ -4,7 +4,9 @@ import numpy as np
 
 from stanreg._inference.job import ADAPTIVE, Job
 from stanreg._inference.modes import Landscape
-from stanreg._inference.program_data import rows_data, single_level_rows, tuned_job
+from stanreg._inference.program_data import tuned_job
+from stanreg._inference.reweighting.stand_in import StandIn
+from stanreg._inference.rows_data import single_level_data
 from stanreg._inference.scale_mixture import has_local_scales, scale_mixture_data
 from stanreg._model.problem import Problem
 
@@ -16,10 +18,10 @@ def applies(problem: Problem, landscape: Landscape) -> bool:
     return has_local_scales(problem) or contradicted
 
 
-def job(problem: Problem, landscape: Landscape) -> Job:
+def job(problem: Problem, landscape: Landscape, stand_in: StandIn | None = None) -> Job:
     approximation = landscape.approximation
     data, curve = scale_mixture_data(problem, landscape)
-    data |= rows_data(problem, single_level_rows(problem, approximation), curve)
+    data |= single_level_data(problem, approximation, curve, stand_in)
     if problem.size > MOST_WHITENED:
         n_alpha = approximation.spectrum.n_alpha
         data |= {"whiten": False, "gram": np.zeros((0, 0)), "score": [], "A": n_alpha}

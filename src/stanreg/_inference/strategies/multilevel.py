@@ -5,7 +5,7 @@ from scipy import sparse
 from stanreg._inference.job import Job
 from stanreg._inference.modes import Landscape
 from stanreg._inference.multilevel import program_data
-from stanreg._inference.program_data import all_rows, rows_data, rows_in_order
+from stanreg._inference.rows_data import long_order, rows_data, rows_in_order
 from stanreg._model.problem import Problem
 
 
@@ -19,7 +19,9 @@ def job(problem: Problem, landscape: Landscape) -> Job:
     arrangement = fit.arrangement
     order = rows_in_order(problem, fit.eta, landscape.approximation.family_mode)
     data = program_data.multilevel_data(fit, program_data.main_levels(fit))
-    data |= rows_data(problem, all_rows(problem, arrangement.X, order), fit.curve)
+    data |= rows_data(problem, arrangement.X, order, fit.curve)
+    order = long_order(problem, order)
+    data["row_offset"] = problem.offset[order]
     Z = arrangement.Z_outer
     if arrangement.main:
         Z = sparse.hstack([arrangement.main.Z, Z], format="csr")[order]

@@ -6,7 +6,9 @@ from stanreg._engine.records import Nuts
 from stanreg._inference.approximation import has_laplace_prior
 from stanreg._inference.job import ADAPTIVE, QUICK, Job
 from stanreg._inference.modes import Landscape
-from stanreg._inference.program_data import parameters_data, rows_data, single_level_rows, tuned_job
+from stanreg._inference.program_data import parameters_data, tuned_job
+from stanreg._inference.reweighting.stand_in import StandIn
+from stanreg._inference.rows_data import single_level_data
 from stanreg._inference.scale_mixture import has_local_scales
 from stanreg._model.problem import Problem
 
@@ -17,12 +19,11 @@ def applies(problem: Problem, landscape: Landscape) -> bool:
     return not has_local_scales(problem)
 
 
-def job(problem: Problem, landscape: Landscape) -> Job:
+def job(problem: Problem, landscape: Landscape, stand_in: StandIn | None = None) -> Job:
     approximation = landscape.approximation
     spectrum, curve = approximation.spectrum, approximation.curve
-    data = parameters_data(problem.prior, problem.model.scalars, curve) | rows_data(
-        problem, single_level_rows(problem, approximation), curve
-    )
+    data = parameters_data(problem.prior, problem.scalars, curve)
+    data |= single_level_data(problem, approximation, curve, stand_in)
     data |= {
         "A": spectrum.n_alpha,
         "alpha_estimate": spectrum.alpha_estimate,
@@ -44,6 +45,7 @@ def _quick_attempt(problem: Problem) -> list[Nuts]:
     if has_laplace_prior(problem):
         # Crossing its kink costs acceptance but cannot diverge, so longer steps pay.
         return [replace(QUICK, acceptance=0.75)]
-    if len(problem.observed.y) > _ROWS_FOR_NORMALITY * problem.size:
+    many_rows = problem.n_rows > _ROWS_FOR_NORMALITY * problem.size
+    if many_rows and not len(problem.prior.bounded):
         return [replace(QUICK, warmup=60, acceptance=0.77)]
     return [QUICK]

@@ -1,0 +1,233 @@
+"""Families for a count: of events out of trials, or with no upper limit."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from stanreg._errors import ArgumentError
+from stanreg._families.amounts import beta_shapes
+from stanreg._families.family import PHI, Family, Point
+from stanreg._probability.links import ComplementaryLogLog, CumulativeLink, Link, Log, Logit, Probit
+from stanreg._types import Array, Rng
+
+_LOG = Log()
+
+
+@dataclass(frozen=True)
+class Events(Family):
+    """A number of events out of a number of trials."""
+
+    link: CumulativeLink = field(default=Logit(), kw_only=True, repr=False)
+    other_links = (Probit(), ComplementaryLogLog())
+    discrete = has_fused_form = True
+
+    def log_density(self, y: Any, at: Point) -> Array:
+        eta, misses = at["eta"], at["trials"] - y
+        if self.link == Logit():  # the same, at half the cost
+            return _log_choose(y, misses) + y * eta - at["trials"] * np.logaddexp(0, eta)
+        of_events, of_misses = y * self.link.log_cdf(eta), self.link.log_survival(eta)
+        return _log_choose(y, misses) + of_events + misses * np.where(misses > 0, of_misses, 0)
+
+    def sample(self, rng: Rng, at: Point) -> Array:
+        trials = np.asarray(at["trials"], dtype=int)
+        return rng.binomial(trials, self.link.inverse(at["eta"])).astype(float)
+
+    def information(self, y: Array, at: Point) -> Any:
+        link, eta = self.link, at["eta"]
+        if link == Logit():
+            return at["trials"] * special.expit(eta) * special.expit(-eta)
+        eta = np.clip(eta, -700, 700)
+        log_variance = link.log_cdf(eta) + link.log_survival(eta)
+        return at["trials"] * np.exp(2 * link.log_density(eta) - log_variance)
+
+    def mean(self, at: Point) -> Array:
+        return at["trials"] * self.link.inverse(at["eta"])
+
+    def impossible(self, y: Array, trials: Array) -> Array:
+        return (y < 0) | (y > trials) | (y % 1 != 0)
+
+    def recession(self, y: Array, trials: Array) -> Array:
+        return (y == trials) * 1.0 - (y == 0)
+
+    def typical_mean(self, y: Array, trials: Array, weights: Array) -> float:
+        events, total = weights @ y, weights @ trials
+        return float((events + 0.5) / (total + 1) if events in (0, total) else events / total)
+
+    def pseudo_sigma(self, mean: float) -> float:
+        slope = np.exp(self.link.log_density(self.link.apply(mean)))
+        return float(np.sqrt(mean * (1 - mean)) / slope)
+
+
+@dataclass(frozen=True)
+class Bernoulli(Events):
+    name, code, stated = "bernoulli", 4, ("Bernoulli", "mu")
+    support = "0 and 1, True and False, or two labels"
+    takes_labels = True
+
+    def _outline(self) -> tuple[Array, Point]:
+        return np.arange(2.0), {"eta": 0.8, "trials": 1}
+
+
+@dataclass(frozen=True)
+class _WithTrials(Events):
+    trials: str = ""
+    support = "whole numbers from 0 to the row's trials"
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.trials, str) and self.trials):
+            raise ArgumentError(
+                f"The {self.name} family needs the name of the column of trials: "
+                f"family=sr.{type(self).__name__}(trials='column') (--trials column)."
+            )
+
+    @property
+    def trials_column(self) -> str:
+        return self.trials
+
+
+@dataclass(frozen=True)
+class Binomial(_WithTrials):
+    """The family for a count of events out of a known number of trials.
+
+    Parameters
+    ----------
+    trials
+        The name of the column that holds each row's number of trials.
+    """
+
+    name, code, stated = "binomial", 5, ("Binomial", "trials", "mu")
+
+
+@dataclass(frozen=True)
+class BetaBinomial(_WithTrials):
+    """The family for events out of trials that vary more than a binomial's.
+
+    Each row has its own chance of an event, from a beta distribution whose shapes add up to `phi`.
+
+    Parameters
+    ----------
+    trials
+        The name of the column that holds each row's number of trials.
+    """
+
+    name, code, stated = "beta_binomial", 11, ("Beta-binomial", "trials", "mu", "phi")
+    parameters = (PHI,)
+    other_links = ()  # type: ignore[assignment]
+    has_fused_form = False
+
+    def log_density(self, y: Any, at: Point) -> Array:
+        (a, b), misses = beta_shapes(at), at["trials"] - y
+        rising = _log_rising(a, y) + _log_rising(b, misses) - _log_rising(at["phi"], at["trials"])
+        return _log_choose(y, misses) + rising
+
+    def sample(self, rng: Rng, at: Point) -> Array:
+        trials = np.asarray(at["trials"], dtype=int)
+        return rng.binomial(trials, rng.beta(*beta_shapes(at))).astype(float)
+
+    def information(self, y: Array, at: Point) -> Any:
+        return None
+
+
+@dataclass(frozen=True)
+class Counts(Family):
+    """A count with no upper limit."""
+
+    link: Link = field(default=_LOG, kw_only=True, repr=False)
+    discrete = orthogonal = has_fused_form = True
+    support = "whole numbers from 0 to 2**31 - 2"
+
+    def log_chance_of_zero(self, at: Point) -> Array:
+        raise NotImplementedError
+
+    def sample_above_zero(self, rng: Rng, at: Point) -> Array:
+        """A count is that of the events in one unit of time. Given that there is one, draw the
+        time of the first, and then count those that follow it."""
+        raise NotImplementedError
+
+    def impossible(self, y: Array, trials: Array) -> Array:
+        # Stan's integers have 32 bits, and it adds one to a count.
+        return (y < 0) | (y > 2**31 - 2) | (y % 1 != 0)
+
+    def recession(self, y: Array, trials: Array) -> Array:
+        return -1.0 * (y == 0)
+
+    def typical_mean(self, y: Array, trials: Array, weights: Array) -> float:
+        return float(weights @ y / weights.sum() or 0.5 / (weights.sum() + 1))
+
+    def pseudo_sigma(self, mean: float) -> float:
+        return mean**-0.5
+
+    def _log_chance_of_none_before_first(self, rng: Rng, at: Point) -> Array:
+        """The chance of no event up to the time of the first is uniform, above that of zero."""
+        return np.log1p(rng.random(at["eta"].shape) * np.expm1(self.log_chance_of_zero(at)))
+
+
+@dataclass(frozen=True)
+class Poisson(Counts):
+    name, code, stated = "poisson", 6, ("Poisson", "mu")
+
+    def log_density(self, y: Any, at: Point) -> Array:
+        return y * at["eta"] - self.mean(at) - special.gammaln(y + 1)
+
+    def log_chance_of_zero(self, at: Point) -> Array:
+        return -self.mean(at)
+
+    def sample(self, rng: Rng, at: Point) -> Array:
+        return _poisson_draws(rng, self.mean(at))
+
+    def sample_above_zero(self, rng: Rng, at: Point) -> Array:
+        remaining = self.mean(at) + self._log_chance_of_none_before_first(rng, at)
+        return 1 + _poisson_draws(rng, np.maximum(remaining, 0))
+
+    def information(self, y: Array, at: Point) -> Any:
+        return self.mean(at)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Counts):
+    """With variance mu + mu**2 / phi."""
+
+    name, code, stated = "negative_binomial", 7, ("Neg-binomial", "mu", "phi")
+    parameters = (PHI,)
+
+    def log_density(self, y: Any, at: Point) -> Array:
+        phi = at["phi"]
+        log_odds = at["eta"] - np.log(phi)
+        log_choose = -np.log(y + phi) - special.betaln(y + 1, phi)
+        return log_choose + y * log_odds - (y + phi) * np.logaddexp(0, log_odds)
+
+    def log_chance_of_zero(self, at: Point) -> Array:
+        return -at["phi"] * np.logaddexp(0, at["eta"] - np.log(at["phi"]))
+
+    def sample(self, rng: Rng, at: Point) -> Array:
+        frailty = rng.gamma(at["phi"], 1 / at["phi"], at["eta"].shape)
+        # In logarithms, since a product could be infinity times zero.
+        return _poisson_draws(rng, _LOG.inverse(at["eta"] + _LOG.apply(frailty)))
+
+    def sample_above_zero(self, rng: Rng, at: Point) -> Array:
+        # A first event at time t leaves a frailty of Gamma(phi + 1, phi + mu * t), so the rest
+        # have a rate of Gamma(phi + 1, 1) times (phi + mu) / (phi + mu * t) - 1.
+        phi, log_none = at["phi"], self._log_chance_of_none_before_first(rng, at)
+        log_ratio = np.maximum(log_none - self.log_chance_of_zero(at), 0) / phi
+        with np.errstate(over="ignore"):
+            rate = rng.gamma(phi + 1, 1, at["eta"].shape) * np.expm1(log_ratio)
+        return 1 + _poisson_draws(rng, rate)
+
+    def information(self, y: Array, at: Point) -> Any:
+        return at["phi"] * special.expit(at["eta"] - np.log(at["phi"]))
+
+
+def _poisson_draws(rng: Rng, rate: Array) -> Array:
+    # Beyond NumPy's limit, a Poisson count equals its rate to nine digits.
+    return np.where(rate < 1e18, rng.poisson(np.fmin(rate, 1e18)), rate)
+
+
+def _log_choose(events: Any, misses: Any) -> Array:
+    return -np.log1p(events + misses) - special.betaln(events + 1, misses + 1)
+
+
+def _log_rising(x: Any, count: Any) -> Array:
+    """log(x (x + 1) ... (x + count - 1)). A difference of log gammas would cancel for a huge x."""
+    return special.gammaln(count + 1) - special.betaln(x, count + 1) - np.log(x + count)

@@ -1,0 +1,1 @@
+"""Draws from a stand-in for the posterior, made the true one's by importance weights."""

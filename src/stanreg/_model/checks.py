@@ -1,0 +1,123 @@
+"""Parts of a model that do not go together, and outcomes that a family cannot have."""
+
+import numpy as np
+import pandas as pd
+
+from stanreg._design.columns import row_name
+from stanreg._design.design import MEAN, Design, Rows
+from stanreg._design.groups import GroupTerms
+from stanreg._design.learn_groups import MOST_EFFECTS_PER_LEVEL
+from stanreg._design.roles import Roles
+from stanreg._errors import ArgumentError, DataError, FormulaError, listing
+from stanreg._families.advice import suitable_family
+from stanreg._families.categories import MOST_CATEGORIES, Categories, Ordinal
+from stanreg._families.family import SIGMA, Family
+from stanreg._families.zeros import ExtraZeros
+
+MOST_OF_PARAMETERS = 200  # coefficients, in all the formulas beside the mean's
+
+
+def check_roles(roles: Roles, family: Family) -> None:
+    if roles.exposure and not family.link.multiplicative:
+        raise ArgumentError(
+            f"An exposure multiplies the mean, which needs a log link, and family {family.name!r} "
+            f"has the {family.link.name} link. To add a term to the linear predictor, use offset."
+        )
+    if roles.se and SIGMA not in family.parameters:
+        raise ArgumentError(
+            f"Known standard errors stand for sigma, and family {family.name!r} has none."
+        )
+    if roles.weights_are == "precisions" and SIGMA not in family.parameters:
+        raise ArgumentError(
+            f"Precisions divide the variance sigma**2, and family {family.name!r} has no sigma. "
+            "For counts observed over unequal times or sizes, use exposure."
+        )
+    if (roles.left_censored or roles.right_censored) and not family.censorable:
+        raise ArgumentError(
+            f"Family {family.name!r} cannot be censored. Censoring is for the continuous families: "
+            "gaussian, student_t, skew_normal, lognormal, gamma, weibull and beta."
+        )
+
+
+def check_design(design: Design, family: Family) -> None:
+    names = [] if isinstance(family, Categories) else [each.name for each in family.parameters]
+    for name in (name for name in design.blocks if name != MEAN):
+        if name not in names:
+            offered = f"It has {listing(names)}." if names else "It has none beside the mean."
+            raise FormulaError(f"Family {family.name!r} has no parameter {name!r}. {offered}")
+        if name == SIGMA.name and design.roles.se:
+            raise FormulaError("With known standard errors there is no sigma to have a formula.")
+    if (count := sum(len(t.names) for t in design.of_parameters.values())) > MOST_OF_PARAMETERS:
+        raise DataError(
+            f"The formulas for the family's parameters have {count:,} coefficients, and the limit "
+            f"is {MOST_OF_PARAMETERS}. Use fewer terms there, or merge rare levels."
+        )
+    if isinstance(family, Categories):
+        _check_categories(design, family)
+
+
+def checked_rows(design: Design, family: Family, frame: pd.DataFrame) -> Rows:
+    name, levels, rows = design.outcome.name, design.outcome.levels, design.rows(frame)
+    takes_these = isinstance(family, Categories) or (family.takes_labels and len(levels or ()) == 2)
+    if levels and not takes_these:
+        raise DataError(
+            f"The outcome {name!r} holds the labels {listing(levels)}. An outcome must be numbers, "
+            "or exactly two labels with family='bernoulli', or any number of them with "
+            "family='ordinal' or 'categorical'."
+        )
+    if (bad := family.impossible(rows.y, rows.trials)).any():
+        raise DataError(
+            f"With family {family.name!r} the outcome {name!r} must hold {family.support}, but "
+            f"{row_name(frame.index, int(np.argmax(bad)))} has {rows.y[bad][0]:.10g}. "
+            f"{suitable_family(family, rows.y, rows.trials)}"
+        )
+    return rows
+
+
+def check_fitted_outcome(design: Design, family: Family, rows: Rows) -> None:
+    name = design.outcome.name
+    if isinstance(family, ExtraZeros) and not rows.y.any():
+        raise DataError(f"The outcome {name!r} is zero in every row, so it tells of nothing else.")
+    if family.link.multiplicative and family.typical_mean(rows.y, rows.trials, rows.weights) <= 0:
+        raise DataError(
+            f"Under the log link the mean is above zero, and that of {name!r} is not. Use the "
+            "identity link, or turn the outcome's sign round."
+        )
+
+
+def check_groups(groups: GroupTerms, rows: Rows, roles: Roles, family: Family) -> None:
+    if roles.weights_are == "survey":
+        raise ArgumentError(
+            "Survey weights cannot go with group-level terms: that needs a weight for each group "
+            "and one for each row within it. Fit without the weights, with what they were based "
+            "on among the predictors."
+        )
+    one_of_few = family.takes_labels or isinstance(family, Categories)
+    has_own_noise = one_of_few or not (family.discrete or roles.se)
+    if has_own_noise and len(groups.levels) >= rows.weights.sum():
+        raise DataError(
+            f"Every row has a level of {groups.name!r} to itself, so its effects cannot be told "
+            "from the noise. Leave the term out. If each row has a known standard error, as in a "
+            "meta-analysis, name that column as se."
+        )
+    if (count := len(groups.terms.names)) > MOST_EFFECTS_PER_LEVEL:
+        raise DataError(
+            f"With an effect on each category, a level of {groups.name!r} would have {count} "
+            f"effects, and the limit is {MOST_EFFECTS_PER_LEVEL}. Merge rare categories."
+        )
+
+
+def _check_categories(design: Design, family: Categories) -> None:
+    name, count = design.outcome.name, len(design.outcome.levels or ())
+    if count < 2:
+        raise DataError(f"The outcome {name!r} has a single category in the rows used.")
+    if count > MOST_CATEGORIES:
+        raise DataError(
+            f"The outcome {name!r} has {count:,} different values, and family {family.name!r} "
+            f"takes {MOST_CATEGORIES}. Merge rare categories, or use a family for measurements."
+        )
+    if isinstance(family, Ordinal) and not design.population.intercept:
+        raise FormulaError(
+            "In an ordinal model the cuts stand for the intercept, so it cannot be removed. Leave "
+            "out the 0 or the - 1."
+        )

@@ -1,0 +1,140 @@
+"""The priors that a user gave in a dict, each matched to the parameters that its key names."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanreg._design.factor import Factor, is_declared_category
+from stanreg._design.population import Population
+from stanreg._design.targets import for_targets
+from stanreg._errors import ArgumentError, suggestion
+from stanreg._priors.named import REST
+from stanreg._probability.distributions import Distribution, LocationScale, Normal, StudentT
+from stanreg._probability.positive import Beta
+from stanreg._probability.scalar import Scalar
+
+# A prior with less of its mass within a parameter's range is surely a slip, and slow to draw from.
+_LEAST_MASS_IN_RANGE = 0.01
+_MOST_REORDERED = 4  # factors of a term whose key may name them in any order
+
+
+@dataclass(frozen=True)
+class Choices:
+    """In the user's units."""
+
+    coefficients: dict[str, LocationScale]
+    scalars: dict[str, Distribution]
+
+
+def match_priors(
+    given: Mapping[str, Distribution],
+    mean: Population,
+    of_parameters: Sequence[Population],
+    scalars: Sequence[Scalar],
+    has_cuts: bool,
+) -> Choices:
+    """A key for one coefficient overrules that for its term, and both that for the rest."""
+    names = [name for terms in (mean, *of_parameters) for name in terms.coefficients]
+    by_name = {reported_name(scalar.name, names): scalar for scalar in scalars}
+    groups = dict(_keys_for_several(mean, of_parameters))
+    known = {name: [name] for name in [*names, *by_name] if not (has_cuts and name == "Intercept")}
+    known = groups | known
+    keys = {key: _spelt_as_known(key, known, of_parameters, has_cuts) for key in given}
+    coefficients: dict[str, LocationScale] = {}
+    chosen_scalars = {}
+    for key in sorted(given, key=lambda key: (key != REST, -len(known[keys[key]]))):
+        if keys[key] in by_name:
+            scalar = by_name[keys[key]]
+            chosen_scalars[scalar.name] = _for_scalar(key, given[key], scalar)
+        else:
+            in_mean = set(known[keys[key]]) <= set(mean.coefficients)
+            coefficients |= dict.fromkeys(
+                known[keys[key]], _for_coefficient(key, given[key], in_mean)
+            )
+    return Choices({n: coefficients[n] for n in names if n in coefficients}, chosen_scalars)
+
+
+def reported_name(scalar: str, coefficients: Sequence[str]) -> str:
+    """A scalar gives way to a predictor of the same name."""
+    return f"{scalar} (parameter)" if scalar in coefficients else scalar
+
+
+def _keys_for_several(
+    mean: Population, of_parameters: Sequence[Population]
+) -> Iterator[tuple[str, list[str]]]:
+    yield REST, mean.slopes
+    for terms in (mean, *of_parameters):
+        singles = [([name], [name]) for name in terms.plain.coefficients]
+        whole = [(_spellings(factors), names) for factors, names in terms.by_term]
+        for spellings, names in whole + singles:
+            for spelling in spellings:
+                if terms is mean:  # for a categorical outcome, in every category
+                    yield spelling, for_targets(names, terms.targets)
+                for target in terms.targets:
+                    yield f"{target}~{spelling}", for_targets(names, [target])
+
+
+def _spellings(factors: Sequence[Factor]) -> list[str]:
+    """Of a term: its factors in any order, and `g` for `C(g)`."""
+    plain = [f.columns[0] if is_declared_category(f.tree) else f.name for f in factors]
+    return [
+        ":".join(order)
+        for names in ([factor.name for factor in factors], plain)
+        for order in (itertools.permutations(names) if len(names) <= _MOST_REORDERED else [names])
+    ]
+
+
+def _spelt_as_known(
+    key: str, known: Mapping[str, list[str]], of_parameters: Sequence[Population], has_cuts: bool
+) -> str:
+    if key in known:
+        return key
+    if len(alike := [k for k in known if k.replace(" ", "") == key.replace(" ", "")]) == 1:
+        return alike[0]
+    if key.startswith("cor("):
+        reason = "Correlations take no prior but LKJ(1)."
+    elif has_cuts and (key == "Intercept" or key.startswith("cut")):
+        reason = "The cuts stand for the intercept, and take no prior but the flat Dirichlet."
+    elif any((key,) == terms.targets for terms in of_parameters):
+        reason = f"It has a formula, so name its coefficients, such as '{key}~Intercept'."
+    else:
+        raise ArgumentError(
+            f"The prior names {key!r}, which is no coefficient, term or other parameter. "
+            f"{suggestion(key, [name for name in known if name != REST])}"
+        )
+    raise ArgumentError(f"There can be no prior for {key!r}. {reason}")
+
+
+def _for_coefficient(key: str, prior: Distribution, in_mean: bool) -> LocationScale:
+    if not isinstance(prior, Normal | StudentT):
+        raise ArgumentError(
+            f"The prior for {key!r} must be sr.Normal(loc, scale) or sr.StudentT(df, loc, scale), "
+            f"not {prior!r}. For a coefficient that cannot be negative, add lower=0."
+        )
+    if prior.bounds() and not in_mean:
+        raise ArgumentError(f"Only the coefficients of the mean take bounds, and not {key!r}.")
+    return prior
+
+
+def _for_scalar(key: str, prior: Distribution, scalar: Scalar) -> Distribution:
+    if not isinstance(prior, LocationScale):
+        if isinstance(prior, Beta) != scalar.is_probability or not scalar.bounded:
+            suited = "sr.Beta(a, b)" if scalar.is_probability else "sr.Normal(loc, scale)"
+            raise ArgumentError(f"{prior!r} does not suit the range of {key!r}. Use {suited}.")
+        return prior
+    own = {"lower": scalar.lower_bound, "upper": scalar.upper_bound}
+    if any(value != own[end] for end, value in prior.bounds().items()):
+        raise ArgumentError(
+            f"Only coefficients take bounds, and not {key!r}. Its prior is cut off where its own "
+            "range ends, so leave lower and upper out."
+        )
+    if prior.mass_within(*own.values()) < _LEAST_MASS_IN_RANGE:
+        where = f"below {scalar.lower_bound:g}".replace("below 0", "below zero")
+        where = "outside 0 to 1" if np.isfinite(scalar.upper_bound) else where
+        raise ArgumentError(
+            f"The prior for {key!r}, {prior!r}, has nearly all its mass {where}, where that "
+            "parameter cannot be. It is a prior for the parameter itself, not for its logarithm."
+        )
+    return type(prior)(*prior.arguments().values())

@@ -1,0 +1,67 @@
+"""The centre and the unit by which the outcome is standardised."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanreg._design.design import Rows
+from stanreg._families.family import SIGMA, Family
+from stanreg._priors.spread import mean_and_sd
+from stanreg._types import Array
+
+ABSURD = 100  # robust standard deviations from the median
+_MAD_TO_SD = 1.4826
+
+
+@dataclass(frozen=True)
+class OutcomeScale:
+    """The linear predictor is offset + centre + unit * (its standardised value).
+
+    Only an outcome with additive noise has a `unit` other than one. `sigma_unit` is the size of a
+    standardised sigma of one. It differs from `unit` under a link, and where rows have precisions.
+    """
+
+    centre: float = 0.0
+    unit: float = 1.0
+    sigma_unit: float = 1.0
+
+    def unit_of(self, parameter: str) -> float:
+        """The size, as reported, of a standardised value of one. Only sigma has units."""
+        return self.sigma_unit if parameter == SIGMA.name else 1.0
+
+
+def learn_outcome_scale(
+    rows: Rows, counts: Array, family: Family, centred: bool, known_errors: bool
+) -> OutcomeScale:
+    """`counts` are the rows' observations, and `centred` says that the terms span a constant."""
+    sampled, y = family.sampled_as, family.sampled_outcome(rows.y)
+    root_precision = float(np.sqrt(rows.precision.mean()))
+    if not sampled.additive:
+        centre = _centre_under_link(rows, counts, family) if centred else 0.0
+        if known_errors or SIGMA not in family.parameters:
+            return OutcomeScale(centre)
+        return OutcomeScale(centre, 1.0, mean_and_sd(y, counts, centred)[1] * root_precision)
+    y, used = y - rows.offset, family.informative(rows.y, rows.trials)
+    counts = counts * used
+    if family.heavy_tailed:  # absurd outcomes would swamp the standard deviation
+        distance = np.abs(y - _median(y, counts))
+        if robust_sd := _MAD_TO_SD * _median(distance, counts):
+            counts = counts * (distance <= ABSURD * robust_sd)
+    centre, unit = mean_and_sd(y, counts, centred)
+    if not known_errors:
+        return OutcomeScale(centre, unit, unit * root_precision)
+    # One precise row, or rows that agree by chance, must not make the priors narrow.
+    spread = mean_and_sd(y, rows.weights * used, centred)[1]
+    return OutcomeScale(centre, max(spread, float(np.median(rows.precision**-0.5))), 1.0)
+
+
+def _centre_under_link(rows: Rows, counts: Array, family: Family) -> float:
+    """Neither the unit of the exposure nor that of the outcome may matter."""
+    centre = -np.average(rows.offset, weights=counts)
+    if family.link.multiplicative:
+        centre += family.link.apply(family.typical_mean(rows.y, rows.trials, rows.weights))
+    return float(centre)
+
+
+def _median(values: Array, counts: Array) -> float:
+    return float(np.quantile(values, 0.5, weights=counts, method="inverted_cdf"))

@@ -1,0 +1,30 @@
+// Some families of families.stan again, by the functions of Stan's own that take all the rows in one
+// call. They are two or three times as fast, and serve where every row is an exact outcome of the
+// same weight, under the default link, and the family's parameters have no formula.
+real fused_lpdf(data vector y, int family, data array[] int count, data array[] int trials,
+                data matrix X, vector shift, vector theta, matrix own_rows) {
+  row_vector[cols(own_rows)] own = own_rows[1];
+  if (family == GAUSSIAN()) {
+    return normal_id_glm_lupdf(y | X, shift, theta, exp(own[SIGMA()]));
+  } else if (family == STUDENT_T()) {
+    return student_t_lupdf(y - shift | 1 + exp(own[NU()]), X * theta, exp(own[SIGMA()]));
+  } else if (family == SKEW_NORMAL()) {
+    real standard_mean = skew_normal_mean(own[SKEW()]);
+    real omega = exp(own[SIGMA()]) / sqrt(1 - square(standard_mean));
+    return skew_normal_lupdf(y - shift | X * theta - omega * standard_mean, omega, own[SKEW()]);
+  } else if (family == BERNOULLI()) {
+    return bernoulli_logit_glm_lupmf(count | X, shift, theta);
+  } else if (family == BINOMIAL()) {
+    return binomial_logit_glm_lupmf(count | trials, X, shift, theta);
+  } else if (family == POISSON()) {
+    return poisson_log_glm_lupmf(count | X, shift, theta);
+  } else if (family == NEGATIVE_BINOMIAL()) {
+    real phi = exp(own[PHI()]);
+    // The fast form subtracts two log gammas of phi, which leaves only noise when phi is huge.
+    if (phi > 1e5) {
+      return neg_binomial_2_log_lpmf(count | shift + X * theta, phi);
+    }
+    return neg_binomial_2_log_glm_lpmf(count | X, shift, theta, phi);
+  }
+  fatal_error("no fused density for family ", family);
+}
