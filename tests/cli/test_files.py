@@ -1,9 +1,11 @@
 """What the command line makes of a file's codes and columns."""
 
 import io
+import zipfile
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from support import command
 
@@ -53,3 +55,22 @@ def test_a_row_that_looks_like_a_total_can_be_kept(tmp_path):
     (path := tmp_path / "sums.csv").write_text("x,y\n1,2\n2,3\n3,5\n4,1\n10,11\n")
     assert "--keep-totals" in command("fit", path, "y ~ x").stderr
     assert "5 rows" in command("fit", path, "y ~ x", "--keep-totals", "--seed", 1).stdout
+
+
+def test_value_labels_name_the_levels_from_fit_to_predict(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.1, 30)
+    data = pd.DataFrame({"dose": [1, 2, 3] * 10, "y": MEANS * 10 + noise})
+    data.loc[0, "y"] = 999
+    labels = {"variable_value_labels": {"dose": {1: "none", 2: "low", 3: "high"}}}
+    pyreadstat.write_sav(data, tmp_path / "data.sav", missing_ranges={"y": [999]}, **labels)
+    words = "--prior", "flat", "--seed", 1, "--save", "m.nc", "--format", "csv"
+    summary = printed(command("fit", "data.sav", "y ~ dose", *words, cwd=tmp_path))
+    assert list(summary.index[1:3]) == ["dose[T.low]", "dose[T.high]"]
+    assert summary["mean"].tolist()[:3] == pytest.approx([10, 10, 30], abs=0.2)
+    pyreadstat.write_dta(data[2:3], tmp_path / "new.dta", **labels)
+    with zipfile.ZipFile(tmp_path / "new.zip", "w") as archive:
+        archive.write(tmp_path / "data.sav", "data.sav")
+        archive.write(tmp_path / "new.dta", "new.dta")
+    words = "--sheet", "new.dta", "--format", "csv"
+    found = printed(command("predict", "m.nc", "new.zip", *words, cwd=tmp_path))
+    assert found["mean"].tolist() == pytest.approx([MEANS[2]], abs=0.2)

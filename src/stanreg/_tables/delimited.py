@@ -37,7 +37,10 @@ def read_delimited(
         )["encoding"]
     )
     if encoding is None:
-        raise DataError("it is not text. Save it as CSV, or end its name in .xlsx or .parquet.")
+        raise DataError(
+            "it is not text. Save it as CSV, or end its name in the suffix of its format, such as "
+            ".xlsx, .parquet, .dta, .sav, .sas7bdat, .rds, .zip or .gz."
+        )
     with path.open(encoding=encoding) as file, long_cells():
         skip = (header_row or 1) - 1
         top = _first_lines(file, skip)

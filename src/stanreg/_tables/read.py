@@ -14,20 +14,17 @@ from python_calamine import CalamineError
 
 from stanreg._errors import ArgumentError, DataError, check_choice, check_integer
 from stanreg._tables import limits
+from stanreg._tables.archive import unpacked
 from stanreg._tables.cells import convert
 from stanreg._tables.delimited import read_delimited
+from stanreg._tables.formats import CATALOG, ENCODING_REMEDY, OPTIONS, Sheet, kind_of
 from stanreg._tables.parquet import read_parquet
+from stanreg._tables.stata_spss_sas import read_stata_spss_sas
 from stanreg._tables.totals import check_totals
+from stanreg._tables.variables import to_table
 from stanreg._tables.workbook import read_workbook
 from stanreg._types import PathLike
 
-_KINDS = dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook")
-_KINDS |= dict.fromkeys([".parquet", ".pq"], "Parquet")
-_OPTIONS = {
-    "text": {"sep", "decimal", "encoding", "header_row"},
-    "workbook": {"sheet", "decimal", "header_row"},
-    "Parquet": set(),
-}
 _DAMAGE = (CalamineError, pa.ArrowException, OSError, zipfile.BadZipFile, zlib.error, ParseError)
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "\\s+": " "}
 
@@ -43,7 +40,7 @@ def read_table(
     levels: Mapping[str, Collection[str]] | None = None,
     keep_totals: bool = False,
 ) -> pd.DataFrame:
-    """Read a table from a text, Excel or Parquet file.
+    """Read a table from a text, Excel, Parquet, Stata, SPSS, SAS or R file.
 
     Every option is found from the file. Where the file is ambiguous, the error names the line,
     the value and the option that settles it.
@@ -51,16 +48,20 @@ def read_table(
     Parameters
     ----------
     path
-        A workbook (.xlsx, .xlsm, .xlsb, .xls, .ods) of up to 200 MB, or up to 2 GB of Parquet
-        (.parquet, .pq) or delimited text (any other suffix).
+        A workbook (.xlsx, .xlsm, .xlsb, .xls, .ods) of up to 200 MB, an R file (.rds, .rda,
+        .RData) of up to 500 MB, or up to 2 GB of Parquet (.parquet, .pq), Stata (.dta), SPSS
+        (.sav, .zsav, .por), SAS (.sas7bdat, .xpt) or delimited text (any other suffix). Each may
+        be compressed (.gz, .bz2, .xz, .zip). The limits apply to the unpacked data.
     sep
         The character between cells, or "tab", or "space" for runs of spaces.
     decimal
         The decimal mark, "." or ",". The other is then a thousands separator.
     encoding
-        The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252.
+        The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252, or of a
+        Stata, SPSS, SAS or R file that does not state the right one.
     sheet
-        The name of a sheet, or its position counted from 1.
+        The name of a sheet, of a file in a zip archive, or of a table in an R or .xpt file, or
+        its position counted from 1.
     header_row
         The line of the file or row of the sheet that holds the names, counted from 1.
     levels
@@ -75,7 +76,8 @@ def read_table(
     pandas.DataFrame
         Numbers, booleans and text, with a default index. Dates, codes that would merge as
         numbers, and columns of numbers with a stray word stay text.
-        Parquet columns keep their types.
+        Parquet, Stata, SPSS, SAS and R columns keep their types. A column whose values all have
+        labels becomes categories in the order of their codes, and declared missing values are gaps.
 
     Raises
     ------
@@ -98,35 +100,40 @@ def read_table(
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError(f"path must be the name of a file, not a {type(path).__name__}.")
     file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises on Excel's ~$lock files)
-    kind = _KINDS.get(file.suffix.lower(), "text")
+    kind = kind_of(file)
     sep = _SEPARATORS.get(str(sep), sep)
-    _check(kind, sep=sep, decimal=decimal, encoding=encoding, sheet=sheet, header_row=header_row)
+    _check_values(sep=sep, decimal=decimal, encoding=encoding, header_row=header_row)
     known = {name.casefold(): list(map(str, texts)) for name, texts in (levels or {}).items()}
     try:
-        if not file.is_file():
-            reason = "it is a folder" if file.is_dir() else "it is not a regular file"
-            raise DataError(f"{reason if file.exists() else 'there is no such file'}.")
-        if not (size := file.stat().st_size):
-            raise DataError("it is empty.")
-        most = limits.MAX_WORKBOOK_BYTES if kind == "workbook" else limits.MAX_BYTES
-        limits.check_size(size, most, "bytes")
-        if kind == "Parquet":
-            frame = read_parquet(file)
-            places, noun = np.arange(1, len(frame) + 1), "row"
-        else:
-            if kind == "workbook":
-                grid = read_workbook(file, sheet, decimal, header_row)
+        _check_file(file)
+        with unpacked(file, sheet) as (plain, sheet):
+            _check_file(plain)
+            kind = kind_of(plain)
+            _check_apply(
+                kind,
+                sep=sep,
+                decimal=decimal,
+                encoding=encoding,
+                sheet=sheet,
+                header_row=header_row,
+            )
+            if kind in ("text", "workbook"):
+                if kind == "workbook":
+                    grid = read_workbook(plain, sheet, decimal, header_row)
+                else:
+                    grid = read_delimited(plain, sep, decimal, encoding, header_row)
+                frame = convert(grid.columns, grid.lines, grid.decimal, known)
+                places, noun = grid.lines, "line"
             else:
-                grid = read_delimited(file, sep, decimal, encoding, header_row)
-            frame = convert(grid.columns, grid.lines, grid.decimal, known)
-            places, noun = grid.lines, "line"
+                frame = _read_typed(plain, kind, sheet, encoding)
+                places, noun = np.arange(1, len(frame) + 1), "row"
         if not keep_totals:
             check_totals(frame, places, noun)
         return frame
     except DataError as error:
         reason = str(error)
     except UnicodeError as error:
-        reason = f'{error}. Name its encoding, as in encoding="cp1250" (--encoding cp1250).'
+        reason = f"{error}. {ENCODING_REMEDY}"
     except _DAMAGE as error:
         reason = getattr(error, "strerror", None) or (
             f"it is damaged, protected by a password, or not a {kind} file ({error})."
@@ -134,10 +141,37 @@ def read_table(
     raise DataError(f"Cannot read {file}: {reason}")
 
 
-def _check(kind: str, **options: object) -> None:
+def _read_typed(file: Path, kind: str, sheet: Sheet, encoding: str | None) -> pd.DataFrame:
+    """A file that states the types of its columns."""
+    if kind == "Parquet":
+        return read_parquet(file)
+    if kind == "R":
+        from stanreg._tables.r_file import read_r  # rdata takes a while to import
+
+        return to_table(read_r(file, sheet, encoding))
+    return to_table(read_stata_spss_sas(file, sheet, encoding))
+
+
+def _check_file(file: Path) -> None:
+    if not file.is_file():
+        reason = "it is a folder" if file.is_dir() else "it is not a regular file"
+        raise DataError(f"{reason if file.exists() else 'there is no such file'}.")
+    if not (size := file.stat().st_size):
+        raise DataError("it is empty.")
+    if file.suffix.lower() == CATALOG:
+        raise DataError("it holds only value labels. Read the .sas7bdat file beside it.")
+    limits.check_size(size, limits.most_bytes(kind_of(file)), "bytes")
+
+
+def _check_apply(kind: str, **options: object) -> None:
+    for name in sorted(options.keys() - OPTIONS[kind]):
+        if options[name] is not None:
+            flag = name.replace("_", "-")
+            raise ArgumentError(f"{name}= (--{flag}) does not apply to {kind} files.")
+
+
+def _check_values(**options: object) -> None:
     given = {name: value for name, value in options.items() if value is not None}
-    for name in sorted(given.keys() - _OPTIONS[kind]):
-        raise ArgumentError(f"{name}= (--{name.replace('_', '-')}) does not apply to {kind} files.")
     sep = given.get("sep", ",")
     if not (isinstance(sep, str) and len(sep) == 1 and sep.isascii() and sep not in '"\r\n\0'):
         raise ArgumentError(f'sep (--sep) must be one character, "tab" or "space", not {sep!r}.')
