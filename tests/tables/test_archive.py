@@ -157,3 +157,11 @@ def test_the_limit_is_on_the_unpacked_size(read, monkeypatch, suffix):
     assert len(read(PACKERS[suffix](b"x\n" + b"1\n" * 4_999), f"t.{suffix}")) == 4_999
     with pytest.raises(DataError, match="unpack.*10,000"):
         read(PACKERS[suffix](b"x\n" + b"1\n" * 5_000), f"t.{suffix}")
+
+
+def test_a_tiny_file_that_swells_is_stopped_early(read, monkeypatch):
+    packed = bz2.compress(b"x\n" + b"1\n" * 50_000)
+    assert len(read(packed, "t.bz2")) == 50_000
+    monkeypatch.setattr(limits, "MAX_BYTES_OF_ANY_SWELLING", 10_000)
+    with pytest.raises(DataError, match="1,000 times its size"):
+        read(packed, "t.bz2")

@@ -24,7 +24,7 @@ WRITERS = {
     "sas7bdat": pyreadstat.write_sas7bdat,
     "xpt": partial(pyreadstat.write_xport, file_format_version=5),
 }
-TABLE = pd.DataFrame({"X": [1.5, np.nan, -2, 8] * 5, "G": ["a", "bc", None, "a"] * 5})
+TABLE = pd.DataFrame({"X": [1.5, np.nan, -2, 8] * 5, "G": ["a", "bc", np.nan, "a"] * 5})
 CODES = pd.DataFrame({"pain": [3.0, 1, 2]})
 PAIN = {1: "low", 2: "mid", 3: "high"}
 CATALOG = lzma.decompress((Path(__file__).parent / "files/formats.sas7bcat.xz").read_bytes())
@@ -107,7 +107,7 @@ class TestMeaning:
             missing_ranges={"pain": [9], "age": [{"lo": 990, "hi": 999}, -1], "town": ["zz"]},
         )
         pain = pd.Categorical(["mid", None, "low"], ["low", "mid"], ordered=True)
-        expected = {"pain": pain, "age": [np.nan, 41, np.nan], "town": ["a", "b", None]}
+        expected = {"pain": pain, "age": [np.nan, 41, np.nan], "town": ["a", "b", np.nan]}
         assert_frame_equal(read_table(path), pd.DataFrame(expected))
 
     @pytest.mark.parametrize("measure", ["nominal", "ordinal", "scale", "unknown"])

@@ -4,6 +4,7 @@ import bz2
 import errno
 import gzip
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -46,12 +47,21 @@ COMPRESSIONS: dict[str, Callable[[IO[bytes]], Iterator[bytes]]] = {
 
 def blocks(file: IO[bytes], suffix: str, most: int) -> Iterator[bytes]:
     """The bytes of a file that is compressed as `suffix` says, or not at all."""
-    size = 0
+    size, most_swollen = 0, most
+    if suffix in COMPRESSIONS:
+        packed_size = file.seek(0, os.SEEK_END)
+        most_swollen = max(limits.MAX_SWELLING * packed_size, limits.MAX_BYTES_OF_ANY_SWELLING)
+        file.seek(0)
     with damage_reported():
         for block in COMPRESSIONS.get(suffix, _plain_blocks)(file):
             if (size := size + len(block)) > most:  # a stream does not state its length
                 raise DataError(
                     f"it unpacks to more than {most:,} bytes, which is the limit. {limits.REMEDY}"
+                )
+            if size > most_swollen:
+                raise DataError(
+                    f"it unpacks to more than {limits.MAX_SWELLING:,} times its size, which is "
+                    "the limit. If it is a table, unpack it first."
                 )
             yield block
 

@@ -5,6 +5,8 @@ from stanreg._errors import DataError
 MAX_BYTES = 2_000_000_000
 MAX_WORKBOOK_BYTES = 200_000_000
 MAX_R_BYTES = 500_000_000
+# Unpacking 2 GB takes many seconds. A small file that swells as no table does is stopped sooner.
+MAX_SWELLING, MAX_BYTES_OF_ANY_SWELLING = 1_000, 100_000_000
 MAX_CELLS = 250_000_000
 MAX_COLUMNS = 100_000
 MAX_CELL_CHARACTERS = 10_000_000

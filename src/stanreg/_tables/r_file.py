@@ -20,8 +20,16 @@ from stanreg._tables.variables import Variable
 _COMPRESSIONS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
 _WORKSPACE_START = b"RD"
 _OBJECT_STARTS = (b"X\n", b"A\n", b"A\r\n", b"B\n")
-# rdata meets a damaged file with whatever error the next step raises.
-_DAMAGE = (AssertionError, AttributeError, LookupError, TypeError, ValueError, OverflowError)
+# rdata meets damage, or a type of object that it lacks, with whatever error the next step raises.
+_UNREADABLE = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 
 def read_r(path: Path, sheet: Sheet, encoding: str | None) -> list[Variable]:
@@ -38,13 +46,11 @@ def read_r(path: Path, sheet: Sheet, encoding: str | None) -> list[Variable]:
         return variables_of(tables[choose(list(tables), sheet)])
     except (DataError, UnicodeError):
         raise
-    except (NotImplementedError, RecursionError) as error:
+    except _UNREADABLE:
         raise DataError(
-            f"it is damaged, or holds an object that only R can read ({error}). In R, save the "
-            'data frame alone, as in saveRDS(x, "table.rds").'
+            "it is damaged, or holds something that only R can read, as some models and functions "
+            'are. In R, save the plain table alone, as in saveRDS(data.frame(x), "table.rds").'
         ) from None
-    except _DAMAGE:
-        raise DataError("it is damaged or cut short. Copy or save it again.") from None
 
 
 def _unpack(path: Path) -> bytes:
