@@ -24,6 +24,7 @@ from stanreg._model.build import build_model
 from stanreg._model.draws import Draws
 from stanreg._model.model import Model
 from stanreg._post import prediction
+from stanreg._post.scales import Scale
 from stanreg._priors.named import as_prior
 
 KEPT = 99  # draws that each true value is ranked among
@@ -138,7 +139,7 @@ def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int]:
     found, poor = [], 0
     while len(found) < simulations:
         truth = with_effects(model, model.sample_prior(rng, 1), rng)
-        y = prediction.predict_draws(model, truth, frame, "observation", rng)[0]
+        y = prediction.predict_draws(Scale(model, truth), frame, "observation", rng)[0]
         if (outcomes := recorded(case, model, y)) is None:
             continue
         fit = sr.fit(formula, data.assign(**outcomes), seed=len(found), **options)

@@ -21,7 +21,7 @@ import stanreg as sr
 
 MOST_Z = 4.5  # over about 100 comparisons, chance passes this once in 1,500 runs
 DRAWS = 5000
-PEER_KINDS = ("weights", "groups", "smooth", "outcomes")
+PEER_KINDS = ("weights", "groups", "smooth", "outcomes", "answers")
 MOST_GAP = 0.5  # from a classical estimate, in its standard errors
 MOST_GAP_OF_A_SMOOTH = 1
 SD_RATIOS = (0.8, 1.6)
@@ -87,7 +87,8 @@ def check_against_peer(case: dict[str, Any], folder: Path) -> bool:
     if "new" in case:
         draws, most_gap = pd.DataFrame(fit.predict_draws(case["new"])), MOST_GAP_OF_A_SMOOTH
     else:
-        draws, most_gap = fit.draws[list(case["estimate"])], MOST_GAP
+        asked = getattr(fit, case["method"])(**case["call"]) if "method" in case else fit
+        draws, most_gap = asked.draws[list(case["estimate"])], MOST_GAP
     se = pd.Series(case["se"])
     gap, ratios = ((draws.mean() - pd.Series(case["estimate"])) / se).abs().max(), draws.std() / se
     scales = pd.Series(case.get("scales", {}), dtype=float)

@@ -41,6 +41,10 @@ def map_blocks(function: Callable[[Block], Result], blocks: Iterable[Block]) -> 
             yield waiting.popleft().result()
 
 
+def for_each_block(function: Callable[[Block], None], blocks: Iterable[Block]) -> None:
+    deque(map_blocks(function, blocks), maxlen=0)
+
+
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
     """BLAS's own threads would compete with ours. The limit is the process's, so it is set by the

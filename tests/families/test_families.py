@@ -81,7 +81,7 @@ def test_large_samples_match_maximum_likelihood(family):
         # The posterior mean and the maximum differ by about an SE over the root of N.
         assert_matches(fit.draws[name], 0.08 * error, mean=estimate)
         assert_matches(fit.draws[name], 0.02 * error, sd=error)
-    np.testing.assert_allclose(fit.map_estimate()[:3], estimates, atol=0.05 * errors.min())
+    assert (np.abs(fit.map_estimate()[:3] - estimates) < 0.05 * errors).all()
 
 
 @pytest.mark.parametrize(

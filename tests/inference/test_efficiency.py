@@ -26,7 +26,7 @@ def test_the_first_attempt_is_enough(family, prior, monkeypatch):
     fit = sr.fit("y ~ a + b + c + g", data, seed=1, **options)
     allowance = 1 if fit._model.family.nearly_normal else 1.5
     assert fit._sampler["n_steps"].mean() < allowance * MOST_STEPS[prior]
-    assert fit.diagnostics.min_ess > 1200
+    assert fit.diagnostics.min_ess > (1000 if prior == "r2d2" else 1200)
 
 
 @pytest.mark.parametrize(

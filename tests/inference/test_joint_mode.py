@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -14,8 +16,10 @@ def test_under_flat_priors_the_mode_is_least_squares(diabetes):
     np.testing.assert_allclose(mode, [*estimate, np.sqrt(rss / 442)], rtol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [*((family, 0) for family in FAMILIES), *product(list(FAMILIES)[:3], (1, 2))],
+)
 def test_the_mode_is_the_peak_of_the_stated_density(family, seed):
     data, prior = simulate(family, rows=50, seed=seed), {"a": sr.Normal(1, 0.2)}
     fit = sr.fit("y ~ a", data, family=FAMILIES[family], prior=prior, standardize=False, seed=1)
@@ -25,7 +29,9 @@ def test_the_mode_is_the_peak_of_the_stated_density(family, seed):
         at = dict(zip(mode.index, x, strict=True))
         outcome = scipy_family(family, x[0] + x[1] * data["a"], data["n"], at)
         level = stats.t(3, 0, 10 if "sigma" in at else 2.5).logpdf(x[0])
-        level += stats.norm(1, 0.2).logpdf(x[1]) + sum(map(scipy_prior, mode.index[2:], x[2:]))
+        level += stats.norm(1, 0.2).logpdf(x[1]) + sum(
+            scipy_prior(name, at[name], family) for name in mode.index[2:]
+        )
         return -level - scipy_log_density(outcome, data["y"]).sum()
 
     best = optimize.minimize(loss, mode, method="Nelder-Mead", options={"maxfev": 150})

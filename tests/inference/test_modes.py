@@ -90,7 +90,7 @@ def test_two_modes_of_equal_mass_are_never_called_reliable(seed):
 @pytest.mark.parametrize("terms", ["1", "a + b + c"])
 def test_a_majority_of_ties_is_refused(terms, y):
     with pytest.raises(
-        sr.ModelError, match=r"improper: 1[12]0 of the 200 outcomes are tied at [03]\..*gaussian"
+        sr.ModelError, match=r"improper: 1[12]0 of the 200 outcomes are tied at [03]\..*ordinal"
     ):
         sr.fit(f"y ~ {terms}", simulate(rows=200).assign(y=y), family="student_t")
 

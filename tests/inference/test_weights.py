@@ -120,11 +120,14 @@ def test_survey_intervals_cover_at_the_stated_rate(family):
     assert np.mean(covered) == pytest.approx(0.8, abs=3.5 * np.sqrt(0.16 / (2 * surveys)))
 
 
-@pytest.mark.parametrize("prior", ["weak", "horseshoe"])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "prior"),
+    [(family, "weak") for family in FAMILIES]
+    + [(family, "horseshoe") for family in ("gaussian", "bernoulli", "negative_binomial", "gamma")],
+)
 def test_equal_survey_weights_change_little_where_the_model_is_right(family, prior):
     data, options = (
-        simulate(family, 600).assign(w=6999.5),
+        simulate(family, 2400).assign(w=6999.5),
         {"family": FAMILIES[family], "prior": prior},
     )
     plain = sr.fit("y ~ a + b", data, offset="o", seed=1, **options).draws

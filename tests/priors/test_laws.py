@@ -206,12 +206,12 @@ def test_6_the_article_stands(prior, seed, standardize):
 )
 def test_posterior_predictions_obey_the_first_two_laws(family, prior):
     data = table(family, rows=120)
-    other = data.eval("a = 2000 + 10 * a")
+    other, constant = data.eval("a = 2000 + 10 * a"), int(family == "ordinal")
     fits = [
         sr.fit(formula, frame, family=FAMILIES.get(family, family), prior=prior, seed=seed)
         for seed, formula, frame in [
             (1, "y ~ g * a", data),
-            (2, "y ~ 0 + C(g, contr.sum) * a", other),
+            (2, f"y ~ {constant} + C(g, contr.sum) * a", other),
         ]
     ]
     first, second = (
@@ -273,7 +273,7 @@ def test_spectra_are_fitted_at_the_first_attempt():
         .assign(y=3e3 * np.diff(X[:, 40:46], 5)[:, 0] + rng.normal(size=172))
     )
     fit = sr.fit("y ~ .", data, seed=1)
-    assert (fit.provenance.stan_program, fit.provenance.sampler["metric"]) == ("whitened", "unit_e")
+    assert fit.provenance.sampler["attempt"] == 1
     gaps = (fit.draws.mean() - sr.least_squares("y ~ .", data)["estimate"]) / fit.draws.std()
     assert gaps.abs().max() < 0.2
 

@@ -9,8 +9,11 @@ import stanreg as sr
 @pytest.mark.parametrize(
     ("prior", "message"),
     [
-        (lambda: {"A": sr.Normal(0, 1)}, "'A', which is no coefficient. Did you mean 'a'"),
-        (lambda: {"a": (0, 1)}, "must be sr.Normal"),
+        (
+            lambda: {"A": sr.Normal(0, 1)},
+            "'A', which is no coefficient, term or other parameter. Did you mean 'a'",
+        ),
+        (lambda: {"a": (0, 1)}, "such as sr.Normal"),
         (lambda: sr.Normal(0, 1), "which coefficient"),
         (lambda: {"a": sr.Normal(0, -1)}, "scale must be above 0"),
         (lambda: "rigde", "Did you mean 'ridge'"),

@@ -30,14 +30,26 @@ def test_the_report_is_whole_and_its_code_repeats_the_fit(family, prior, tmp_pat
     fit = sr.fit("y ~ a + b", data, **options)
     fit.report(path := tmp_path / "report.html")
     page = Page(path)
-    for heading in ("Estimates", "Regression lines", "Collinearity", "Predictive check"):
+    for heading in ("Estimates", "Regression lines", "Collinearity", "Effects", "Checks"):
         assert heading in page.text
-    assert len(page.sources) == 5
+    assert len(page.sources) == 6 + (family != "bernoulli")
     assert all(source.startswith("data:image/png;base64,") for source in page.sources)
     monkeypatch.setattr(sr, "read_table", lambda name: data, raising=False)
     code, names = re.findall(r"(?s)<pre>(.*?)</pre>", path.read_text(encoding="utf-8"))[-1], {}
     exec(html.unescape(code), names)
     pd.testing.assert_frame_equal(names["fit"].draws, fit.draws)
+
+
+def test_the_report_leads_with_the_effects_in_the_outcomes_units_and_the_checks(tmp_path):
+    fit = sr.fit("log(y) ~ a", simulate("lognormal").eval("y = y * exp(0.3 * a**2)"), seed=1)
+    fit.report(path := tmp_path / "report.html")
+    text = Page(path).text
+    effect = re.search(r"Differences in the mean of y\..*?P\(>0\)\s*a(\d+\.\d\d)", text, re.S)
+    assert float(effect[1]) == pytest.approx(
+        fit.effects(scale="natural").draws["a"].mean(), abs=0.01
+    )
+    assert effect.end() < text.index(fit.check()["finding"]["trend"]) < text.index("Estimates")
+    assert "The model fails" in text
 
 
 def test_names_and_labels_stay_text(tmp_path):

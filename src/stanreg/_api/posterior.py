@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stanreg._errors import ArgumentError, suggestion
-from stanreg._post import diagnostics, intervals
+from stanreg._post import derived, diagnostics, intervals
 from stanreg._report import display
 from stanreg._types import Array
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Names = str | Sequence[str] | None
+_MOST_INTERVALS, _MOST_PANELS = 60, 24
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +61,26 @@ class Posterior:
         """Credible intervals: equal-tailed (`"eti"`), or shortest (`"hpd"`) with a row a piece."""
         return intervals.intervals(self._flat, self.parameters, prob, kind)
 
+    def derive(self, expressions: str | Mapping[str, str]) -> "Posterior":
+        """Draws of functions of the parameters: `"exp(x)"`, or `{"name": "a / b", ...}`.
+
+        An expression is written as a term of a formula is, and runs no code. Backticks quote a
+        parameter's name.
+        """
+        named = expressions if isinstance(expressions, Mapping) else {str(expressions): expressions}
+        if not named:
+            raise ArgumentError("derive needs at least one expression.")
+        return self._derived(
+            {
+                str(n): derived.evaluate(text, self.parameters, self._flat)
+                for n, text in named.items()
+            }
+        )
+
+    def probability(self, condition: str) -> float:
+        """The posterior probability of a condition on the parameters, such as `"a > b"`."""
+        return derived.probability(condition, self.parameters, self._flat)
+
     def to_arviz(self) -> Any:
         """The draws as the installed ArviZ takes them."""
         from stanreg._api.arviz import for_installed_arviz, posterior_groups
@@ -67,16 +88,39 @@ class Posterior:
         return for_installed_arviz(posterior_groups(self.parameters, self._values, self._sampler))
 
     def plot_intervals(
-        self, parameters: Names = None, prob: float = 0.95, ax: "Axes | None" = None
+        self,
+        parameters: Names = None,
+        prob: float = 0.95,
+        ax: "Axes | None" = None,
+        *,
+        standardize: bool = False,
+        sort: bool = False,
     ) -> "Axes":
-        """Posterior means with equal-tailed intervals."""
+        """Posterior means with equal-tailed intervals, of a fit's slopes unless others are named.
+
+        `standardize` gives a fit's slopes per standard deviation, so that their sizes can be
+        compared. `sort` puts the largest mean at the top.
+        """
+        from stanreg._plots import style
         from stanreg._plots.intervals import plot_intervals
 
-        chosen = self._choose(parameters, self._headline(), 60)
-        draws = np.column_stack([values.ravel() for values in chosen.values()])
+        chosen = self._choose(parameters, self._headline(), _MOST_INTERVALS)
+        units = self._standard_units() if standardize else dict.fromkeys(chosen, 1.0)
+        if others := [name for name in chosen if name not in units]:
+            raise ArgumentError(f"Only slopes can be standardised, and {others[0]!r} is none.")
+        draws = np.column_stack([values.ravel() / units[name] for name, values in chosen.items()])
         table = intervals.describe(draws, list(chosen), prob, "eti")
+        table = table.sort_values("mean", ascending=False, kind="stable") if sort else table
         label = f"Posterior mean and {100 * prob:g}% credible interval"
-        return plot_intervals({"": table.rename(columns={"mean": "estimate"})}, label, ax)
+        title = "Standardised coefficient" if standardize else self._title
+        tables = {"": table.rename(columns={"mean": "estimate"})}
+        ax = plot_intervals(tables, title or label, ax, self._null_value)
+        notes = [label] if title else []
+        if parameters is None and (hidden := len(self._headline()) - len(chosen)):
+            notes.append(f"Not shown: the {hidden:,} that are least clearly away from zero")
+        if notes:
+            style.caption(ax, ". ".join(notes))
+        return ax
 
     def plot_posterior(
         self,
@@ -93,14 +137,14 @@ class Posterior:
         """
         from stanreg._plots.posterior import plot_posterior
 
-        chosen = self._choose(parameters, self.parameters, 24)
+        chosen = self._choose(parameters, self.parameters, _MOST_PANELS)
         return plot_posterior(chosen, prob=prob, ref=ref, rope=rope, ax=ax)
 
     def plot_trace(self, parameters: Names = None, ax: "Axes | None" = None) -> Any:
         """Each chain's path, with divergences marked."""
         from stanreg._plots.trace import plot_trace
 
-        chosen = self._choose(parameters, self.parameters, 24)
+        chosen = self._choose(parameters, self.parameters, _MOST_PANELS)
         return plot_trace(chosen, self._sampler.get("diverging"), ax)
 
     def __repr__(self) -> str:
@@ -110,10 +154,35 @@ class Posterior:
         return display.as_html(self._page())
 
     def _page(self, prob: float = 0.95) -> display.Page:
+        summary = self.summary(prob)
+        table = display.estimates(summary, prob)
+        return display.Page([], None, [], table, self._closing(summary, prob))
+
+    def _closing(self, summary: pd.DataFrame, prob: float) -> list[str]:
         chains, draws, _ = self._values.shape
-        summary, run = self.summary(prob), f"{chains} chains of {draws:,} draws, seed {self.seed}."
-        closing = [*display.footnotes(summary, prob), run, str(self.diagnostics)]
-        return display.Page([], None, [], display.estimates(summary, prob), closing)
+        run = f"{chains} chains of {draws:,} draws, seed {self.seed}."
+        return [*display.footnotes(summary, prob), run, str(self.diagnostics)]
+
+    def _derived(
+        self, named: Mapping[str, Array], heading: Sequence[str] = (), null_value: float | None = 0
+    ) -> "Derived":
+        """From a value of each name for every draw, in order."""
+        values = np.column_stack(list(named.values())).reshape(*self._values.shape[:2], -1)
+        shared = self.seed, values.astype(float), self._sampler, self._doubts()
+        return Derived(tuple(named), *shared, tuple(heading), null_value)
+
+    @property
+    def _title(self) -> str:
+        """What the parameters are, if one phrase can say it."""
+        return ""
+
+    @property
+    def _null_value(self) -> float | None:
+        """The value that means no effect, if there is one."""
+        return 0
+
+    def _standard_units(self) -> dict[str, float]:
+        raise ArgumentError("Only the slopes of a fit can be standardised.")
 
     @property
     def _flat(self) -> Array:
@@ -161,10 +230,28 @@ class Posterior:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PartOfFit(Posterior):
-    """Further draws of a fit, which are in doubt whenever the fit's own are."""
+class Derived(Posterior):
+    """Draws that follow from another posterior's, and are in doubt whenever those are."""
 
-    _doubts_of_fit: tuple[str, ...]
+    _inherited_doubts: tuple[str, ...]
+    _heading: tuple[str, ...] = ()  # a title, and then sentences
+    _no_effect: float | None = 0
 
     def _doubts(self) -> tuple[str, ...]:
-        return self._doubts_of_fit
+        return self._inherited_doubts
+
+    @property
+    def _title(self) -> str:
+        return self._heading[0] if self._heading else ""
+
+    @property
+    def _null_value(self) -> float | None:
+        return self._no_effect
+
+    def _page(self, prob: float = 0.95) -> display.Page:
+        summary, signs = self.summary(prob), None
+        if self._heading and self._no_effect is not None:
+            above = pd.Series((self._flat > self._no_effect).mean(axis=0), summary.index)
+            signs = f"P(>{self._no_effect:g})", above
+        table = display.estimates(summary, prob, signs)
+        return display.Page(self._heading, None, [], table, self._closing(summary, prob))

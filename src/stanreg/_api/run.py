@@ -22,6 +22,16 @@ from stanreg._types import PathLike
 _MOST_DEPTH = 30  # Stan counts the steps of a draw in a 32-bit integer
 
 
+class ProgramDraws(Posterior):
+    """The draws of a Stan program, whose vectors and matrices have a column for each element."""
+
+    def to_arviz(self) -> Any:
+        """The draws as the installed ArviZ takes them. A `log_lik` is the log likelihood."""
+        from stanreg._api.arviz import for_installed_arviz, groups_of_program
+
+        return for_installed_arviz(groups_of_program(self.parameters, self._values, self._sampler))
+
+
 def run(
     program: PathLike,
     data: Mapping[str, Any] | None = None,
@@ -64,7 +74,7 @@ def run(
     if not kept:
         raise ArgumentError(f"{program} has neither parameters nor generated quantities.")
     names = tuple(output.names[index] for index in kept)
-    result = Posterior(
+    result = ProgramDraws(
         names, seed, np.ascontiguousarray(output.values[:, :, kept]), sampler_statistics(output)
     )
     warn_if_poor(result, output.exception)

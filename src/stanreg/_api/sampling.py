@@ -11,6 +11,7 @@ from stanreg._api.fit import Fit
 from stanreg._errors import check_choice, check_integer
 from stanreg._families.families import as_family
 from stanreg._families.family import Family
+from stanreg._inference.offsets import refuse_raw_exposure
 from stanreg._inference.sampling import Request, sample_posterior
 from stanreg._model.build import build_model
 from stanreg._model.problem import Problem
@@ -108,7 +109,9 @@ def fit(
         missing=missing,
     )
     request = Request(program, chains, draws, warmup, seed, progress)
-    result = Fit._of(sample_posterior(Problem(model, observed, frame), request))
+    problem = Problem(model, observed, frame)
+    refuse_raw_exposure(problem)
+    result = Fit._of(sample_posterior(problem, request))
     warn_if_poor(result)
     return result
 

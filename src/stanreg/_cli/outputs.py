@@ -43,13 +43,25 @@ def print_effects(fit: Fit, effects: Posterior, layout: str, prob: float) -> Non
         print_table(effects.summary(prob), layout)
 
 
-def print_predictions(
-    fit: Fit, data: pd.DataFrame, kind: str, groups: str, prob: float, layout: str
-) -> None:
-    table = fit.predict(data, kind, prob, groups=groups)
-    if len(blank := table.index[table["mean"].isna()].unique(0)):
-        count = f"{len(blank):,} of {len(data):,} rows"
-        warn(f"{count} have a gap, and no prediction: {listing(blank)}.")
+def print_answers(answers: Posterior, layout: str, prob: float) -> None:
+    page = answers._page(prob)
+    if layout == "table":
+        print(display.as_text(page, most_rows=None))
+    else:
+        print(display.printable("\n".join(page.opening)), file=sys.stderr)
+        print_table(answers.summary(prob), layout)
+
+
+def print_findings(findings: pd.DataFrame, layout: str) -> None:
+    if layout == "table":
+        print(findings)
+    else:
+        print_table(findings, layout)
+
+
+def print_predictions(fit: Fit, table: pd.DataFrame, n_rows: int, layout: str) -> None:
+    if len(blank := table.index[table["lower"].isna()].unique(0)):
+        warn(f"{len(blank):,} of {n_rows:,} rows have a gap, and no prediction: {listing(blank)}.")
     _name_event(fit)
     print_table(table, layout)
 

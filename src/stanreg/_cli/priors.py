@@ -8,7 +8,7 @@ import stanreg as sr
 from stanreg._errors import ArgumentError, check_choice
 from stanreg._priors.named import PRIORS, REST
 
-_CALL = r"\s*(?P<name>[\w-]+)\s*(?:\((?P<arguments>[^()]*)\))?\s*"
+_CALL = r"\s*(?P<name>[A-Za-z][\w-]*)\s*(?:\((?P<arguments>[^()]*)\))?\s*"
 _DISTRIBUTIONS: dict[str, Callable[..., Any]] = {
     "normal": sr.Normal,
     **dict.fromkeys(["t", "student_t", "studentt"], sr.StudentT),

@@ -76,6 +76,17 @@ class Design:
         return list(dict.fromkeys(column for block in blocks for column in block.columns))
 
     @property
+    def factors(self) -> list[Factor]:
+        """The expressions that the predictions depend on."""
+        found = list(self.offsets)
+        for block in (block for blocks in self.blocks.values() for block in blocks):
+            if isinstance(block, Smooth):
+                found += filter(None, [block.variable, block.by])
+            else:
+                found += (block.terms if isinstance(block, GroupTerms) else block).factors
+        return found
+
+    @property
     def grouping_columns(self) -> list[str]:
         groups = (b for blocks in self.blocks.values() for b in blocks if isinstance(b, GroupTerms))
         return list(dict.fromkeys(column for group in groups for column in group.by))

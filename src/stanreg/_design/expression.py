@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from stanreg._design.columns import level_name
 from stanreg._design.splines import BSpline, CubicSpline, PeriodicCubic, Spline, learn_bs, learn_cr
@@ -41,7 +42,12 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
         *("log", "log2", "log10", "log1p", "exp", "exp2", "expm1", "sqrt", "square", "abs"),
         *("sin", "cos", "tan", "tanh", "floor", "ceil", "sign", "minimum", "maximum", "power"),
     )
-} | {"exp10": np.frompyfunc(lambda x: np.float64(10) ** x, 1, 1), "I": np.positive}
+} | {
+    "logit": special.logit,
+    "expit": special.expit,
+    "exp10": np.frompyfunc(lambda x: np.float64(10) ** x, 1, 1),
+    "I": np.positive,
+}
 _LEARNERS: dict[str, Callable[..., Transform]] = {
     "scale": learn_scale,
     "center": learn_center,
@@ -90,6 +96,10 @@ _COMPARISONS = {
     ast.Gt: ">",
     ast.GtE: ">=",
 }
+
+
+class UnknownColumnError(FormulaError):
+    name: str
 
 
 def column_expression(name: str) -> str:
@@ -197,7 +207,9 @@ def arguments_of(function: str, source: str) -> tuple[list[str], dict[str, str]]
 
 def require(name: str, columns: Collection[str]) -> str:
     if name not in columns:
-        raise FormulaError(f"The data have no column {name!r}. {suggestion(name, columns)}")
+        error = UnknownColumnError(f"The data have no column {name!r}. {suggestion(name, columns)}")
+        error.name = name
+        raise error
     return name
 
 

@@ -82,14 +82,16 @@ class Ordinal(Categories):
         return -cuts.mean(axis=0), dict(zip(names, np.diff(cuts, axis=0), strict=True))
 
     def log_density(self, y: Any, at: Point) -> Array:
-        edges, category = self._edges(at), np.ravel(y).astype(int)
-        edges = edges.reshape(len(edges), *[-1] * (np.ndim(y) - 1))
+        edges, category = self._edges_by_row(y, at), np.ravel(y).astype(int)
         below, above = (edges[category + k] - at["eta"] for k in (0, 1))
         if self.link != Logit():
             return self._log_mass(below, above)
         # The difference of two logistic functions factorises, which is much quicker.
         of_gaps = log1m_exp(-np.diff(edges, axis=0))
         return of_gaps[category] + self.link.log_cdf(above) + self.link.log_survival(below)
+
+    def cdf(self, y: Any, at: Point) -> Array:
+        return self.link.inverse(self._edges_by_row(y, at)[np.ravel(y).astype(int) + 1] - at["eta"])
 
     def mean(self, at: Point) -> Array:
         edges = pairwise(edge - at["eta"] for edge in self._edges(at))
@@ -109,6 +111,11 @@ class Ordinal(Categories):
         infinity = np.full((1, *cuts.shape[1:]), np.inf)
         return np.concatenate([-infinity, cuts, infinity])
 
+    def _edges_by_row(self, y: Any, at: Point) -> Array:
+        """With as many axes as y, so that a choice of them broadcasts as y does."""
+        edges = self._edges(at)
+        return edges.reshape(len(edges), *[-1] * (np.ndim(y) - 1))
+
     def _log_mass(self, below: Array, above: Array) -> Array:
         """log(F(above) - F(below)), from the tail that the two are in."""
         link, upper_tail = self.link, below > 0
@@ -126,11 +133,11 @@ class Categorical(Categories):
     predicts = "chance of each category"
 
     def log_density(self, y: Any, at: Point) -> Array:
-        log_chances = special.log_softmax(self._with_first(at), axis=0)
+        log_chances = special.log_softmax(self.with_first(at["eta"]), axis=0)
         return np.take_along_axis(log_chances, np.asarray(y, dtype=int)[None], 0)[0]
 
     def mean(self, at: Point) -> Array:
-        return special.softmax(self._with_first(at), axis=0)
+        return special.softmax(self.with_first(at["eta"]), axis=0)
 
     def scores(self, y: Array, at: Point) -> Array:
         """The derivatives of the log density, as rows by eta's categories."""
@@ -148,5 +155,6 @@ class Categorical(Categories):
         ]
 
     @staticmethod
-    def _with_first(at: Point) -> Array:
-        return np.concatenate([np.zeros_like(at["eta"][:1]), at["eta"]])
+    def with_first(eta: Array) -> Array:
+        """Every category's log odds against the first, which are zero for that one."""
+        return np.concatenate([np.zeros_like(eta[:1]), eta])

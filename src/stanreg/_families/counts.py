@@ -13,6 +13,7 @@ from stanreg._probability.links import ComplementaryLogLog, CumulativeLink, Link
 from stanreg._types import Array, Rng
 
 _LOG = Log()
+_MOST_SUMMED = 200  # terms of a beta-binomial's distribution function
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Events(Family):
             return _log_choose(y, misses) + y * eta - at["trials"] * np.logaddexp(0, eta)
         of_events, of_misses = y * self.link.log_cdf(eta), self.link.log_survival(eta)
         return _log_choose(y, misses) + of_events + misses * np.where(misses > 0, of_misses, 0)
+
+    def cdf(self, y: Any, at: Point) -> Array:
+        misses, chance = at["trials"] - y, self.link.inverse(at["eta"])
+        return np.where(misses > 0, special.betaincc(y + 1, np.maximum(misses, 1), chance), 1)
 
     def sample(self, rng: Rng, at: Point) -> Array:
         trials = np.asarray(at["trials"], dtype=int)
@@ -122,6 +127,24 @@ class BetaBinomial(_WithTrials):
         rising = _log_rising(a, y) + _log_rising(b, misses) - _log_rising(at["phi"], at["trials"])
         return _log_choose(y, misses) + rising
 
+    def cdf(self, y: Any, at: Point) -> Array:
+        if np.max(y) <= _MOST_SUMMED:
+            terms = (
+                np.exp(self.log_density(np.minimum(k, y), at)) * (k <= y)
+                for k in range(int(np.max(y)) + 1)
+            )
+            return np.minimum(sum(terms), 1)
+        # There are at most y events if the row's chance is below the (y + 1)th of as many sorted
+        # uniforms as trials. Both are beta, and the quadrature is over the narrower of the two.
+        (a, b), misses = beta_shapes(at), np.maximum(at["trials"] - y, 1)
+        nodes, weights = np.polynomial.hermite_e.hermegauss(15)
+        total = 0
+        for p, weight in zip(special.ndtr(nodes), weights / weights.sum(), strict=True):
+            over_uniform = special.betainc(a, b, special.betaincinv(y + 1, misses, p))
+            over_chance = special.betaincc(y + 1, misses, special.betaincinv(a, b, p))
+            total += weight * np.where(at["trials"] > at["phi"], over_uniform, over_chance)
+        return np.where(y < at["trials"], total, 1)
+
     def sample(self, rng: Rng, at: Point) -> Array:
         trials = np.asarray(at["trials"], dtype=int)
         return rng.binomial(trials, rng.beta(*beta_shapes(at))).astype(float)
@@ -171,6 +194,9 @@ class Poisson(Counts):
     def log_density(self, y: Any, at: Point) -> Array:
         return y * at["eta"] - self.mean(at) - special.gammaln(y + 1)
 
+    def cdf(self, y: Any, at: Point) -> Array:
+        return special.gammaincc(y + 1, self.mean(at))
+
     def log_chance_of_zero(self, at: Point) -> Array:
         return -self.mean(at)
 
@@ -197,6 +223,9 @@ class NegativeBinomial(Counts):
         log_odds = at["eta"] - np.log(phi)
         log_choose = -np.log(y + phi) - special.betaln(y + 1, phi)
         return log_choose + y * log_odds - (y + phi) * np.logaddexp(0, log_odds)
+
+    def cdf(self, y: Any, at: Point) -> Array:
+        return special.betaincc(y + 1, at["phi"], special.expit(at["eta"] - np.log(at["phi"])))
 
     def log_chance_of_zero(self, at: Point) -> Array:
         return -at["phi"] * np.logaddexp(0, at["eta"] - np.log(at["phi"]))

@@ -66,6 +66,10 @@ class Family:
         """log P(Y <= y) for a `side` of -1, and log P(Y > y) for 1."""
         raise NotImplementedError
 
+    def cdf(self, y: Any, at: Point) -> Array:
+        """P(Y <= y), for a y in the support."""
+        return np.exp(self.log_tail(y, -1, at))
+
     def sample(self, rng: Rng, at: Point) -> Array:
         """An outcome for each element of eta."""
         raise NotImplementedError

@@ -69,6 +69,9 @@ class ZeroInflated(ExtraZeros):
         result = _LOG.apply(1 - at["zero"]) + self.base.log_density(y, at)
         return np.logaddexp(_LOG.apply(at["zero"]), result, out=result, where=y == 0)
 
+    def cdf(self, y: Any, at: Point) -> Array:
+        return at["zero"] + (1 - at["zero"]) * self.base.cdf(y, at)
+
     def mean(self, at: Point) -> Array:
         return (1 - at["zero"]) * self.base.mean(at)
 
@@ -82,6 +85,10 @@ class Hurdle(ExtraZeros):
     def log_density(self, y: Any, at: Point) -> Array:
         of_base = self.base.log_density(np.where(y == 0, 1, y), at) - self._log_above_zero(at)
         return np.where(y == 0, _LOG.apply(at["zero"]), _LOG.apply(1 - at["zero"]) + of_base)
+
+    def cdf(self, y: Any, at: Point) -> Array:
+        beyond = (1 - self.base.cdf(np.where(y == 0, 1, y), at)) * np.exp(-self._log_above_zero(at))
+        return 1 - (1 - at["zero"]) * np.where(y == 0, 1, beyond)
 
     def mean(self, at: Point) -> Array:
         if isinstance(self.base, Counts):

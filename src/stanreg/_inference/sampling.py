@@ -17,7 +17,6 @@ from stanreg._inference.identification import identify
 from stanreg._inference.job import CAREFUL, Job
 from stanreg._inference.merging import merged
 from stanreg._inference.modes import Landscape, explore
-from stanreg._inference.offsets import refuse_raw_exposure
 from stanreg._inference.reweighting.resampling import Verdict, systematic_resample
 from stanreg._inference.rows_data import check_rows
 from stanreg._inference.strategies import literal, tuned_jobs
@@ -49,7 +48,6 @@ class Request:
 
 def sample_posterior(problem: Problem, request: Request) -> Fitted:
     _check_request(problem, request)
-    refuse_raw_exposure(problem)
     cautions = identify(problem)
     distinct = merged(problem)
     landscape = explore(distinct)

@@ -6,6 +6,7 @@ import numpy as np
 
 from stanreg._algebra.quadratic import reduce_rows
 from stanreg._algebra.spectrum import Spectrum
+from stanreg._families.measurements import SkewNormal
 from stanreg._inference import curve
 from stanreg._inference.approximation import Approximation, shared_scale_of, stand_in_spectrum
 from stanreg._inference.own_mode import conditional_mode, root_and_following
@@ -16,6 +17,7 @@ from stanreg._types import Array
 
 _MOST_STEPS = 60  # under separation a step gains about one unit of eta
 _MOST_HALVINGS = 40
+_STARTING_SKEW = 3.0
 _CLOSE_ENOUGH = 0.2  # standard errors; coordinates need no more
 
 
@@ -28,6 +30,8 @@ class Start:
 def default_start(problem: Problem) -> Start:
     """No effects, and the mean of the outcome."""
     theta, observed, family = np.zeros(problem.size), problem.observed, problem.family
+    if isinstance(family, SkewNormal) and problem.n_rows > problem.size + 2:
+        return _skewed_start(problem)
     if problem.prior.n_intercepts == 1 and not problem.additive:
         mean = family.typical_mean(observed.y, observed.trials, observed.weights)
         offset = observed.offset.mean()
@@ -35,6 +39,16 @@ def default_start(problem: Problem) -> Start:
             offset = np.logaddexp.reduce(observed.offset) - np.log(len(observed.y))
         theta[0] = family.link.apply(mean) - offset
     return Start(theta, problem.own.start())
+
+
+def _skewed_start(problem: Problem) -> Start:
+    """A skew of zero is a stationary point whatever the data, so a search would stay there."""
+    theta = np.linalg.lstsq(problem.quadratic.R, problem.quadratic.u, rcond=1e-6)[0]
+    residuals, weights = problem.observed.y - problem.eta(theta), problem.observed.weights
+    residuals -= np.average(residuals, weights=weights)
+    sd = np.sqrt(np.average(residuals**2, weights=weights)) or 1
+    skew = np.copysign(_STARTING_SKEW, weights @ residuals**3)
+    return Start(theta, problem.own.start(sigma=np.log(sd), skew=skew))
 
 
 def approximate_by_scoring(problem: Problem, start: Start) -> Approximation:

@@ -27,6 +27,13 @@ class PopulationBlock:
     def standardised_name(self) -> str:
         return f"standardised_{self.name}"
 
+    @property
+    def slope_units(self) -> dict[str, float]:
+        """By name, the size in the user's units of a standardised slope of one."""
+        columns = np.flatnonzero(self.terms.reported & ~self.terms.is_intercept).tolist()
+        units = (float(np.linalg.norm(self.basis.loadings(column)[1])) for column in columns)
+        return dict(zip(self.terms.slopes, units, strict=True))
+
     def in_user_units(self, standard: Draws) -> Draws:
         theta = standard[self.standardised_name]
         return {self.name: self.basis.to_user(theta), self.standardised_name: theta}
@@ -36,10 +43,15 @@ class PopulationBlock:
 
     def contribution(self, frame: pd.DataFrame, draws: Draws) -> Callable[[slice], Array]:
         """A function from a slice of the rows to the block's part of eta, as rows by draws."""
-        X, coefficients = self.terms.matrix(frame), np.ascontiguousarray(draws[self.name].T)
+        X, coefficients = self.matrix(frame), np.ascontiguousarray(draws[self.name].T)
+        return lambda rows: X[rows] @ coefficients
+
+    def matrix(self, frame: pd.DataFrame) -> Array:
+        """For predictions."""
+        X = self.terms.matrix(frame)
         if self.terms.empty:
             self._warn_of_empty_cells(X)
-        return lambda rows: X[rows] @ coefficients
+        return X
 
     def _warn_of_empty_cells(self, X: Array) -> None:
         reached = [j for j in np.flatnonzero(~self.terms.reported).tolist() if X[:, j].any()]

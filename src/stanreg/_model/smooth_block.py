@@ -49,5 +49,8 @@ class SmoothBlock:
 
     def contribution(self, frame: pd.DataFrame, draws: Draws) -> Callable[[slice], Array]:
         """A function from a slice of the rows to the block's part of eta, as rows by draws."""
-        X, coefficients = self.terms.matrix(frame), np.ascontiguousarray(draws[self.name].T)
+        X, coefficients = self.matrix(frame), np.ascontiguousarray(draws[self.name].T)
         return lambda rows: X[rows] @ coefficients
+
+    def matrix(self, frame: pd.DataFrame) -> Array:
+        return self.terms.matrix(frame)

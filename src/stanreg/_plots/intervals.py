@@ -1,5 +1,6 @@
 """Estimates with their intervals, a row per term."""
 
+import textwrap
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,11 +12,17 @@ from stanreg._plots.style import BLUE, GREY, PALETTE, RED, panel, plain, term_la
 _MARKERS = "osD^vP"
 
 
-def plot_intervals(tables: Mapping[str, pd.DataFrame], label: str, ax: Axes | None = None) -> Axes:
+def plot_intervals(
+    tables: Mapping[str, pd.DataFrame],
+    label: str,
+    ax: Axes | None = None,
+    no_effect: float | None = 0,
+) -> Axes:
     """Each table has `estimate`, `lower` and `upper` by term, and its own colour and marker."""
     terms = list(dict.fromkeys(term for table in tables.values() for term in table.index))
     ax = _panel_for(ax, terms, 0.16 + 0.1 * len(tables))
-    ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
+    if no_effect is not None:
+        ax.axvline(no_effect, color=GREY, linewidth=0.8, linestyle=":")
     for order, (name, table) in enumerate(tables.items()):
         y = np.array([terms.index(term) for term in table.index])
         y = y + (order - (len(tables) - 1) / 2) * min(0.22, 0.8 / len(tables))
@@ -23,7 +30,7 @@ def plot_intervals(tables: Mapping[str, pd.DataFrame], label: str, ax: Axes | No
         style = {"marker": _MARKERS[order], "markersize": 5, "linestyle": "none"}
         ax.plot(table["estimate"], y, color=PALETTE[order], label=plain(name, 28), **style)  # type: ignore[arg-type]
     _name_rows(ax, terms)
-    ax.set_xlabel(label)
+    ax.set_xlabel(textwrap.fill(plain(label, 120), 60))
     if len(tables) > 1:
         ax.legend(
             frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(tables), 3)

@@ -60,6 +60,19 @@ def caption(ax: Axes, text: str) -> None:
     )
 
 
+def legend_above(ax: Axes, columns: int = 2) -> None:
+    place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+    ax.legend(frameon=False, ncols=columns, fontsize="small", **place)
+
+
+def share_legend(axes: Array) -> None:
+    """One legend above panels that all have the same."""
+    handles, labels = axes[0].get_legend_handles_labels()
+    for ax in axes:
+        ax.get_legend().remove()
+    figure_of(axes).legend(handles, labels, frameon=False, loc="outside upper center", ncols=2)
+
+
 def panel(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
     """The caller's axes, or new ones."""
     return panels(1, 1, size)[0] if ax is None else ax

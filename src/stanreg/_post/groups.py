@@ -130,6 +130,17 @@ def warn_of_unseen(model: Model, draws: Draws, frame: pd.DataFrame, grouping: Gr
         )
 
 
+def variance_of_effects(model: Model, draws: Draws) -> Callable[[pd.DataFrame], Array]:
+    """A function from rows to the variance that new groups give their eta, as rows by draws."""
+    roots = {block: block.covariance_root(draws).transpose(2, 1, 0) for block in model.groups}
+
+    def of_rows(frame: pd.DataFrame) -> Array:
+        parts = (block.terms.terms.matrix(frame) @ root for block, root in roots.items())
+        return np.asarray(sum(np.sum(part**2, axis=0) for part in parts))
+
+    return of_rows
+
+
 def factor_named(model: Model, name: str | None) -> GroupBlock:
     """The name may be left out if there is only one factor."""
     blocks = {block.terms.name: block for block in model.groups}

@@ -16,6 +16,7 @@ from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
 from stanreg._post.groups import Grouping
 from stanreg._post.prediction import category_axis, predict_draws, row_blocks
+from stanreg._post.scales import Scale
 from stanreg._types import Array
 
 GRID_POINTS = 100
@@ -24,7 +25,12 @@ _MOST_NUMERIC_LEVELS = 6  # a column of numbers with no more values can split th
 
 
 def lines(
-    fitted: Fitted, predictor: str, grid: Any, at: Mapping[str, Any], kept: Any = slice(None)
+    fitted: Fitted,
+    predictor: str,
+    grid: Any,
+    at: Mapping[str, Any],
+    kept: Any = slice(None),
+    scale: str = "formula",
 ) -> pd.DataFrame:
     """The `kept` draws by grid values, or by grid values and the outcome's categories."""
     model, design = fitted.model, fitted.model.design
@@ -35,11 +41,11 @@ def lines(
     grid, grouping = pd.Index(grid, name=predictor), grouping_at(fitted, predictor, at)
     given = {**at, predictor: grid}
     frame, rng = design.typical_rows(given | of_the_groups(fitted, given)), fitted.rng()
-    if grouping.blocks(model):  # an unseen level's effects must not depend on the draws kept
-        values = predict_draws(model, fitted.draws, frame, "mean", rng, grouping)[kept]
-    else:
-        values = predict_draws(model, select(fitted.draws, kept), frame, "mean", rng, grouping)
-    if model.categories:
+    # An unseen level's effects must not depend on the draws kept.
+    before, after = (slice(None), kept) if grouping.blocks(model) else (kept, slice(None))
+    on_scale = Scale(model, select(fitted.draws, before), scale)
+    values = predict_draws(on_scale, frame, "mean", rng, grouping)[after]
+    if on_scale.categories:
         grid = pd.MultiIndex.from_product([grid, model.categories], names=[predictor, "category"])
     return pd.DataFrame(values.reshape(len(values), -1), columns=grid)
 
@@ -100,12 +106,12 @@ def lines_by_level(
     given = {**at, **dict(zip(split.columns, ids.T, strict=True))}
     given_rows = given | {predictor: np.concatenate(grids)}
     frame = model.design.typical_rows(given_rows | of_the_groups(fitted, given_rows))
-    shown = spread(count(fitted.draws), n)
-    means = np.full((len(frame), *category_axis(model)), np.nan)
+    shown, scale = spread(count(fitted.draws), n), Scale(model, fitted.draws)
+    means = np.full((len(frame), *category_axis(scale)), np.nan)
     draws = np.full((len(shown), *means.shape), np.nan)
     grouping = grouping_at(fitted, predictor, given)
     for block in row_blocks(model, fitted.draws, frame, False, grouping):
-        values = model.family.mean(block.at).T
+        values = scale.mean(block.at).T
         means[block.positions], draws[:, block.positions] = values.mean(axis=0), values[shown]
     ends = np.cumsum(list(map(len, grids)))[:-1]
     parts = zip(levels, grids, np.split(means, ends), np.split(draws, ends, axis=1), strict=True)

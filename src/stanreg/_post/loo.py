@@ -1,13 +1,18 @@
-"""Leave-one-out cross-validation by Pareto-smoothed importance sampling."""
+"""Cross-validation's result, and leave-one-out by Pareto-smoothed importance sampling."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from stanreg._errors import ModelError, listing
+from stanreg._families import censoring
+from stanreg._model.draws import count
+from stanreg._parallel import for_each_block
+from stanreg._post.fitted import Fitted
+from stanreg._post.prediction import RowBlock, row_blocks
+from stanreg._post.psis import smoothed_tails
 from stanreg._types import Array
 
 LEAST_DRAWS = 100
@@ -15,17 +20,31 @@ LEAST_DRAWS = 100
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Loo:
-    """The expected log predictive density, `elpd`, and its standard error, `se`.
+    """The result of cross-validation: the expected log predictive density `elpd`, and its `se`.
 
-    `pointwise` and `pareto_k` are Series by row, for one observation of that row. `unreliable`
-    holds the values of `pareto_k` above `k_limit`. `p_loo` is the effective number of parameters.
+    Attributes
+    ----------
+    pointwise
+        The log predictive density of one observation of each row.
+    pareto_k
+        By row, how hard that was to get by importance sampling. Above `k_limit` it failed. It is
+        NaN after `kfold`, which refits throughout.
+    refitted, unreliable
+        The values of `pareto_k` above the limit: of the rows that were refitted instead, and of
+        those that were not.
+    p_loo
+        The effective number of parameters.
     """
 
     pointwise: pd.Series
     pareto_k: pd.Series
     weights: Array
-    p_loo: float
     k_limit: float
+    _fitted: Fitted
+    _in_sample: Array  # the log predictive density of each row with no row left out
+    _refitted: Array = field(default_factory=lambda: np.zeros(0, dtype=int))  # positions
+    _groups: Array | None = None  # each row's, if whole groups were left out
+    _folds: int | None = None  # None if single rows were left out
 
     @property
     def elpd(self) -> float:
@@ -33,77 +52,97 @@ class Loo:
 
     @property
     def se(self) -> float:
-        return _standard_error(self.pointwise.to_numpy(), self.weights)
+        return self.standard_error(self.pointwise.to_numpy())
+
+    @property
+    def p_loo(self) -> float:
+        return float(self.weights @ self._in_sample) - self.elpd
+
+    @property
+    def refitted(self) -> pd.Series:
+        return self.pareto_k.iloc[self._refitted]
 
     @property
     def unreliable(self) -> pd.Series:
-        return self.pareto_k[self.pareto_k.to_numpy() > self.k_limit]
+        return self.pareto_k.iloc[np.sort(self.worst_rows())]
+
+    def worst_rows(self) -> Array:
+        """The positions of the unreliable rows, the worst first."""
+        k = self.pareto_k.to_numpy()
+        high = np.setdiff1d(np.flatnonzero(k > self.k_limit), self._refitted)
+        return high[np.argsort(-k[high], kind="stable")]
+
+    def standard_error(self, pointwise: Array) -> float:
+        """Of the weighted sum of such values. A group that was left out counts as one row."""
+        weights, centred = self.weights, pointwise - np.average(pointwise, weights=self.weights)
+        if self._groups is not None:
+            centred = np.bincount(self._groups, weights * centred)
+            weights = np.ones(len(centred))
+        return float(np.sqrt(weights @ centred**2 * weights.sum() / max(weights.sum() - 1, 1)))
 
     def caution(self) -> str:
-        if self.unreliable.empty:
+        if not len(worst := self.pareto_k.index[self.worst_rows()]):
             return ""
-        worst = self.unreliable.sort_values(ascending=False).index
         return (
             f"Pareto k is above {self.k_limit:.2f} in {len(worst):,} of {len(self.weights):,} rows "
-            f"({listing(worst)}). They sway the fit too much for LOO to be accurate: check them, "
-            "or try a family with heavier tails."
+            f"({listing(worst)}) that were not refitted, so their scores may be too high. Use "
+            "kfold(), or let loo refit more rows."
         )
 
     def __repr__(self) -> str:
         figures = f"elpd {self.elpd:.1f} (SE {self.se:.1f}), effective parameters {self.p_loo:.1f}."
-        return f"{figures} {self.caution()}".strip()
+        refitted = f"Refitted without {listing(self.refitted.index)}." * bool(len(self._refitted))
+        return " ".join(filter(None, [figures, refitted, self.caution()]))
 
 
-def psis_loo(blocks: Iterable[tuple[Array, Array]], weights: Array, index: pd.Index) -> Loo:
-    """`blocks` yields positions and their log likelihood, as rows by draws."""
-    from arviz_stats.base import array_stats
+def psis_loo(fitted: Fitted) -> Loo:
+    """One observation of each row is left out, or what there is of it."""
+    fitted.require_likelihood("Cross-validation")
+    model, frame, weights, draws = fitted.model, fitted.data, fitted.weights, count(fitted.draws)
+    if draws < LEAST_DRAWS:
+        raise ModelError(f"LOO needs at least {LEAST_DRAWS} draws. Refit with more.")
+    results = np.zeros((3, len(frame)))
 
-    pointwise, fitted, k = np.zeros((3, len(index)))
-    for positions, values in blocks:
-        draws = values.shape[1]
-        if draws < LEAST_DRAWS:
-            raise ModelError(f"LOO needs at least {LEAST_DRAWS} draws. Refit with more.")
-        # One observation is left out, or what there is of it. psislw negates its argument.
-        removed = values * np.minimum(weights[positions], 1)[:, None]
-        log_weights = -removed - special.logsumexp(-removed, axis=1, keepdims=True)
-        # Where the largest ratios are all but equal there is no tail to smooth.
-        tail = np.partition(removed, draws // 50, axis=1)[:, : draws // 50 + 1]
-        if (varying := np.ptp(tail, axis=1) > 1e-9).any():
-            with np.errstate(all="ignore"):
-                smoothed, shape = array_stats.psislw(removed[varying])
-            failed = ~(np.isfinite(shape) & np.isfinite(smoothed).all(axis=1))
-            log_weights[varying] = np.where(failed[:, None], log_weights[varying], smoothed)
-            k[positions[varying]] = np.where(failed, np.inf, shape)
-        pointwise[positions] = special.logsumexp(values + log_weights, axis=1)
-        fitted[positions] = special.logsumexp(values, axis=1) - np.log(draws)
+    def fill(block: RowBlock) -> None:
+        values = censoring.log_likelihood(model.family, block.y, block.censored, block.at)
+        results[:, block.positions] = _of_rows(values, np.minimum(weights[block.positions], 1))
+
+    for_each_block(fill, row_blocks(model, fitted.draws, frame, outcome=True))
+    pointwise, k, in_sample = results
     return Loo(
-        pd.Series(pointwise, index, name="elpd"),
-        pd.Series(k, index, name="pareto_k"),
+        pd.Series(pointwise, frame.index, name="elpd"),
+        pd.Series(k, frame.index, name="pareto_k"),
         weights,
-        float(weights @ (fitted - pointwise)),
         min(0.7, 1 - 1 / np.log10(draws)),
+        fitted,
+        in_sample,
     )
 
 
-def rank(results: Mapping[str, Loo]) -> pd.DataFrame:
-    """Best first. `elpd_diff` is each model's elpd less the best, so it is never positive."""
-    ranked = sorted(results.items(), key=lambda item: -item[1].elpd)
-    best = ranked[0][1]
-    table = {
-        name: {
-            "elpd": loo.elpd,
-            "se": loo.se,
-            "elpd_diff": loo.elpd - best.elpd,
-            "se_diff": _standard_error(
-                loo.pointwise.to_numpy() - best.pointwise.to_numpy(), loo.weights
-            ),
-        }
-        for name, loo in ranked
-    }
-    return pd.DataFrame.from_dict(table, orient="index").rename_axis("model")
+def _of_rows(values: Array, share: Array) -> tuple[Array, Array, Array]:
+    """From log likelihoods by draws, of which `share` is taken out: the log predictive density
+    without the row, Pareto k, and the log predictive density with it."""
+    draws, whole = values.shape[1], bool((share == 1).all())
+    np.maximum(values, -1e300, out=values)
+    removed = values if whole else values * share[:, None]
+    least = removed.min(axis=1, keepdims=True)
+    ratios = np.exp(least - removed)
+    tail, smoothed, k = smoothed_tails(ratios)
+    np.put_along_axis(ratios, tail, smoothed, 1)
+    # Outside the tail, a ratio times the likelihood is the likelihood that was not taken out.
+    if whole:
+        in_bulk = least + np.log(draws - tail.shape[1])
+    else:
+        in_bulk = least + values - removed
+        np.put_along_axis(in_bulk, tail, -np.inf, 1)
+    with np.errstate(divide="ignore"):
+        in_tail = np.log(smoothed) + np.take_along_axis(values, tail, 1)
+    left_out = special.logsumexp(np.hstack([in_bulk, in_tail]), axis=1) - np.log(ratios.sum(axis=1))
+    return left_out, k, log_mean_exp(values)
 
 
-def _standard_error(values: Array, weights: Array) -> float:
-    total = weights.sum()
-    squares = weights @ (values - weights @ values / total) ** 2
-    return float(np.sqrt(squares * total / max(total - 1, 1)))
+def log_mean_exp(values: Array) -> Array:
+    """Along the last axis."""
+    largest = np.maximum(values.max(axis=-1), -1e300)
+    with np.errstate(divide="ignore"):
+        return largest + np.log(np.exp(values - largest[..., None]).mean(axis=-1))

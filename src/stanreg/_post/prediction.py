@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import triangular
-from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer
+from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer, warn
 from stanreg._families import censoring
 from stanreg._families.categories import Categorical
 from stanreg._families.family import SIGMA, Family, Point
 from stanreg._families.measurements import AdditiveNoise
 from stanreg._model.draws import Draws, count
 from stanreg._model.model import Model
+from stanreg._parallel import for_each_block, map_blocks
 from stanreg._post.groups import OWN, Grouping, RowEffects, warn_of_unseen
 from stanreg._post.intervals import equal_tailed
+from stanreg._post.scales import Scale
 from stanreg._types import Array, Rng
 
 MOST_CELLS = 500_000_000
@@ -74,45 +76,51 @@ def row_blocks(
             yield RowBlock(start + complete[some], rows.y[some, None], precision, censored, at)
 
 
-def predict(
-    model: Model, draws: Draws, frame: pd.DataFrame, kind: str, prob: float, grouping: Grouping
-) -> Array:
+def predict(scale: Scale, frame: pd.DataFrame, kind: str, prob: float, grouping: Grouping) -> Array:
     """The mean and the ends of an interval, for each row or for each row and category."""
     check_choice("kind of prediction", kind, ("mean", "observation"))
-    family, seed, noise = model.family, grouping.seed, None
+    model, family, seed, noise = scale.model, scale.model.family, grouping.seed, None
     if kind == "observation" and model.categories:
         raise ArgumentError(
             "A new observation is one of the categories, which has no interval. predict gives each "
             "category's probability, and predict_draws(kind='observation') draws categories."
         )
     if kind == "observation" and isinstance(family, AdditiveNoise) and not model.parameter_blocks:
-        noise = _stratified_noise(family, draws, seed)
-    result = np.full((len(frame), *category_axis(model), 3), np.nan)
-    for block in row_blocks(model, draws, frame, outcome=False, grouping=grouping):
-        values = np.moveaxis(family.mean(block.at), -2, 0)
-        with np.errstate(over="ignore"):
-            result[block.positions, ..., 0] = values.mean(axis=-1)
+        noise = _stratified_noise(family, scale.draws, seed)
+    if lacks_mean := kind == "observation" and scale.why_no_mean:
+        warn(f"{lacks_mean} Only the intervals are given.")
+    result = np.full((len(frame), *category_axis(scale), 3), np.nan)
+
+    def fill(block: RowBlock) -> None:
+        if not lacks_mean:
+            values = np.moveaxis(scale.mean(block.at), -2, 0)
+            with np.errstate(over="ignore"):
+                result[block.positions, ..., 0] = values.mean(axis=-1)
         if noise is not None:
-            values = values + noise / np.sqrt(block.precision)
+            values = scale.observations(family.mean(block.at) + noise / np.sqrt(block.precision))
         elif kind == "observation":
-            values = _replicates(family, block.at, seed)
+            values = scale.observations(_replicates(family, block.at, seed))
         ends = equal_tailed(values.reshape(-1, values.shape[-1]), prob).T
         # An interval for a count ends on counts.
-        ends = ends.round() if family.discrete and kind != "mean" else ends
+        ends = ends.round() if family.discrete and kind != "mean" and not scale.inverse else ends
         result[block.positions, ..., 1:] = ends.reshape(*values.shape[:-1], 2)
+
+    for_each_block(fill, row_blocks(model, scale.draws, frame, outcome=False, grouping=grouping))
     return result
 
 
 def predict_draws(
-    model: Model, draws: Draws, frame: pd.DataFrame, kind: str, rng: Rng, grouping: Grouping = OWN
+    scale: Scale, frame: pd.DataFrame, kind: str, rng: Rng, grouping: Grouping = OWN
 ) -> Array:
     """Draws by rows, and for the probabilities of categories by those too."""
     check_choice("kind of prediction", kind, ("mean", "observation"))
-    family, axis = model.family, category_axis(model) if kind == "mean" else ()
-    result = _draws_by_rows(count(draws), len(frame), *axis)
-    for block in row_blocks(model, draws, frame, outcome=False, grouping=grouping):
-        values = family.mean(block.at) if kind == "mean" else family.sample(rng, block.at)
-        result[:, block.positions] = values.T
+    model, axis = scale.model, category_axis(scale) if kind == "mean" else ()
+    result = _draws_by_rows(count(scale.draws), len(frame), *axis)
+    for block in row_blocks(model, scale.draws, frame, outcome=False, grouping=grouping):
+        if kind == "mean":
+            result[:, block.positions] = scale.mean(block.at).T
+        else:
+            result[:, block.positions] = scale.observations(model.family.sample(rng, block.at)).T
     return result
 
 
@@ -139,18 +147,21 @@ def prior_predictive(model: Model, frame: pd.DataFrame, size: int, rng: Rng) -> 
     size = check_integer("draws", size, 1, MOST_CELLS // (4 * _width(model)))
     draws = model.sample_prior(rng, size)
     grouping = Grouping("own", int(rng.integers(2**63))) if model.groups else OWN
-    return as_recorded(model, predict_draws(model, draws, frame, "observation", rng, grouping))
+    return as_recorded(
+        model, predict_draws(Scale(model, draws), frame, "observation", rng, grouping)
+    )
 
 
 def log_likelihood_blocks(
     model: Model, draws: Draws, frame: pd.DataFrame, grouping: Grouping = OWN
 ) -> Iterator[tuple[Array, Array]]:
     """Positions, and the log density of one observation of each of those rows, by draws."""
-    for block in row_blocks(model, draws, frame, outcome=True, grouping=grouping):
-        yield (
-            block.positions,
-            censoring.log_likelihood(model.family, block.y, block.censored, block.at),
-        )
+
+    def of_block(block: RowBlock) -> tuple[Array, Array]:
+        values = censoring.log_likelihood(model.family, block.y, block.censored, block.at)
+        return block.positions, values
+
+    return map_blocks(of_block, row_blocks(model, draws, frame, outcome=True, grouping=grouping))
 
 
 def log_likelihood(
@@ -162,8 +173,8 @@ def log_likelihood(
     return result
 
 
-def category_axis(model: Model) -> tuple[int, ...]:
-    return (len(model.categories),) if model.categories else ()
+def category_axis(scale: Scale) -> tuple[int, ...]:
+    return (len(scale.categories),) if scale.categories else ()
 
 
 def _width(model: Model) -> int:

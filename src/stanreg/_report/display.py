@@ -3,8 +3,8 @@
 import html
 import math
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from statistics import NormalDist
 
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from stanreg._probability.statement import StatedModel
 
 MOST_ROWS = 60
-_WIDTH = 96
+WIDTH = 96
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,16 @@ class Page:
     notes: Sequence[str]
     table: pd.DataFrame
     closing: Sequence[str]
+    further: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # tables by their titles
 
 
-def estimates(summary: pd.DataFrame, prob: float = 0.95) -> pd.DataFrame:
-    """A summary as text, each row rounded to three digits of its own spread."""
+def estimates(
+    summary: pd.DataFrame, prob: float = 0.95, signs: tuple[str, pd.Series] | None = None
+) -> pd.DataFrame:
+    """A summary as text, each row rounded to three digits of its own spread.
+
+    `signs` is the heading of a further column, and its probabilities for some of the rows.
+    """
     labels = ["mean", "sd", f"{50 * (1 - prob):g}%", f"{50 * (1 + prob):g}%", "R-hat", "bulk ESS"]
     rows = []
     for row, wild in zip(summary.itertuples(), _wild(summary, prob), strict=True):
@@ -34,7 +40,18 @@ def estimates(summary: pd.DataFrame, prob: float = 0.95) -> pd.DataFrame:
         if wild:
             cells = [f"{row.median:.3g}*", "", f"{row.lower:.3g}", f"{row.upper:.3g}"]
         rows.append([*cells, f"{row.r_hat:.3f}", f"{row.ess_bulk:.0f}"])
-    return pd.DataFrame(rows, list(summary.index), labels)
+    table = pd.DataFrame(rows, list(summary.index), labels)
+    if signs is not None:
+        heading, chances = signs
+        table.insert(
+            labels.index("R-hat"), heading, chances.map(_chance).reindex(table.index, fill_value="")
+        )
+    return table
+
+
+def _chance(share: float) -> str:
+    """Draws cannot show that anything is certain."""
+    return ">0.999" if share > 0.999 else "<0.001" if share < 0.001 else f"{share:.3f}"
 
 
 def footnotes(summary: pd.DataFrame, prob: float = 0.95) -> list[str]:
@@ -65,13 +82,17 @@ def printable(text: str) -> str:
 
 def as_text(page: Page, most_rows: int | None = MOST_ROWS) -> str:
     def wrapped(lines: Sequence[str], most: int | None = 4) -> str:
-        return "\n".join(textwrap.fill(line, _WIDTH, max_lines=most) for line in lines)
+        return "\n".join(textwrap.fill(line, WIDTH, max_lines=most) for line in lines)
 
-    with pd.option_context("display.max_colwidth", 60):
-        table = page.table.to_string(max_rows=most_rows, min_rows=MOST_ROWS // 2)
+    def tabulated(table: pd.DataFrame) -> str:
+        with pd.option_context("display.max_colwidth", 60):
+            return table.to_string(max_rows=most_rows, min_rows=MOST_ROWS // 2)
+
+    tables = [tabulated(page.table)]
+    tables += [f"{title}\n{tabulated(table)}" for title, table in page.further.items()]
     model = textwrap.indent(str(page.model), "  ") if page.model else ""
     closing = wrapped(page.closing, most=None)  # the diagnostics are never cut short
-    parts = [wrapped(page.opening), model, wrapped(page.notes), table, closing]
+    parts = [wrapped(page.opening), model, wrapped(page.notes), *tables, closing]
     return printable("\n\n".join(filter(None, parts)))
 
 
@@ -81,5 +102,7 @@ def as_html(page: Page) -> str:
 
     model = f"<pre>{html.escape(str(page.model))}</pre>" if page.model else ""
     table = page.table.to_html(max_rows=MOST_ROWS, border=0)
+    for title, further in page.further.items():
+        table += paragraph([title]) + further.to_html(max_rows=MOST_ROWS, border=0)
     body = paragraph(page.opening) + model + paragraph(page.notes) + table + paragraph(page.closing)
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

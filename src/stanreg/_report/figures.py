@@ -8,21 +8,19 @@ import numpy as np
 import pandas as pd
 
 from stanreg._errors import ArgumentError, check_integer
-from stanreg._model.draws import count, select
 from stanreg._model.group_block import GroupBlock
 from stanreg._plots import style
 from stanreg._plots.groups import plot_groups
 from stanreg._plots.level_lines import MOST_COLOURED, plot_level_lines
 from stanreg._plots.lines import Points, plot_lines
-from stanreg._plots.ppc import plot_censored_ppc, plot_ppc
-from stanreg._post import lines, prediction
-from stanreg._post.distribution import turnbull
+from stanreg._post import lines
 from stanreg._post.fitted import Fitted
 from stanreg._post.groups import effects_by_term
+from stanreg._post.residuals import observation_rows
 from stanreg._report import describe
-from stanreg._types import Array, Rng
+from stanreg._types import Array
 
-_PLOTTED_ROWS = 5000
+PLOTTED_ROWS = 5000
 _SHARE_BINS = 8  # along a number, in each of which the categories' shares are shown
 
 
@@ -36,7 +34,11 @@ def regression_lines(
     model, at = fitted.model, at or {}
     curves = lines.lines(fitted, predictor, None, at)
     grid = curves.columns.unique(predictor)
-    points = None if fitted.frame is None else _points(fitted, predictor, plotted_rows(fitted))
+    points = (
+        None
+        if fitted.frame is None
+        else _points(fitted, predictor, observation_rows(fitted, PLOTTED_ROWS))
+    )
     typical = lines.grouping_at(fitted, predictor, at).typical
     own = lines.of_the_groups(fitted, {**at, predictor: grid})
     outcome, held = (
@@ -77,7 +79,7 @@ def level_lines(
     if len(levels) > MOST_COLOURED and not set(split.columns) & set(model.design.predictors):
         overall = lines.lines(fitted, predictor, None, at).mean()
     if split.codes is not None:
-        rows = plotted_rows(fitted)
+        rows = observation_rows(fitted, PLOTTED_ROWS)
         points = replace(_points(fitted, predictor, rows), level=split.codes[rows])
     first = {**at, **dict(zip(split.columns, split.ids[0], strict=True)), predictor: levels[0].grid}
     varied = [predictor, *split.columns, *lines.of_the_groups(fitted, first)]
@@ -107,25 +109,6 @@ def level_lines(
 
 def sorted_effects(fitted: Fitted, block: GroupBlock, prob: float = 0.95, ax: Any = None) -> Any:
     return plot_groups(effects_by_term(block, fitted.draws, prob), block.terms.name, prob, ax)
-
-
-def predictive_check(fitted: Fitted, rng: Rng, n: int = 50, ax: Any = None) -> Any:
-    model, frame = fitted.model, fitted.data.iloc[plotted_rows(fitted)]
-    draws = select(fitted.draws, lines.spread(count(fitted.draws), n))
-    simulated = prediction.predict_draws(model, draws, frame, "observation", rng)
-    outcome, rows = model.design.outcome, model.design.rows(frame)
-    if rows.censored is not None:
-        return plot_censored_ppc(*turnbull(rows.y, rows.censored), simulated, outcome.name, ax)
-    return plot_ppc(rows.y, simulated, outcome.name, model.family.discrete, outcome.levels, ax)
-
-
-def plotted_rows(fitted: Fitted) -> Array:
-    """Each row's position as often as its weight says, thinned evenly if that makes too many."""
-    order = fitted.rng().permutation(fitted.n_rows)
-    ends = np.cumsum(fitted.weights[order])
-    size = min(round(ends[-1]), _PLOTTED_ROWS)
-    rows = order[np.searchsorted(ends, (np.arange(size) + 0.5) * ends[-1] / size)]
-    return np.sort(rows)
 
 
 def _points(fitted: Fitted, predictor: str, positions: Array) -> Points:

@@ -5,7 +5,6 @@ import warnings
 from typing import Any
 
 import jinja2
-import numpy as np
 import pandas as pd
 
 from stanreg._errors import DataWarning
@@ -17,16 +16,19 @@ from stanreg._post import intervals
 from stanreg._post.classical import HIGH_VIF, variance_inflation
 from stanreg._post.explained import error_r2, has_residuals
 from stanreg._post.fitted import Fitted
-from stanreg._report import describe, display, figures
-from stanreg._report.priors import restated_priors
+from stanreg._report import check_figures, describe, display, figures, printout
+from stanreg._report.effects import effects_section
 from stanreg._report.stated import stated_model
 from stanreg._types import PathLike
 
 _MOST_LINES, _MOST_BARS, _MOST_FACTORS = 6, 30, 6
 
 
-def write_report(fitted: Fitted, summary: pd.DataFrame, path: PathLike) -> None:
-    model = fitted.model
+def write_report(
+    fitted: Fitted, summary: pd.DataFrame, findings: pd.DataFrame | None, path: PathLike
+) -> None:
+    """There are no `findings` without the data."""
+    model, printed = fitted.model, printout.page_of_fit(fitted, summary, 0.95, ())
     page = {
         "formula": model.design.formula,
         "heading": describe.heading(fitted)[1:],
@@ -35,7 +37,9 @@ def write_report(fitted: Fitted, summary: pd.DataFrame, path: PathLike) -> None:
         "notes": describe.notes(model),
         "cautions": fitted.cautions,
         "diagram": _picture(plot_diagram(stated_model(model))),
-        "estimates": display.estimates(summary).assign(prior=restated_priors(model).to_numpy()),
+        "estimates": printed.table,
+        "ratios": printed.further,
+        "findings": findings,
         "footnotes": display.footnotes(summary),
         "diagnostics": fitted.diagnostics,
         "sampler": fitted.provenance,
@@ -57,6 +61,8 @@ def write_report(fitted: Fitted, summary: pd.DataFrame, path: PathLike) -> None:
         }
         if fitted.frame is not None:
             page |= _checks(fitted)
+            if effects := effects_section(fitted, clearest):
+                page |= {"effects": effects, "effects_figure": _picture(effects.figure())}
     loader = jinja2.PackageLoader("stanreg._report", "templates")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
     write_atomically(path, template.render(page).encode(errors="replace"))
@@ -68,9 +74,8 @@ def _slopes(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
     terms = block.terms
     if not terms.slopes:
         return {}, []
-    columns = np.flatnonzero(terms.reported & ~terms.is_intercept).tolist()
-    units = [np.linalg.norm(block.basis.loadings(column)[1]) for column in columns]
-    slopes = fitted.draws[block.name][:, columns] / units
+    slopes = fitted.draws[block.name][:, terms.reported & ~terms.is_intercept]
+    slopes = slopes / list(block.slope_units.values())
     table = intervals.describe(slopes, terms.slopes, 0.95, "eti").rename(
         columns={"mean": "estimate"}
     )
@@ -110,10 +115,14 @@ def _checks(fitted: Fitted) -> dict[str, Any]:
     vif = variance_inflation(
         fitted.model.population.terms.plain, fitted.problem().observed.quadratic
     )
-    return {
-        "vif": vif.sort_values(ascending=False),
-        "ppc": _picture(figures.predictive_check(fitted, fitted.rng())),
-    } | ({"r2": error_r2(fitted)} if has_residuals(fitted) else {})
+    page: dict[str, Any] = {"vif": vif.sort_values(ascending=False)}
+    if fitted.model.event is None:  # for a binary outcome it would show only the overall share
+        page["ppc"] = _picture(check_figures.predictive_check(fitted, fitted.rng()))
+    if check_figures.has_probabilities(fitted):
+        page["calibration"] = _picture(check_figures.calibration(fitted))
+    elif fitted.model.design.predictors:
+        page["residuals"] = _picture(check_figures.residuals(fitted, None, fitted.rng()))
+    return page | ({"r2": error_r2(fitted)} if has_residuals(fitted) else {})
 
 
 def _picture(axes: Any) -> str:

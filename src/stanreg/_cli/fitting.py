@@ -1,0 +1,138 @@
+"""The command that fits a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import stanreg as sr
+from stanreg._cli.options import (
+    Decimal,
+    Encoding,
+    File,
+    Format,
+    HeaderRow,
+    KeepTotals,
+    Output,
+    Prob,
+    Report,
+    Sep,
+    Sheet,
+)
+from stanreg._cli.status import UNRELIABLE
+
+
+def fit(
+    file: File,
+    formula: Annotated[
+        str,
+        Argument(
+            metavar="FORMULA", help='Such as "y ~ x + s(z) + (1|g)". A . is every other column.'
+        ),
+    ],
+    family: Annotated[
+        str, Option(help="Such as gaussian, gamma, bernoulli, negative_binomial or ordinal.")
+    ] = "gaussian",
+    link: Annotated[
+        str | None,
+        Option(help="probit or cloglog for a binary or ordinal outcome; log for the gaussian."),
+    ] = None,
+    prior: Annotated[
+        str,
+        Option(help='flat, weak, ridge, lasso, horseshoe or r2d2, or one like "r2d2(mean=0.3)".'),
+    ] = "weak",
+    prior_for: Annotated[
+        list[str] | None,
+        Option(
+            help="A prior in the units of the data, for a coefficient, a term or another "
+            'parameter: "x=normal(5, 1, lower=0)", "sigma=exponential(0.5)" or '
+            '"sd(Intercept|g)=t(3, 0, 5)". --prior is then for the rest.'
+        ),
+    ] = None,
+    trials: Annotated[
+        str | None, Option(help="The column of trials, for binomial and beta_binomial.")
+    ] = None,
+    weights: Annotated[str | None, Option(help="A column of weights.")] = None,
+    weights_are: Annotated[
+        str | None,
+        Option(help="counts, precisions or survey. Whole numbers are counts by default."),
+    ] = None,
+    offset: Annotated[
+        str | None, Option(help="Added to the linear predictor: a column, or log(column).")
+    ] = None,
+    exposure: Annotated[
+        str | None, Option(help="A column of the time or size over which each count was observed.")
+    ] = None,
+    se: Annotated[
+        str | None, Option(help="A column of known standard errors, as in a meta-analysis.")
+    ] = None,
+    left_censored: Annotated[
+        str | None, Option(help='Where the true outcome is at most the recorded one: "y <= 0".')
+    ] = None,
+    right_censored: Annotated[
+        str | None, Option(help='Where the true outcome is above the recorded one: "status == 0".')
+    ] = None,
+    missing: Annotated[str, Option(help="drop or raise, for rows with a gap.")] = "drop",
+    seed: Annotated[int | None, Option(help="Makes the draws repeatable.")] = None,
+    chains: Annotated[int, Option(help="The number of chains.")] = 4,
+    draws: Annotated[int, Option(help="Draws from each chain.")] = 1000,
+    save: Annotated[
+        Path | None, Option(help="Write the fit, for predict, summary and compare.")
+    ] = None,
+    save_data: Annotated[bool, Option(help="Whether the saved fit holds the rows it used.")] = True,
+    report: Report = None,
+    output: Output = Format.table,
+    prob: Prob = 0.95,
+    sep: Sep = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    keep_totals: KeepTotals = False,
+) -> None:
+    """Fit a regression to a file.
+
+    \b
+    Examples:
+      stanreg fit diabetes.csv "Y ~ . - SEX" --prior ridge --save m.nc --report m.html
+      stanreg fit trial.xlsx "cured ~ dose * clinic" --family bernoulli --format json
+      stanreg fit lung.csv "days ~ age + sex" --family weibull --right-censored "died == 0"
+    """
+    from stanreg._cli import inputs, outputs, priors
+
+    inputs.check_outputs(file, prob, save, report)
+    model: dict[str, Any] = {
+        "family": inputs.family(family, trials),
+        "link": link and link.lower(),
+        "prior": priors.prior(prior, prior_for),
+    }
+    expressions: dict[str, Any] = {
+        "offset": offset,
+        "exposure": exposure,
+        "left_censored": left_censored,
+        "right_censored": right_censored,
+    }
+    data = inputs.table(
+        file, sep, decimal, encoding, sheet, header_row, keep_totals, formula=formula
+    )
+    terms = " ".join([formula, *filter(None, expressions.values())])
+    result = sr.fit(
+        formula,
+        inputs.matched(data, terms, weights, trials, se, *expressions.values()),
+        **model,
+        **expressions,
+        weights=weights,
+        weights_are=weights_are and weights_are.lower(),
+        se=se,
+        missing=missing,
+        chains=chains,
+        draws=draws,
+        seed=seed,
+    )
+    if save:
+        result.save(save, data=save_data)
+    if report:
+        result.report(report)
+    outputs.print_fit(result, output, prob)
+    raise typer.Exit(0 if result.diagnostics.ok else UNRELIABLE)

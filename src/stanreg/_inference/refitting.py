@@ -1,0 +1,177 @@
+"""Cross-validation by fitting the same model, with the same priors, to fewer rows."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from stanreg._engine.progress import progress_bar
+from stanreg._errors import (
+    ConvergenceWarning,
+    EngineError,
+    ModelError,
+    StanregError,
+    StanregWarning,
+    warn,
+)
+from stanreg._inference.sampling import Request, sample_posterior
+from stanreg._model.draws import Draws
+from stanreg._model.problem import Problem
+from stanreg._post import prediction
+from stanreg._post.fitted import Fitted
+from stanreg._post.folds import held_out_weights
+from stanreg._post.loo import Loo, log_mean_exp
+from stanreg._types import Array, Rng
+
+# Two posteriors overlap enough for a bridge if the draws of one, reweighted to be the other's, keep
+# this share of their worth.
+_LEAST_OVERLAP = 0.01
+_MOST_BRIDGES = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Refitter:
+    fitted: Fitted
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return self.fitted.problem()
+
+    def with_weights(self, weights: Array, seed: int) -> Fitted:
+        """A row of weight zero is left out. A group left without rows has the prior's effects."""
+        rows = self._problem.of_rows(np.flatnonzero(weights > 0))
+        rows = replace(rows, observed=replace(rows.observed, weights=weights[weights > 0]))
+        chains, draws, _ = self.fitted.values.shape
+        request = Request(
+            "tuned", chains, draws, None, (self.fitted.seed + 1 + seed) % 2**32, False
+        )
+        with warnings.catch_warnings(category=StanregWarning, action="ignore"):
+            return sample_posterior(rows, request)
+
+    def without_row(self, position: int, kept_share: float = 0, seed: int = 0) -> Fitted:
+        """Without one observation of the row, but for `kept_share` of it."""
+        weights = self._problem.observed.weights.copy()
+        weights[position] -= min(weights[position], 1) * (1 - kept_share)
+        return self.with_weights(weights, seed)
+
+    def draws_without_row(self, position: int) -> Draws | None:
+        """None if the other rows cannot be fitted."""
+        try:
+            return self.without_row(position).draws
+        except StanregError:
+            return None
+
+    def log_likelihood(self, refit: Fitted, positions: Array) -> Array:
+        """Draws by those of the original rows."""
+        return prediction.log_likelihood(refit.model, refit.draws, self.fitted.data.iloc[positions])
+
+
+def with_refits(loo: Loo, most: int, progress: bool | None) -> Loo:
+    """Replace the scores of the `most` worst rows. One that cannot be refitted stays unreliable."""
+    refitter, wanted, scores = Refitter(loo._fitted), loo.worst_rows()[:most].tolist(), {}
+    tried: list[int] = []
+    with progress_bar("Refitting rows", len(wanted), lambda: len(tried), progress) as tick:
+        for position in wanted:
+            try:
+                scores[position] = _score_by_refitting(refitter, position)
+            except EngineError:  # as for a saved fit on a machine without Stan
+                break
+            except StanregError:
+                pass
+            tried.append(position)
+            tick()
+    pointwise = loo.pointwise.copy()
+    pointwise.iloc[list(scores)] = list(scores.values())
+    return replace(loo, pointwise=pointwise, _refitted=np.array(sorted(scores), dtype=int))
+
+
+def kfold(fitted: Fitted, k: int, groups: Array | None, rng: Rng, progress: bool | None) -> Loo:
+    """`groups` numbers each row's group, if whole groups are to be left out."""
+    fitted.require_likelihood("Cross-validation")
+    refitter, weights, index = Refitter(fitted), fitted.weights, fitted.data.index
+    held_out = held_out_weights(weights, k, groups, rng)
+    scores, done, poor = np.zeros(len(weights)), 0, 0
+    with progress_bar("Refitting folds", len(held_out), lambda: done, progress) as tick:
+        for done, held in enumerate(held_out, 1):
+            try:
+                refit = refitter.with_weights(weights - held, done)
+            except ModelError as error:
+                raise ModelError(
+                    f"The rows outside fold {done} cannot be fitted. {error}"
+                ) from None
+            poor += not refit.diagnostics.ok
+            rows = np.flatnonzero(held)
+            scores[rows] += (
+                held[rows] / weights[rows] * _log_predictive(refit, fitted.data.iloc[rows])
+            )
+            tick()
+    if poor and fitted.diagnostics.ok:
+        warn(f"Sampling was unreliable in {poor} of {len(held_out)} folds.", ConvergenceWarning)
+    pointwise = pd.Series(scores, index, name="elpd")
+    no_k = pd.Series(np.nan, index, name="pareto_k")
+    in_sample = _log_predictive(fitted, fitted.data)
+    return Loo(
+        pointwise, no_k, weights, np.inf, fitted, in_sample, _groups=groups, _folds=len(held_out)
+    )
+
+
+def _log_predictive(fitted: Fitted, frame: pd.DataFrame) -> Array:
+    blocks = prediction.log_likelihood_blocks(fitted.model, fitted.draws, frame)
+    return np.concatenate([log_mean_exp(values) for _, values in blocks])
+
+
+def _score_by_refitting(refitter: Refitter, position: int) -> float:
+    """The row's predictive density is the ratio of the evidence with it to that without.
+
+    An extreme row lies beyond every draw of the fit without it, so averaging its likelihood over
+    those fails too. It is therefore let back in by shares, each a fit that overlaps its neighbours
+    (Gelman and Meng 1998). Most rows need only the two ends.
+    """
+    row, whole = np.array([position]), min(refitter.fitted.weights[position], 1)
+
+    def log_likelihood(share: float, seed: int) -> Array:
+        refit = refitter.without_row(position, share, seed) if share < 1 else refitter.fitted
+        if refitter.fitted.diagnostics.ok and not refit.diagnostics.ok:
+            raise ModelError("the refit is unreliable")
+        return refitter.log_likelihood(refit, row)[:, 0]
+
+    share, values = 0.0, log_likelihood(0, 0)
+    if whole < 1:  # less than one observation is taken out, so there is no such ratio
+        return float(log_mean_exp(values))
+    score = 0.0
+    for step in range(1, _MOST_BRIDGES + 1):
+        following = min(share + _longest_step(values), 1)
+        following_values = log_likelihood(following, step)
+        score += _bridge((following - share) * values, (following - share) * following_values)
+        if (share := following) == 1:
+            return score
+        values = following_values
+    raise ModelError("the row is too far from the rest")
+
+
+def _longest_step(log_likelihood: Array) -> float:
+    """The largest further share of a row that leaves enough overlap."""
+    steps = np.geomspace(1e-6, 1, 121)
+    weights = np.exp(np.outer(steps, log_likelihood - log_likelihood.max()))
+    overlap = weights.mean(axis=1) ** 2 / np.mean(weights**2, axis=1)
+    return float(steps[overlap >= _LEAST_OVERLAP].max(initial=steps[0]))
+
+
+def _bridge(at_first: Array, at_second: Array) -> float:
+    """The log ratio of two densities' integrals, from their log ratio at as many draws of each.
+
+    This is the optimal bridge of Meng and Wong (1996), at which either is as likely to pass for the
+    other.
+    """
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
+    def imbalance(log_ratio: float) -> float:
+        return float(expit(at_first - log_ratio).mean() - expit(log_ratio - at_second).mean())
+
+    ends = np.clip(
+        [min(at_first.min(), at_second.min()), max(at_first.max(), at_second.max())], -1e9, 1e9
+    )
+    return float(brentq(imbalance, ends[0] - 1, ends[1] + 1, maxiter=500))

@@ -1,0 +1,66 @@
+"""Whether the residuals bend along a predictor, or along the expected outcome."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stanreg._algebra.rank import ColumnSpace
+from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding
+from stanreg._post.residuals import Sample, expected_outcomes, population_part
+from stanreg._types import Array
+
+_DEGREE = 4
+_SHARE_OF_VARIANCE = 0.004  # the least that matters
+
+
+def trend(sample: Sample, residuals: Array | None) -> Finding:
+    model, frame = sample.model, sample.frame
+    if residuals is None:  # for unordered categories, each one's own
+        chances, y = expected_outcomes(sample), model.rows(frame).y
+        columns = (np.arange(len(chances))[:, None] == y) - chances
+    else:
+        columns = residuals.mean(axis=1)[None]
+    numbers = [name for name in model.design.predictors if not model.design.columns[name].discrete]
+    axes: list[tuple[str | None, Array]] = [
+        (n, frame[n].to_numpy()) for n in numbers[:MOST_PREDICTORS]
+    ]
+    axes += [(None, eta) for eta in population_part(sample).reshape(len(frame), -1).T]
+    bends = [(*_bend(column, x), name) for name, x in axes for column in columns]
+    found = [
+        name
+        for chance, share, name in sorted(bends, key=lambda bend: -bend[1])
+        if chance * len(bends) < SURPRISING and share > _SHARE_OF_VARIANCE
+    ]
+    if name := next(filter(None, found), None):
+        quoted = name if name.isidentifier() else f"`{name}`"
+        return Finding(
+            False,
+            f"The residuals follow a curve along {name!r}, which the model misses. Try "
+            f"s({quoted}), or a transform. plot_residuals({name!r}) shows it.",
+        )
+    if found:
+        return Finding(
+            False,
+            "The residuals follow a curve along the expected outcome. An interaction may be "
+            "missing, or another link or family may suit. plot_residuals() shows it.",
+        )
+    return Finding(
+        True, "The residuals show no curve along the predictors or the expected outcome."
+    )
+
+
+def _bend(residuals: Array, x: Array) -> tuple[float, float]:
+    """The p-value and the share of variance of a polynomial in x's ranks, beyond a line in x.
+
+    The line does not count, since a prior that shrinks leaves one in the residuals.
+    """
+    line = np.column_stack([np.ones(len(x)), x - x.mean()])
+    ranks = 2 * pd.Series(x).rank(pct=True).to_numpy() - 1
+    curve = np.column_stack([line, np.polynomial.legendre.legvander(ranks, _DEGREE)[:, 1:]])
+    spaces = [ColumnSpace.of(columns, 1e-8).U for columns in (line, curve)]
+    of_line, of_curve = (np.sum((residuals - U @ (U.T @ residuals)) ** 2) for U in spaces)
+    df = spaces[1].shape[1] - spaces[0].shape[1], len(x) - spaces[1].shape[1]
+    if min(df) < 1 or of_line <= 0:
+        return 1.0, 0.0
+    F = (of_line - of_curve) / df[0] / max(of_curve / df[1], 1e-300)
+    return float(special.fdtrc(*df, max(F, 0))), float(1 - of_curve / of_line)

@@ -1,0 +1,99 @@
+"""Means, effects and ratios in words."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from stanreg._families.categories import Categorical, Ordinal
+from stanreg._families.counts import Counts, Events
+from stanreg._families.zeros import ExtraZeros
+from stanreg._model.model import Model
+from stanreg._post.marginal import Question
+from stanreg._post.scales import Scale
+from stanreg._probability.links import ComplementaryLogLog, Log, Logit
+from stanreg._probability.statement import number
+from stanreg._types import Array
+
+_COMPARISONS = {
+    "difference": "Differences in",
+    "ratio": "Ratios of",
+    "odds_ratio": "Odds ratios of",
+}
+
+
+def heading_of_means(model: Model, question: Question) -> list[str]:
+    quantity = quantity_in_words(model, question.scale)
+    return [quantity[0].upper() + quantity[1:], _averaged(model, question)]
+
+
+def heading_of_effects(
+    model: Model, question: Question, compare: str, names: Collection[str]
+) -> list[str]:
+    has_slopes = any(name.split(" | ")[0] in model.design.predictors for name in names)
+    per_unit = " A number's effect is for one more unit of it." if has_slopes else ""
+    title = f"{_COMPARISONS[compare]} {quantity_in_words(model, question.scale)}"
+    return [title, _averaged(model, question) + per_unit]
+
+
+def quantity_in_words(model: Model, scale: str) -> str:
+    name, inverse = model.design.outcome.name, Scale(model, {}, scale).inverse
+    if scale == "link":
+        return f"the linear predictor of {name}"
+    if model.categories:
+        return f"the probability of each category of {name}"
+    if model.event is not None:
+        return f"the probability that {name} = {model.event}"
+    per_trial = " per trial" if model.design.roles.trials else ""
+    return f"the mean of {inverse.column if inverse else name}{per_trial}"
+
+
+def _averaged(model: Model, question: Question) -> str:
+    over = "the fitted rows"
+    if question.over == "levels":
+        over = "the levels of the other categories, with numbers at their means"
+    fixed = {name: value for name, value in question.at.items() if name not in question.by}
+    parts = [f"{k} = {number(v) if isinstance(v, float) else v}" for k, v in fixed.items()]
+    if model.groups:
+        effects = {
+            "own": "each group's own effects",
+            "new": "new groups",
+            "typical": "a typical group",
+        }
+        parts.append(effects[question.groups])
+    return f"Averaged over {over}{', with ' if parts else ''}{' and '.join(parts)}."
+
+
+def ratios(model: Model, slopes: Array, prob: float) -> dict[str, pd.DataFrame]:
+    """Under its title, the exponential of each population slope, if that has a meaning."""
+    if not (title := _name_of_ratios(model)) or not slopes.size:
+        return {}
+    shares = [0.5, (1 - prob) / 2, (1 + prob) / 2]
+    with np.errstate(over="ignore"):
+        ends = np.exp(np.quantile(slopes, shares, axis=0)).T
+    cells = [[_ratio(value, row[2] / row[1]) for value in row] for row in ends]
+    labels = ["median", *(f"{100 * share:g}%" for share in shares[1:])]
+    within = ", within a group" if model.groups else ""
+    table = pd.DataFrame(cells, model.population.terms.slopes, labels)
+    return {f"{title}{within}, which are exp(coefficient):": table}
+
+
+def _name_of_ratios(model: Model) -> str:
+    family = model.family
+    base = family.base if isinstance(family, ExtraZeros) else family
+    apart = "" if base is family else " apart from the extra zeros"
+    if isinstance(family, Categorical):
+        return f"Ratios of the odds against {model.categories[0]}"
+    if isinstance(family.link, Logit):
+        return "Odds ratios of a higher category" if isinstance(family, Ordinal) else "Odds ratios"
+    if isinstance(family.link, ComplementaryLogLog) and isinstance(family, Events):
+        return "Hazard ratios"
+    if isinstance(base, Counts) and isinstance(family.link, Log):
+        return f"Rate ratios{apart}"
+    return f"Ratios of the {base.predicts}{apart}" if isinstance(family.link, Log) else ""
+
+
+def _ratio(value: float, width: float) -> str:
+    """A narrow interval, whose ends have the ratio `width`, needs more than three digits."""
+    extra = -np.floor(np.log10(np.log(width))) - 1 if 1 < width < np.inf else 0
+    return f"{value:#.{int(np.clip(3 + extra, 3, 12))}g}".removesuffix(".")
