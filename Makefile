@@ -30,7 +30,7 @@ validate: $(RUN) ## Against NIST, posteriordb and R's packages; REFERENCE is the
 calibrate: $(RUN) ## Simulation-based calibration; ARGS=--help lists the options
 	@$(BIN)/python benchmarks/calibrate.py $(ARGS)
 
-bench: $(RUN) ## Speed beside the peers; ARGS=--help lists the options
+bench: $(DEV) ## Speed beside the peers; ARGS=--help lists the options
 	@$(BIN)/python benchmarks/speed.py $(if $(REFERENCE),--reference "$(REFERENCE)") $(ARGS)
 
 wheel: $(RUN) ## A Linux wheel with every program compiled, into results/wheel

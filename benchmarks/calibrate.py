@@ -86,6 +86,10 @@ CASES = {
     "sigma-formula": Case("gaussian", _SPREAD, rows=30, columns=2, more="; sigma ~ x0"),
     "bounds": Case("gaussian", _BOUNDS),
     "r2d2": Case("gaussian", "r2d2"),
+    # These have rows enough for a stand-in, which is then taken wherever the rule allows.
+    "bernoulli-many-rows": Case("bernoulli", _TIGHT, rows=500, columns=1),
+    "gamma-many-rows": Case("gamma", _TIGHT | {"shape": sr.Gamma(4, 2)}, rows=500, columns=1),
+    "gaussian-many-columns": Case("gaussian", "weak", rows=90, columns=60),
 }
 CONTROL = "wrong-jacobian"
 
@@ -112,8 +116,8 @@ def recorded(case: Case, model: Model, y: np.ndarray) -> pd.DataFrame | None:
     return None if lacks_a_category or only_zeros or table["side"].all() else table
 
 
-def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int]:
-    """Simulations by quantities, and how many fits had poor diagnostics. No fit is left out."""
+def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int, int]:
+    """Simulations by quantities; how many fits were poor, and how many reweighted. All count."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(case.rows, case.columns)) + 0.5 * rng.normal(size=(case.rows, 1))
     family = as_family(case.family, case.link)
@@ -136,7 +140,7 @@ def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int]:
         options |= {"left_censored": "side < 0", "right_censored": "side > 0"}
     model, frame, _ = build_model(formula, data, family, as_prior(case.prior), **options)
     options |= {"family": family, "prior": case.prior, "chains": 2, "draws": 500}
-    found, poor = [], 0
+    found, poor, reweighted = [], 0, 0
     while len(found) < simulations:
         truth = with_effects(model, model.sample_prior(rng, 1), rng)
         y = prediction.predict_draws(Scale(model, truth), frame, "observation", rng)[0]
@@ -144,11 +148,12 @@ def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int]:
             continue
         fit = sr.fit(formula, data.assign(**outcomes), seed=len(found), **options)
         poor += bool(fit.diagnostics.divergences or fit.diagnostics.max_r_hat > 1.05)
+        reweighted += "importance_weights" in fit.provenance.sampler
         # The log likelihood is ranked too: the prior alone would pass on the parameters.
         draws = np.c_[fit.draws, fit.log_likelihood().sum(axis=1)][9::10][:KEPT]
         log_likelihood = prediction.log_likelihood(model, truth, fit.data).sum()
         found.append((draws < [*model.table(truth)[0], log_likelihood]).sum(axis=0))
-    return np.array(found), poor
+    return np.array(found), poor, reweighted
 
 
 def extremity(found: np.ndarray) -> np.ndarray:
@@ -170,12 +175,12 @@ def report(name: str, case: Case, simulations: int) -> bool:
     """Among three dozen models, chance flags one in three runs. So a flagged model is run again
     on three times as many new simulations, where a real fault shows more strongly."""
     for seed, count in ((1, simulations), (2, 3 * simulations)):
-        found, poor = ranks(case, count, seed)
+        found, poor, reweighted = ranks(case, count, seed)
         null = null_extremities(count)
         p = (1 + np.sum(null <= extremity(found).min())) / (1 + len(null))
         p = min(p * found.shape[1], 1)  # Bonferroni, over the quantities
         verdict = "uniform" if p >= LEVEL else "flagged" if seed == 1 else "NOT uniform"
-        print(f"| {name} | {count} | {poor} | {p:.4f} | {verdict} |", flush=True)
+        print(f"| {name} | {count} | {poor} | {reweighted} | {p:.4f} | {verdict} |", flush=True)
         if p >= LEVEL:
             return True
     return False
@@ -201,7 +206,8 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore", sr.StanregWarning)
     count = options.simulations
-    print("| Model | Simulations | Poor fits | p | Ranks |\n| --- | ---: | ---: | ---: | --- |")
+    print("| Model | Simulations | Poor fits | Reweighted | p | Ranks |")
+    print("| --- | ---: | ---: | ---: | ---: | --- |")
     as_expected = [
         not control(count) if name == CONTROL else report(name, CASES[name], count)
         for name in options.model

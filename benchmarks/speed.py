@@ -19,7 +19,12 @@ from arviz_stats.base import array_stats
 HERE = Path(__file__).parent
 MOST_ESS = 4000 * np.log10(4000)  # the estimator's own ceiling
 MOST_Z = 5
-SCALES = {"scale": "scale.py", "many-groups": "many_groups.py"}
+SCALES = {
+    "scale": "scale.py",
+    "many-groups": "many_groups.py",
+    "large": "large.py",
+    "dask": "on_dask.py",
+}
 
 
 @dataclass(frozen=True)
@@ -41,8 +46,8 @@ CASES = {
     "wide": Case("wide", "gaussian", "ridge", 200, _RIDGE),
     "horseshoe": Case("diabetes64", "gaussian", "horseshoe", 8, ("rstanarm",)),
     "lasso": Case("diabetes64", "gaussian", "lasso", 5, ("rstanarm",)),
-    "outliers": Case("outliers", "student_t", "weak", 12, ("nutpie",)),
-    "binary": Case("binary", "bernoulli", "weak", 6, ("rstanarm-qr", "rstanarm", "nutpie")),
+    "outliers": Case("outliers", "student_t", "weak", 30, ("nutpie",)),
+    "binary": Case("binary", "bernoulli", "weak", 20, ("rstanarm-qr", "rstanarm", "nutpie")),
 }
 _OUTCOMES = {"ordinal": "ordinal", "gamma": "gamma", "zero_inflated": "zero_inflated_poisson"}
 CASES |= {

@@ -30,7 +30,7 @@ def map_blocks(function: Callable[[Block], Result], blocks: Iterable[Block]) -> 
     if len(first) < 2 or cores() == 1:
         yield from map(function, chain(first, remaining))
         return
-    with _one_blas_thread(), ThreadPoolExecutor(cores()) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(cores()) as pool:
         waiting: deque[Future[Result]] = deque()
         for block in chain(first, remaining):
             # The caller's context carries NumPy's settings for overflows.
@@ -46,7 +46,7 @@ def for_each_block(function: Callable[[Block], None], blocks: Iterable[Block]) -
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """BLAS's own threads would compete with ours. The limit is the process's, so it is set by the
     first pass that begins, and lifted by the last that ends."""
     with _lock:

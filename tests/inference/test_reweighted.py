@@ -10,8 +10,10 @@ from support import FAMILIES, assert_matches, assert_same_posterior, simulate
 
 import stanreg as sr
 from stanreg._families.families import as_family
-from stanreg._inference import rows_data, strategies
+from stanreg._inference import modes, rows_data, strategies
+from stanreg._inference.identification import identify
 from stanreg._inference.merging import merged
+from stanreg._inference.modes import explore
 from stanreg._inference.reweighting.resampling import Verdict, systematic_resample
 from stanreg._inference.reweighting.totals import total_log_likelihood
 from stanreg._model.build import build_model
@@ -93,6 +95,46 @@ def test_rare_events_have_the_exact_posterior_whichever_strategy_runs(events):
         fit.draws["Intercept"], **dict(zip(["lower", "median", "upper"], exact, strict=True))
     )
     assert (strategy(fit) == "reweighted") == (events > 10)
+
+
+@pytest.mark.parametrize(
+    ("family", "formula"),
+    [
+        ("bernoulli", "y ~ a + b + rare"),
+        ("negative_binomial", "y ~ a + b; phi ~ c"),
+        ("student_t", "y ~ a + b"),
+        ("ordinal", "y ~ a + rare"),
+    ],
+)
+def test_a_search_that_starts_from_a_sample_finds_the_mode_of_all(family, formula, monkeypatch):
+    data = simulate(family, 3000).assign(rare=np.arange(3000) % 500 == 3)
+    if family == "student_t":
+        data.loc[:99, ["a", "y"]] = 12, -20  # outliers with leverage
+    problem = problem_of(formula, data, family)
+    whole = explore(problem).approximation
+    monkeypatch.setattr("stanreg._model.problem._SAMPLED_ROWS", 400)
+    monkeypatch.setattr(modes, "approximate_by_scoring", only_on_few(modes.approximate_by_scoring))
+    found = explore(problem).approximation
+    gap = found.theta - whole.theta
+    assert gap @ whole.precision @ gap < 0.3**2
+    own_gap = np.linalg.solve(whole.family_root, found.family_mode - whole.family_mode)
+    assert own_gap @ own_gap < 0.6**2
+    np.testing.assert_allclose(np.diag(found.precision), np.diag(whole.precision), rtol=0.25)
+
+
+def only_on_few(search):
+    def guarded(problem, start):
+        assert problem.n_rows <= 400
+        return search(problem, start)
+
+    return guarded
+
+
+@pytest.mark.parametrize(("events", "separated"), [(0, True), (1, False)])
+def test_separation_that_a_sample_misses_or_imagines_is_settled_by_all_rows(events, separated):
+    problem = problem_of("y ~ a + rare", with_rare_level(40_000, 5, events), "bernoulli")
+    assert problem.has_many_rows
+    assert bool(identify(problem)) == separated
 
 
 def test_near_separation_is_left_to_nuts():

@@ -156,7 +156,7 @@ def test_the_printout_has_signs_and_odds_ratios(binary):
     estimate, ratio = (line.split() for line in lines if line.startswith("b "))
     assert float(estimate[5].lstrip("<")) == pytest.approx((draws > 0).mean(), abs=0.0011)
     expected = np.exp(draws.quantile([0.5, 0.025, 0.975]))
-    np.testing.assert_allclose(np.array(ratio[1:], float), expected, rtol=0.005)
+    np.testing.assert_allclose(np.array(ratio[1:], float), expected, atol=0.0051)
     assert "Odds ratios, which are exp(coefficient):" in lines
     on_link = binary.predict_draws(scale="link")
     np.testing.assert_allclose(special.expit(on_link), binary.predict_draws())

@@ -23,9 +23,9 @@ class Fit(Predictions, Answers, Assessment, Figures):
     """A fitted regression. Coefficients and sigma are in the data's units."""
 
     @classmethod
-    def _of(cls, fitted: Fitted) -> "Fit":
+    def _of(cls, fitted: Fitted, partitioned: Any = None) -> "Fit":
         names = tuple(fitted.model.parameters)
-        return cls(names, fitted.seed, fitted.values, fitted.sampler, fitted)
+        return cls(names, fitted.seed, fitted.values, fitted.sampler, fitted, partitioned)
 
     @property
     def provenance(self) -> Provenance:

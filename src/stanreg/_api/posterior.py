@@ -116,6 +116,8 @@ class Posterior:
         tables = {"": table.rename(columns={"mean": "estimate"})}
         ax = plot_intervals(tables, title or label, ax, self._null_value)
         notes = [label] if title else []
+        if self._title:  # the rows are answers, and no terms
+            ax.set_ylabel("")
         if parameters is None and (hidden := len(self._headline()) - len(chosen)):
             notes.append(f"Not shown: the {hidden:,} that are least clearly away from zero")
         if notes:

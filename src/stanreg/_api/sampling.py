@@ -1,6 +1,7 @@
 """From a formula and a table to draws: of the posterior, or of the priors alone."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from stanreg._families.family import Family
 from stanreg._inference.offsets import refuse_raw_exposure
 from stanreg._inference.sampling import Request, sample_posterior
 from stanreg._model.build import build_model
+from stanreg._model.partitioned.build import build_partitioned
 from stanreg._model.problem import Problem
+from stanreg._partitions import is_partitioned
 from stanreg._post import prediction
 from stanreg._priors.named import Prior, as_prior
 from stanreg._probability import positive
@@ -52,7 +55,8 @@ def fit(
         Such as `"y ~ x + log(z) * arm"`, or `"y ~ s(x) + (1 + z|school)"` with a smooth and
         group-level terms. A family's parameter can have a formula too: `"y ~ x; sigma ~ z"`.
     data
-        A DataFrame, or what converts to one. It is never modified.
+        A DataFrame, or what converts to one. It is never modified. It may be a Dask DataFrame,
+        whose rows then stay in their partitions.
     family
         How outcomes scatter around their mean: a name such as `"gaussian"`, `"gamma"`,
         `"bernoulli"`, `"negative_binomial"` or `"ordinal"`, or `Binomial(trials="column")`.
@@ -93,7 +97,8 @@ def fit(
     """
     check_choice("program", program, ("tuned", "literal"))
     seed = checked_seed(chains, draws, warmup, seed)
-    model, frame, observed = build_model(
+    build = build_partitioned if is_partitioned(data) else _build_in_memory
+    problem = build(
         formula,
         data,
         as_family(family, link),
@@ -109,9 +114,9 @@ def fit(
         missing=missing,
     )
     request = Request(program, chains, draws, warmup, seed, progress)
-    problem = Problem(model, observed, frame)
     refuse_raw_exposure(problem)
-    result = Fit._of(sample_posterior(problem, request))
+    fitted = sample_posterior(problem, request)
+    result = Fit._of(replace(fitted, frame=None), data) if is_partitioned(data) else Fit._of(fitted)
     warn_if_poor(result)
     return result
 
@@ -135,6 +140,11 @@ def prior_predictive(
     model, frame, _ = build_model(formula, data, *parts, **options)
     rng = np.random.default_rng(seed if seed is None else check_integer("seed", seed, 0))
     return prediction.prior_predictive(model, frame, draws, rng)
+
+
+def _build_in_memory(*arguments: Any, **options: Any) -> Problem:
+    model, frame, observed = build_model(*arguments, **options)
+    return Problem(model, observed, frame)
 
 
 def _as_prior(prior: Any) -> Prior:

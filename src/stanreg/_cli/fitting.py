@@ -17,6 +17,7 @@ from stanreg._cli.options import (
     Output,
     Prob,
     Report,
+    Scheduler,
     Sep,
     Sheet,
 )
@@ -90,6 +91,7 @@ def fit(
     sheet: Sheet = None,
     header_row: HeaderRow = None,
     keep_totals: KeepTotals = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Fit a regression to a file.
 
@@ -113,23 +115,24 @@ def fit(
         "left_censored": left_censored,
         "right_censored": right_censored,
     }
-    data = inputs.table(
-        file, sep, decimal, encoding, sheet, header_row, keep_totals, formula=formula
-    )
-    terms = " ".join([formula, *filter(None, expressions.values())])
-    result = sr.fit(
-        formula,
-        inputs.matched(data, terms, weights, trials, se, *expressions.values()),
-        **model,
-        **expressions,
-        weights=weights,
-        weights_are=weights_are and weights_are.lower(),
-        se=se,
-        missing=missing,
-        chains=chains,
-        draws=draws,
-        seed=seed,
-    )
+    with inputs.cluster(file, scheduler):
+        data = inputs.table(
+            file, sep, decimal, encoding, sheet, header_row, keep_totals, formula=formula
+        )
+        terms = " ".join([formula, *filter(None, expressions.values())])
+        result = sr.fit(
+            formula,
+            inputs.matched(data, terms, weights, trials, se, *expressions.values()),
+            **model,
+            **expressions,
+            weights=weights,
+            weights_are=weights_are and weights_are.lower(),
+            se=se,
+            missing=missing,
+            chains=chains,
+            draws=draws,
+            seed=seed,
+        )
     if save:
         result.save(save, data=save_data)
     if report:

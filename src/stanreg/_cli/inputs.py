@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 import stanreg as sr
 from stanreg._design.columns import respelt
 from stanreg._errors import ArgumentError, check_prob, warn
+from stanreg._partitions import connected, read_parquet_folder
 
 # A name in backticks, or a word that is no text, function or keyword.
 _NAMES = re.compile(
@@ -36,6 +38,8 @@ def table(
 
     Codes in the columns that `formula` wraps in C(), or groups by, are kept as they are written.
     """
+    if file.is_dir():
+        return read_parquet_folder(file.resolve())
     names = _CATEGORIES.findall(formula) + _NAMES.findall(" ".join(_GROUPING.findall(formula)))
     declared: dict[str, list[str]] = {quoted or bare: [] for quoted, bare in names}
     data = sr.read_table(
@@ -49,6 +53,12 @@ def table(
         levels=declared | (levels or {}),
     )
     return data.set_axis(pd.RangeIndex(1, len(data) + 1, name="row"))
+
+
+def cluster(file: Path, scheduler: str | None) -> AbstractContextManager[None]:
+    if scheduler is not None and not file.is_dir():
+        raise ArgumentError("--scheduler goes with a folder of Parquet files.")
+    return connected(scheduler)
 
 
 def matched(data: pd.DataFrame, formula: str, *roles: str | None) -> pd.DataFrame:

@@ -34,7 +34,8 @@ File = Annotated[
     Path,
     Argument(
         metavar="FILE",
-        help="A CSV, Excel, Parquet, Stata, SPSS, SAS or R file, which may be compressed.",
+        help="A CSV, Excel, Parquet, Stata, SPSS, SAS or R file, which may be compressed. Or a "
+        "folder of Parquet files, which Dask reads.",
     ),
 ]
 Saved = Annotated[Path, Argument(metavar="FIT", help="A file written by `fit --save`.")]
@@ -52,6 +53,9 @@ Sheet = Annotated[
     Option(help="The sheet of a workbook, the file in a zip, or the table in an R or .xpt file."),
 ]
 HeaderRow = Annotated[int | None, Option(help="The line that holds the names, from 1.")]
+Scheduler = Annotated[
+    str | None, Option(help="The address of a Dask scheduler, for a folder of Parquet files.")
+]
 KeepTotals = Annotated[
     bool, Option("--keep-totals", help="Read a row that holds the sums or means of others.")
 ]

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 from stanreg._api.fit import Fit
 from stanreg._api.posterior import Posterior
 from stanreg._errors import listing, warn
+from stanreg._partitions import in_turn, is_partitioned
 from stanreg._report import describe, display
 
 
@@ -59,11 +61,25 @@ def print_findings(findings: pd.DataFrame, layout: str) -> None:
         print_table(findings, layout)
 
 
-def print_predictions(fit: Fit, table: pd.DataFrame, n_rows: int, layout: str) -> None:
-    if len(blank := table.index[table["lower"].isna()].unique(0)):
-        warn(f"{len(blank):,} of {n_rows:,} rows have a gap, and no prediction: {listing(blank)}.")
+def print_predictions(fit: Fit, table: Any, layout: str) -> None:
     _name_event(fit)
-    print_table(table, layout)
+    parts = _numbered(in_turn(table)) if is_partitioned(table) else iter([table])
+    if layout != "csv":
+        parts = iter([pd.concat(parts)])
+    n_rows, blank = 0, []
+    for position, part in enumerate(parts):
+        print_table(part, layout, header=position == 0)
+        n_rows += len(part.index.unique(0))
+        blank += part.index[part.iloc[:, -1].isna()].unique(0).tolist()
+    if blank:
+        warn(f"{len(blank):,} of {n_rows:,} rows have a gap, and no prediction: {listing(blank)}.")
+
+
+def _numbered(parts: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    start = 1
+    for part in parts:
+        yield part.set_axis(pd.RangeIndex(start, start + len(part), name="row"))
+        start += len(part)
 
 
 def _name_event(fit: Fit) -> None:
@@ -71,11 +87,11 @@ def _name_event(fit: Fit) -> None:
         print(display.printable(sentence), file=sys.stderr)
 
 
-def print_table(table: pd.DataFrame, layout: str) -> None:
+def print_table(table: pd.DataFrame, layout: str, header: bool = True) -> None:
     if layout == "table":
         print(display.printable(table.reset_index().to_string(index=False)))
     elif layout == "csv":
-        table.rename(index=_inert).to_csv(sys.stdout, lineterminator="\n")
+        table.rename(index=_inert).to_csv(sys.stdout, header=header, lineterminator="\n")
     else:
         _print_json(_records(table))
 

@@ -22,6 +22,7 @@ from stanreg._cli.options import (
     Report,
     Saved,
     Scale,
+    Scheduler,
     Sep,
     Sheet,
     Target,
@@ -65,6 +66,7 @@ def predict(
     sheet: Sheet = None,
     header_row: HeaderRow = None,
     keep_totals: KeepTotals = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Predict each row of a file from a saved fit. Rows count from 1, below the header.
 
@@ -75,9 +77,12 @@ def predict(
     from stanreg._cli import inputs, outputs
 
     result = sr.load(saved)
-    data = inputs.table(file, sep, decimal, encoding, sheet, header_row, keep_totals, result.levels)
-    table = result.predict(data, kind.value, prob, groups=groups.value, scale=scale.value)
-    outputs.print_predictions(result, table, len(data), output)
+    with inputs.cluster(file, scheduler):
+        data = inputs.table(
+            file, sep, decimal, encoding, sheet, header_row, keep_totals, result.levels
+        )
+        table = result.predict(data, kind.value, prob, groups=groups.value, scale=scale.value)
+        outputs.print_predictions(result, table, output)
     finish(result)
 
 

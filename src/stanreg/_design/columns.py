@@ -17,6 +17,7 @@ import pyarrow as pa
 from stanreg import _numerals as numerals
 from stanreg._arrow import to_frame
 from stanreg._errors import DataError, suggestion
+from stanreg._partitions import is_partitioned
 from stanreg._types import Array
 
 LARGEST = 1e150  # squares must not overflow
@@ -52,6 +53,11 @@ def as_frame(data: Any) -> pd.DataFrame:
     """The data as a DataFrame with text for column names. The caller's object is not touched."""
     if isinstance(data, str | os.PathLike):
         raise DataError(f"data must be a table, not a path. Pass sr.read_table({str(data)!r}).")
+    if is_partitioned(data):
+        raise DataError(
+            "This needs all the rows in one process, and the table is on Dask. Only fit and "
+            "predict take such a table. Pass part of it, such as data.sample(frac=0.01).compute()."
+        )
     if isinstance(data, dict) and all(map(pd.api.types.is_scalar, data.values())):
         data = [data]  # a single row
     try:

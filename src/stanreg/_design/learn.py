@@ -2,6 +2,7 @@
 
 import ast
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from stanreg._design import expression
-from stanreg._design.censoring import condition_sources, learn_conditions
+from stanreg._design.censoring import learn_conditions
 from stanreg._design.columns import as_frame, as_numbers, check_swept, interpret, row_name
 from stanreg._design.design import MEAN, Column, Design, Terms, observations, pick, row_weights
 from stanreg._design.factor import Factor, is_declared_category
-from stanreg._design.formula import Formula, check_nestings, parse_formula, population_of
+from stanreg._design.formula import Formula, check_nestings, population_of
 from stanreg._design.ids import learn_ids, refuse_continuous
 from stanreg._design.learn_groups import learn_groups
 from stanreg._design.learn_smooths import (
@@ -24,6 +25,7 @@ from stanreg._design.learn_smooths import (
 )
 from stanreg._design.outcome import Outcome, learn_outcome
 from stanreg._design.population import Population
+from stanreg._design.request import Request
 from stanreg._design.roles import Roles, meaning_of_weights
 from stanreg._design.smooth import Smooth
 from stanreg._errors import ArgumentError, DataError, FormulaError, check_choice, listing, warn
@@ -41,14 +43,8 @@ def learn_design(
     if isinstance(data, str) and not isinstance(text, str):
         raise ArgumentError("The formula comes first, and then the data.")
     table = as_frame(data)
-    offset_sources = _offset_sources(roles, table.columns)
-    numeric = [name for name in (roles.weights, roles.trials, roles.se) if name]
-    for source in offset_sources.values():
-        numeric += expression.columns_in(expression.parse(source))
-    conditions = condition_sources(roles, table.columns)
-    marking = [c for s in conditions.values() for c in expression.columns_in(expression.parse(s))]
-    formula = parse_formula(text, list(table.columns), numeric + marking)
-    frame = _typed_columns(table, formula, numeric, marking, kind)
+    request = Request.of(text, roles, list(table.columns))
+    formula, frame = request.formula, _typed_columns(table, request, kind)
     roles.check(frame)
     frame = _complete_rows(frame, missing)
     if roles.weights:
@@ -61,13 +57,15 @@ def learn_design(
     counts = _counts(frame, roles)
     outcome_name = formula.names[formula.outcome]
     outcome = learn_outcome(outcome_name, formula.outcome, kind, table, frame, counts)
-    censoring = learn_conditions(conditions, roles, frame)
-    offsets = [Factor.learn(name, source, frame, counts) for name, source in offset_sources.items()]
+    censoring = learn_conditions(request.conditions, roles, frame)
+    offsets = [
+        Factor.learn(name, source, frame, counts) for name, source in request.offsets.items()
+    ]
     for offset in (offset for offset in offsets if offset.levels or offset.basis):
         raise ArgumentError(f"The offset {offset.name} must be a single column of numbers.")
     factors = _learn_factors(formula, frame, counts)
     groups = learn_groups(formula.groups, factors, frame)
-    smooths = [learn_smooth(request, factors, frame, counts) for request in formula.smooths]
+    smooths = [learn_smooth(each, factors, frame, counts) for each in formula.smooths]
     population, X = _learn_population(formula, factors, frame)
     _check_size_with_smooths(len(frame), population, smooths)
     smooths = without_spanned_lines(smooths, population, X, frame)
@@ -116,27 +114,9 @@ def _learn_population(
     return _with_empty_columns(population, population.matrix(frame))
 
 
-def _offset_sources(roles: Roles, columns: pd.Index) -> dict[str, str]:
-    """What adds to the linear predictor, by name. Each is a column, or a term such as log(t)."""
-
-    def source(text: str) -> str:
-        if text in columns or "(" not in text:
-            return expression.column_expression(expression.require(text, columns))
-        return expression.canonical(text, columns)[1]
-
-    sources = {roles.offset: source(roles.offset)} if roles.offset else {}
-    if roles.exposure:
-        name = f"log({roles.exposure})"
-        if name in sources or roles.exposure in sources:
-            raise ArgumentError(f"{roles.exposure!r} is both the exposure and in the offset.")
-        sources[name] = f"log({source(roles.exposure)})"
-    return sources
-
-
-def _typed_columns(
-    table: pd.DataFrame, formula: Formula, numeric: list[str], marking: list[str], kind: Outcome
-) -> pd.DataFrame:
+def _typed_columns(table: pd.DataFrame, request: Request, kind: Outcome) -> pd.DataFrame:
     """A grouping column holds ids, unless it has another use, which then decides its type."""
+    formula = request.formula
     for name in (name for name in formula.grouping_columns if name not in formula.declared_ids):
         refuse_continuous(pick(table, name))
     trees = [expression.parse(source) for source in [formula.outcome, *formula.sources]]
@@ -148,28 +128,36 @@ def _typed_columns(
     bare = expression.column_of(trees[0])
     if bare and kind is Outcome.CATEGORIES and pick(table, bare).dtype.kind not in "biuf":
         declared.add(bare)  # codes such as 1.1 and 1.10 stay apart
-    used = dict.fromkeys([*(n for tree in trees for n in expression.columns_in(tree)), *marking])
+    used = dict.fromkeys(
+        [*(n for tree in trees for n in expression.columns_in(tree)), *request.marking]
+    )
     columns = {name: interpret(pick(table, name), name in declared) for name in used}
-    columns |= {name: as_numbers(pick(table, name)) for name in numeric}
+    columns |= {name: as_numbers(pick(table, name)) for name in request.numeric}
     columns |= {n: learn_ids(pick(table, n)) for n in formula.grouping_columns if n not in columns}
     return pd.DataFrame(columns, index=table.index.copy(), copy=False)
 
 
 def _complete_rows(frame: pd.DataFrame, missing: str) -> pd.DataFrame:
-    if not len(frame):
-        raise DataError("The data have no rows.")
     gaps = {name: gap for name in frame.columns if (gap := pd.isna(frame[name].array)).any()}
-    if not gaps:
-        return frame
-    keep = ~np.logical_or.reduce(list(gaps.values()))
-    where = f"{(~keep).sum():,} of {len(frame):,} rows have a gap in {listing(gaps)}"
-    if not keep.any():
+    incomplete = np.logical_or.reduce([np.zeros(len(frame), bool), *gaps.values()])
+    first = f", first {row_name(frame.index, int(np.argmax(incomplete)))}" if gaps else ""
+    check_gaps(int(incomplete.sum()), len(frame), list(gaps), missing, first)
+    return frame[~incomplete] if gaps else frame
+
+
+def check_gaps(
+    n_incomplete: int, n_rows: int, columns: Sequence[str], missing: str, first: str = ""
+) -> None:
+    """Refuse the rows that have a gap in some of the `columns`, or warn that they are left out."""
+    where = f"{n_incomplete:,} of {n_rows:,} rows have a gap in {listing(columns)}"
+    if not n_rows:
+        raise DataError("The data have no rows.")
+    if n_incomplete == n_rows:
         raise DataError(f"No row is left: {where}. Leave the emptiest columns out.")
-    if missing == "raise":
-        first = row_name(frame.index, int(np.argmin(keep)))
-        raise DataError(f"{where}, first {first}. Fill them, or pass missing='drop'.")
-    warn(f"{where}, and are left out.")
-    return frame[keep]
+    if n_incomplete and missing == "raise":
+        raise DataError(f"{where}{first}. Fill them, or pass missing='drop'.")
+    if n_incomplete:
+        warn(f"{where}, and are left out.")
 
 
 def _weighted_rows(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The outcome: numbers, or labels in the order that gives them their meaning."""
 
+import ast
 from dataclasses import replace
 from enum import Enum, auto
 
@@ -30,6 +31,9 @@ def learn_outcome(
 ) -> Factor:
     """`table` has the columns as the user gave them."""
     outcome = Factor.learn(name, source, frame, counts, as_category=kind is not Outcome.NUMBERS)
+    match outcome.tree:
+        case ast.Call(ast.Name("C"), [inner, *_]) if column := expression.column_of(inner):
+            outcome = replace(outcome, name=column)  # the list of levels would crowd every label
     if outcome.basis:
         raise DataError(f"The outcome {outcome.name} must be a single column.")
     if not outcome.levels or kind is Outcome.CATEGORIES:

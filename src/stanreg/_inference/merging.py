@@ -14,9 +14,8 @@ _WORTHWHILE = 0.4
 def merged(problem: Problem) -> Problem:
     """The problem itself where merging would gain too little."""
     roles, frame, weights = problem.model.design.roles, problem.frame, problem.observed.weights
-    if (
-        problem.gaussian or roles.weights_are == "survey"
-    ):  # the sandwich needs each row's own weight
+    # The sandwich of survey weights needs each row's own weight.
+    if problem.gaussian or roles.weights_are == "survey" or not problem.in_memory:
         return problem
     design = problem.model.design
     used: set[str | None] = {*design.predictors, *design.offset_columns, *design.outcome_columns}

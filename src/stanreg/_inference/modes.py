@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from stanreg._errors import ModelError
 from stanreg._inference import conflict, trimmed
 from stanreg._inference.approximation import (
     Approximation,
@@ -15,9 +16,11 @@ from stanreg._inference.approximation import (
     widened_for_laplace,
 )
 from stanreg._inference.conjugate import approximate_conjugate, residual_sd
+from stanreg._inference.expansion import log_likelihood_at
 from stanreg._inference.identification import refuse_ties, refuse_ties_within_groups
 from stanreg._inference.multilevel.arrangement import arrange
 from stanreg._inference.multilevel.laplace import LaplaceFit, fit_laplace
+from stanreg._inference.newton import approximate_by_newton
 from stanreg._inference.rivals import Rival, second_mode
 from stanreg._inference.scoring import Start, approximate_by_scoring, default_start
 from stanreg._model.draws import Draws
@@ -89,13 +92,38 @@ def _conjugate_modes(problem: Problem) -> list[Approximation]:
 
 
 def _search(problem: Problem) -> list[Approximation]:
-    """The modes that scoring reaches from several starts."""
+    """The modes that are reached from several starts."""
+    if problem.has_many_rows and (modes := _search_from_sample(problem)):
+        return modes
+    problem.require_rows("A few passes over the data found no mode, so a longer search must run.")
+    return _search_by_scoring(problem)
+
+
+def _search_by_scoring(problem: Problem) -> list[Approximation]:
     starts = [default_start(problem), *_robust_starts(problem)]
     modes = [approximate_by_scoring(problem, start) for start in starts]
+    return modes + [approximate_by_scoring(problem, s) for s in _rival_starts(problem, modes)]
+
+
+def _search_from_sample(problem: Problem) -> list[Approximation]:
+    """The modes of a sample lie near those of all the rows. Empty if any cannot be followed."""
+    try:
+        near = _distinct(_search_by_scoring(problem.sample()))
+    except ModelError:
+        if problem.in_memory:  # the fault may be the sample's alone
+            return []
+        raise
+    modes = [approximate_by_newton(problem, Start(m.theta, m.family_mode)) for m in near]
+    if all(modes):
+        starts = _rival_starts(problem, list(filter(None, modes)))
+        modes += [approximate_by_newton(problem, start) for start in starts]
+    return list(filter(None, modes)) if all(modes) else []
+
+
+def _rival_starts(problem: Problem, modes: list[Approximation]) -> list[Start]:
+    """Where a Student-t prior may hold or yield otherwise than at the best of the modes."""
     best = max(modes, key=partial(_log_mass, problem)) if len(modes) > 1 else modes[0]
-    for theta in conflict.rival_estimates(problem, best):
-        modes.append(approximate_by_scoring(problem, Start(theta, best.family_mode)))
-    return modes
+    return [Start(theta, best.family_mode) for theta in conflict.rival_estimates(problem, best)]
 
 
 def _distinct(modes: list[Approximation]) -> list[Approximation]:
@@ -161,8 +189,7 @@ def _heaviest(
 def _log_mass(problem: Problem, mode: Approximation) -> float:
     """Laplace's approximation, up to a constant that all modes share."""
     prior, theta, free = problem.prior, mode.theta, mode.family_mode
-    with np.errstate(all="ignore"):
-        height: Any = problem.log_likelihood(problem.eta(theta), free)
+    height: Any = log_likelihood_at(problem, theta, free)
     height += problem.own.log_prior(free, theta[0])
     scales = np.ones(problem.size)
     if shared := shared_scale_of(problem):

@@ -15,13 +15,13 @@ _FAR_BETTER = 5
 
 def refuse_raw_exposure(problem: Problem) -> None:
     """Refuse a positive column as the offset if its logarithm fits far better."""
-    name, observed = problem.model.design.roles.offset, problem.observed
-    frame = problem.frame
-    if problem.model.family.link == Identity() or name not in frame.columns:
+    name = problem.model.design.roles.offset
+    if problem.model.family.link == Identity() or name not in problem.frame.columns:
         return
-    given = frame[name].to_numpy()
-    if given.min() <= 0 or np.ptp(given) == 0:
+    if problem.frame[name].min() <= 0 or np.ptp(problem.frame[name]) == 0:
         return
+    problem = problem.sample() if problem.has_many_rows else problem
+    observed, given = problem.observed, problem.frame[name].to_numpy()
     change = np.log(given) - given
     if problem.prior.n_intercepts and problem.model.standardize:
         change -= np.average(change, weights=observed.weights * observed.trials)

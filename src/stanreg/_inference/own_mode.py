@@ -73,15 +73,15 @@ def conditional_mode(problem: Problem, eta: Array, start: Array, leverage: Array
 
 
 def root_and_following(
-    problem: Problem, eta: Array, mode: OwnMode, X: Array, precision: Array, follows: Array
+    problem: Problem, mode: OwnMode, cross_of: Callable[[], Array], precision: Array, follows: Array
 ) -> tuple[Array, Following | None]:
     """A lower triangular root of the covariance of the free values, once the coefficients that are
-    marked by `follows` move with them. `precision` is the posterior's, of the coefficients of X."""
+    marked by `follows` move with them. `precision` is the posterior's, of the coefficients, and
+    `cross_of` gives their `cross_derivatives`."""
     uncorrelated = problem.family.orthogonal and problem.observed.censored is None
     curvature, following = mode.curvature, None
     if len(mode.free) and follows.any() and not uncorrelated:
-        weighted = problem.observed.weights[:, None] * score_slopes(problem, eta, mode.free)
-        cross, slopes = (X.T @ weighted)[follows], np.zeros((X.shape[1], len(mode.free)))
+        cross, slopes = cross_of()[follows], np.zeros((len(follows), len(mode.free)))
         slopes[follows] = np.linalg.solve(precision[np.ix_(follows, follows)], cross)
         curvature = positive_definite(curvature - cross.T @ slopes[follows])
         following = Following(slopes, mode.free)
@@ -120,6 +120,11 @@ def own_scores(problem: Problem, eta: Array, free: Array) -> Array:
 def score_slopes(problem: Problem, eta: Array, free: Array) -> Array:
     """Rows by scalars: the derivatives of each row's score in eta."""
     return _slopes(problem, lambda nudge: problem.scores(eta, free, nudge), _STEP)
+
+
+def cross_derivatives(problem: Problem, eta: Array, free: Array, X: Array) -> Array:
+    """Of the log likelihood, in the coefficients of X and in the free values."""
+    return X.T @ (problem.observed.weights[:, None] * score_slopes(problem, eta, free))
 
 
 def positive_definite(curvature: Array) -> Array:

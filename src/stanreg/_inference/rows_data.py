@@ -39,6 +39,10 @@ def single_level_data(
 
 def check_rows(problem: Problem) -> None:
     """Refuse rows that are too many for Stan to visit at every step."""
+    problem.require_rows(
+        "The likelihood is too far from a quadratic for a stand-in, as with very few events, "
+        "separation or a parameter that the data do not bound, so Stan must visit the rows."
+    )
     of_parameters = sum(block.basis.size for block in problem.model.parameter_blocks.values())
     check_cells((problem.size * problem.n_etas + of_parameters) * problem.n_rows)
 

@@ -118,6 +118,7 @@ def _check_request(problem: Problem, request: Request) -> None:
         raise ArgumentError(f"chains * draws * parameters must be at most {MOST_NUMBERS:,}.")
     _check_effects(problem, request.chains * request.draws)
     if request.program == "literal":
+        problem.require_rows("A literal program visits the rows.")
         literal.check_applies(problem)
     elif problem.model.multilevel and not problem.gaussian:
         check_rows(merged(problem))

@@ -1,15 +1,22 @@
 """The approximation for any family: Fisher scoring, in turn with the mode of its own parameters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from stanreg._algebra.quadratic import reduce_rows
+from stanreg._algebra.quadratic import Quadratic, reduce_rows
 from stanreg._algebra.spectrum import Spectrum
 from stanreg._families.measurements import SkewNormal
 from stanreg._inference import curve
 from stanreg._inference.approximation import Approximation, shared_scale_of, stand_in_spectrum
-from stanreg._inference.own_mode import conditional_mode, root_and_following
+from stanreg._inference.own_mode import (
+    OwnMode,
+    conditional_mode,
+    cross_derivatives,
+    root_and_following,
+)
 from stanreg._inference.working_rows import working_rows
 from stanreg._model.problem import Problem
 from stanreg._probability.scalar import Scalar
@@ -79,15 +86,29 @@ def _approximation_at(
 ) -> Approximation:
     eta = problem.eta(theta)
     own = conditional_mode(problem, eta, free, _leverage(problem, theta, free, previous))
-    sigma, rows = problem.noise(own.free), working_rows(problem, eta, own.free)
+    rows = working_rows(problem, eta, own.free)
     quadratic = reduce_rows(rows.mixed(problem.X), rows.outcome, rows.weights)
+    cross_of = partial(cross_derivatives, problem, eta, own.free, problem.X)
+    return approximation_from(problem, quadratic, theta, own, cross_of, previous)
+
+
+def approximation_from(
+    problem: Problem,
+    quadratic: Quadratic,
+    theta: Array,
+    own: OwnMode,
+    cross_of: Callable[[], Array],
+    previous: Approximation | None,
+) -> Approximation:
+    """Join the priors to the likelihood's quadratic around `theta`."""
+    sigma = problem.noise(own.free)
     spectrum = stand_in_spectrum(problem, quadratic, sigma, theta, previous)
     root, following = np.zeros((0, 0)), None
-    if len(free):
+    if len(own.free):
         precision = quadratic.R.T @ quadratic.R / sigma**2 + np.diag(spectrum.prior_precision(1.0))
         follows = problem.prior.is_unshrunk.copy()
         follows[problem.prior.bounded] = False
-        root, following = root_and_following(problem, eta, own, problem.X, precision, follows)
+        root, following = root_and_following(problem, own, cross_of, precision, follows)
     names = problem.own.names
     if shared := shared_scale_of(problem):
         path = _shared_scale_curve(spectrum, sigma, shared).with_normal(names, own.free, root)

@@ -5,6 +5,8 @@ inverse information H^-1. In repeated surveys the estimates vary as H^-1 J H^-1,
 variance of the weighted score. The coefficients and the family's own parameters move together.
 """
 
+from functools import partial
+
 import numpy as np
 
 from stanreg._algebra.quadratic import triangular
@@ -79,7 +81,8 @@ def _joint_root(
     )
     mode, everything = own_mode.OwnMode(free, posterior), np.ones(X.shape[1], dtype=bool)
     precision = theta_root.T @ theta_root
-    lower, following = own_mode.root_and_following(problem, eta, mode, X, precision, everything)
+    cross_of = partial(own_mode.cross_derivatives, problem, eta, mode.free, X)
+    lower, following = own_mode.root_and_following(problem, mode, cross_of, precision, everything)
     slopes = following.slopes if following else np.zeros((X.shape[1], len(free)))
     root = np.block([[theta_root, -theta_root @ slopes], [0 * slopes.T, np.linalg.inv(lower)]])
     values, axes = np.linalg.eigh(posterior - likelihood)

@@ -62,6 +62,19 @@ def columns_of_mean(problem: Problem, kept: Array) -> Columns:
 
 
 def separated_in_mean(problem: Problem, columns: Columns) -> list[str]:
+    """A table in partitions is judged by its sample, which has each term's extreme rows."""
+    if problem.gaussian:
+        return []
+    if problem.has_many_rows and problem.in_memory:
+        # A direction that separates all the rows separates any of them that can see it.
+        sample = problem.sample()
+        of_sample = columns_of_mean(sample, columns.kept)
+        if of_sample.space.rank == columns.space.rank and not _separated(sample, of_sample):
+            return []
+    return _separated(problem, columns)
+
+
+def _separated(problem: Problem, columns: Columns) -> list[str]:
     observed, family = problem.observed, problem.family
     if isinstance(family, Ordinal):
         return _separated_in_order(problem, columns)

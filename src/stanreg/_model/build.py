@@ -20,13 +20,12 @@ from stanreg._model import checks
 from stanreg._model.choices import Choices, match_priors
 from stanreg._model.model import Block, Model, Predictor
 from stanreg._model.observed import Observed
-from stanreg._model.outcome_scale import OutcomeScale, learn_outcome_scale
-from stanreg._model.population import Likelihood, components_of, parameter_block, population_block
+from stanreg._model.outcome_scale import OutcomeScale
+from stanreg._model.population import parameter_block, population_block
 from stanreg._model.population_block import PopulationBlock
+from stanreg._model.standardising import Standardised, standardised
 from stanreg._model.varying import group_block, sd_names, smooth_block
-from stanreg._priors.basis import Standardiser
-from stanreg._priors.components import CONSTANT, separate_columns
-from stanreg._priors.named import Flat, Prior
+from stanreg._priors.named import Prior
 from stanreg._probability.distributions import Distribution
 from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
@@ -45,32 +44,30 @@ def build_model(
     """The model, the data that it uses, and those data as arrays. `given_roles` are of `Roles`."""
     roles = Roles(**given_roles, trials=family.trials_column)
     checks.check_roles(roles, family)
-    design, frame, X = learn_design(formula, data, roles, missing, _kind_of_outcome(family))
+    design, frame, X = learn_design(formula, data, roles, missing, kind_of_outcome(family))
+    design, family = with_categories(design, family)
+    rows = checks.checked_rows(design, family, frame)
+    checks.check_fitted_outcome(design, family, rows)
+    sizes = standardised(design, family, prior if standardize else None, frame, X, rows)
+    return resolved_model(design, family, prior, frame, sizes), frame, sizes.observed
+
+
+def with_categories(design: Design, family: Family) -> tuple[Design, Family]:
+    """Check that the two go together, and give each the outcome's categories if it has any."""
     checks.check_design(design, family)
     if isinstance(family, Categories):
         family = replace(family, levels=tuple(design.outcome.levels or ()))
     if isinstance(family, Categorical):
         design = _for_categories(design, family.levels[1:])
-    rows = checks.checked_rows(design, family, frame)
-    checks.check_fitted_outcome(design, family, rows)
-    counts = observations(rows.weights, rows.trials, rows.precision)
+    return design, family
+
+
+def resolved_model(
+    design: Design, family: Family, prior: Prior, frame: pd.DataFrame, sizes: Standardised
+) -> Model:
+    scale, likelihood, standardiser = sizes.scale, sizes.likelihood, sizes.standardiser
     own = _constant_parameters(design, family)
     choices = _choices(design, family, prior, own)
-
-    terms, components, scale = design.population.plain, None, OutcomeScale()
-    if standardize:
-        if prior.named == Flat():
-            components = separate_columns(terms)
-        else:
-            components = components_of(terms, frame, X, counts, not family.sampled_as.additive)
-        centred = components[0].order == CONSTANT
-        scale = learn_outcome_scale(rows, counts, family, centred, known_errors=bool(roles.se))
-    observed = Observed.of(terms, X, rows, family, scale)
-    likelihood = _likelihood(observed, family.sampled_as, own)
-    standardiser = None
-    if components is not None:
-        R = observed.quadratic.R / observed.typical_row_scale
-        standardiser = Standardiser(components, R, likelihood.n_observations)
     block = population_block(
         "coefficient",
         design.population,
@@ -85,7 +82,8 @@ def build_model(
         block = _without_prior_of_intercept(block)
     _check_choices_apply(block, prior, choices, design.roles)
 
-    scaling = counts if standardize else None
+    rows, standardize = design.rows(frame, outcome=False), standardiser is not None
+    scaling = observations(rows.weights, rows.trials, rows.precision) if standardize else None
     blocks: list[Block] = [block]
     for other in design.blocks[MEAN]:
         if isinstance(other, Smooth):
@@ -97,11 +95,10 @@ def build_model(
     predictors |= _parameter_predictors(design, family, frame, scaling, scale, choices)
     chosen = {s.name: choices.scalars[s.name] for s in own if s.name in choices.scalars}
     scalars = tuple(_with_prior(scalar, chosen, prior.named, scale) for scalar in own)
-    model = Model(design, family, predictors, scalars, chosen, scale, bool(standardize))
-    return model, frame, observed
+    return Model(design, family, predictors, scalars, chosen, scale, standardize)
 
 
-def _kind_of_outcome(family: Family) -> Outcome:
+def kind_of_outcome(family: Family) -> Outcome:
     if isinstance(family, Ordinal):
         return Outcome.ORDERED_CATEGORIES
     return Outcome.CATEGORIES if isinstance(family, Categories) else Outcome.NUMBERS
@@ -146,17 +143,6 @@ def _check_choices_apply(
             "Bounds cannot go with survey weights: the draws are rescaled to the sampling design's "
             "variance, which would carry some across a bound."
         )
-
-
-def _likelihood(observed: Observed, sampled: Family, own: list[Scalar]) -> Likelihood:
-    mean = sampled.typical_mean(observed.y, observed.trials, observed.weights)
-    return Likelihood(
-        n_rows=len(observed.y),
-        weak_scale=sampled.link.weak_scale,
-        noise_sd=sampled.pseudo_sigma(mean) / observed.typical_row_scale,
-        n_observations=max(float(observed.weights @ observed.trials), 1),
-        has_sigma=SIGMA.scalar in own,
-    )
 
 
 def _without_prior_of_intercept(block: PopulationBlock) -> PopulationBlock:

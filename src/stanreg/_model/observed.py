@@ -33,6 +33,7 @@ class Observed:
     censored: Array | None  # -1 on the left and 1 on the right, if any row is
     has_ones: bool  # the first column of X is all ones
     row_scale: Array | None = None  # what each row of X was multiplied by
+    of_all_rows: Quadratic | None = None  # their sum of squares, if these are a sample
 
     @classmethod
     def of(
@@ -70,10 +71,12 @@ class Observed:
     @cached_property
     def quadratic(self) -> Quadratic:
         """The sum of squares, in which a row counts as its observations."""
+        if self.of_all_rows is not None:
+            return self.of_all_rows
         return reduce_rows(self.X, self.y, self.weights * self.trials, self.has_ones)
 
     def take(self, rows: Array | slice) -> "Observed":
         by_row: dict[str, Any] = {
             n: v[rows] for n, v in vars(self).items() if isinstance(v, np.ndarray)
         }
-        return replace(self, **by_row)
+        return replace(self, **by_row, of_all_rows=None)

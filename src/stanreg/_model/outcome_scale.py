@@ -42,17 +42,23 @@ def learn_outcome_scale(
             return OutcomeScale(centre)
         return OutcomeScale(centre, 1.0, mean_and_sd(y, counts, centred)[1] * root_precision)
     y, used = y - rows.offset, family.informative(rows.y, rows.trials)
-    counts = counts * used
-    if family.heavy_tailed:  # absurd outcomes would swamp the standard deviation
-        distance = np.abs(y - _median(y, counts))
-        if robust_sd := _MAD_TO_SD * _median(distance, counts):
-            counts = counts * (distance <= ABSURD * robust_sd)
-    centre, unit = mean_and_sd(y, counts, centred)
+    low, high = ordinary_range(rows, counts, family)
+    centre, unit = mean_and_sd(y, counts * (used & (low <= y) & (y <= high)), centred)
     if not known_errors:
         return OutcomeScale(centre, unit, unit * root_precision)
     # One precise row, or rows that agree by chance, must not make the priors narrow.
     spread = mean_and_sd(y, rows.weights * used, centred)[1]
     return OutcomeScale(centre, max(spread, float(np.median(rows.precision**-0.5))), 1.0)
+
+
+def ordinary_range(rows: Rows, counts: Array, family: Family) -> tuple[float, float]:
+    """Of the outcome less its offset. Under heavy tails, absurd ones would swamp the SD."""
+    if not family.heavy_tailed:
+        return -np.inf, np.inf
+    y = rows.y - rows.offset
+    median = _median(y, counts)
+    reach = ABSURD * _MAD_TO_SD * _median(np.abs(y - median), counts) or np.inf
+    return median - reach, median + reach
 
 
 def _centre_under_link(rows: Rows, counts: Array, family: Family) -> float:

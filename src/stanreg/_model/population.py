@@ -8,6 +8,7 @@ import pandas as pd
 
 from stanreg._algebra.quadratic import reduce_rows
 from stanreg._design.population import Population
+from stanreg._design.tally import Tally
 from stanreg._errors import FormulaError
 from stanreg._model.choices import Choices
 from stanreg._model.population_block import PopulationBlock
@@ -33,10 +34,15 @@ class Likelihood:
 
 
 def components_of(
-    terms: Population, frame: pd.DataFrame, X: Array, counts: Array, under_link: bool
+    terms: Population,
+    frame: pd.DataFrame,
+    X: Array,
+    counts: Array,
+    under_link: bool,
+    tallies: Mapping[str, Tally] | None = None,
 ) -> list[Component]:
     # With additive noise a single row pins its own effect down, so a wide prior there is harmless.
-    rule = SpreadRule(counts, True, mostly_one_value_too=under_link)
+    rule = SpreadRule(counts, True, mostly_one_value_too=under_link, tallies=tallies)
     components = split_terms(terms, frame, X, rule)
     if components[0].order == CONSTANT:
         return components

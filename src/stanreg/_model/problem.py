@@ -1,16 +1,18 @@
 """A model with its rows, on the standardised scale: what inference solves."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import Quadratic
 from stanreg._design.targets import long_format
+from stanreg._errors import ModelError
 from stanreg._families.categories import Categorical
 from stanreg._families.censoring import log_likelihood
 from stanreg._families.family import SIGMA, Family, Point
@@ -23,6 +25,7 @@ from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
 
 _CELLS_IN_A_PART, _LEAST_ROWS_IN_A_PART = 500_000, 500
+_SAMPLED_ROWS, _SAMPLED_PER_COEFFICIENT = 10_000, 50
 _STEP = 1e-3  # of a finite difference in eta, in units of sigma where there is one
 _LONGEST_RESIDUAL = 10  # of a row in a step of scoring, in the same units
 
@@ -38,6 +41,8 @@ class Problem:
     model: Model
     observed: Observed
     frame: pd.DataFrame
+
+    in_memory: ClassVar[bool] = True  # `observed` and `frame` hold every row
 
     @cached_property
     def family(self) -> Family:
@@ -103,17 +108,45 @@ class Problem:
     def of_rows(self, rows: Array | slice) -> "Problem":
         return Problem(self.model, self.observed.take(rows), self.frame.iloc[rows])
 
-    def map_parts(self, function: Callable[["Problem"], Result]) -> Iterator[Result]:
-        """Its value for each part of the rows in turn, on all the cores."""
+    @property
+    def has_many_rows(self) -> bool:
+        """Whether it pays to look at `sample` first."""
+        return self.n_rows > 3 * self._sample_size
+
+    def sample(self) -> "Problem":
+        rows = np.random.default_rng(0).choice(self.n_rows, self._sample_size, replace=False)
+        return self.of_rows(np.sort(rows))
+
+    @property
+    def _sample_size(self) -> int:
+        return max(_SAMPLED_ROWS, _SAMPLED_PER_COEFFICIENT * self.size)
+
+    def parts(self) -> Iterator["Problem"]:
         most = max(_CELLS_IN_A_PART // (self.size * self.n_etas), _LEAST_ROWS_IN_A_PART)
         # The parts do not depend on the number of cores, and so neither does any rounding.
         count = min(max(-(-self.n_rows // most), 8), -(-self.n_rows // _LEAST_ROWS_IN_A_PART))
         ends = np.linspace(0, self.n_rows, count + 1).astype(int)
-        return map_blocks(function, (self.of_rows(slice(*pair)) for pair in pairwise(ends)))
+        return (self.of_rows(slice(*pair)) for pair in pairwise(ends))
+
+    def total(
+        self,
+        function: Callable[["Problem"], Result],
+        combine: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        """Its values for the parts of the rows, combined in their order. All the cores work."""
+        return reduce(combine, map_blocks(function, self.parts()))
 
     def gather(self, wanted: Callable[["Problem"], Array]) -> "Problem":
         """The rows that `wanted` marks in each part."""
-        return self.of_rows(np.flatnonzero(np.concatenate([*self.map_parts(wanted)])))
+        return self.of_rows(np.flatnonzero(np.concatenate(self.total(lambda part: [wanted(part)]))))
+
+    def require_rows(self, reason: str) -> None:
+        """Refuse, unless every row is at hand. `reason` says why that is needed."""
+        if not self.in_memory:
+            raise ModelError(
+                f"{reason} That needs all the rows in one process, and they are on Dask. Simplify "
+                "the model, or pass data.compute() or a sample of the rows."
+            )
 
     def scaled(self, columns: Array) -> Array:
         """More columns of the design, with each row multiplied as those of X are."""

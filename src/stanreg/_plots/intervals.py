@@ -30,7 +30,7 @@ def plot_intervals(
         style = {"marker": _MARKERS[order], "markersize": 5, "linestyle": "none"}
         ax.plot(table["estimate"], y, color=PALETTE[order], label=plain(name, 28), **style)  # type: ignore[arg-type]
     _name_rows(ax, terms)
-    ax.set_xlabel(textwrap.fill(plain(label, 120), 60))
+    ax.set_xlabel(textwrap.fill(plain(label, 120), 52))
     if len(tables) > 1:
         ax.legend(
             frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(tables), 3)

@@ -47,6 +47,8 @@ def plain(text: object, most: int = 48) -> str:
 def term_label(name: str, most: int) -> str:
     """A coefficient's name without its contrasts, on a line for each factor if it is long."""
     name = re.sub(r"C\(([^,()]+),[^\[]*?(?:\[.*?\])?\)\[", r"C(\1)[", name)
+    if ": " in name or " | " in name:  # an effect, such as "g: b vs a | h=c"
+        return "\n| ".join(plain(part, most) for part in name.split(" | ", len(name) > most))
     parts = name.split(":", 2) if len(name) > most else [name]
     return ":\n".join(plain(part, most) for part in parts)
 

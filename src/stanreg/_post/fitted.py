@@ -58,7 +58,10 @@ class Fitted:
     @property
     def data(self) -> pd.DataFrame:
         if self.frame is None:
-            raise ModelError("This fit was saved without its data. It can still predict new rows.")
+            raise ModelError(
+                "This needs the fitted rows, and the fit was saved without its data, or was made "
+                "on Dask. It can still predict new rows, and average with over='levels'."
+            )
         return self.frame
 
     @property

@@ -264,11 +264,15 @@ def _values(fitted: Fitted, name: str) -> list[Any]:
 
 
 def _quartiles(fitted: Fitted, name: str) -> list[float]:
-    """Values that the column has. Where those coincide, its ends."""
+    """To three digits of their range. Where they coincide, the column's ends."""
     found = np.quantile(
         fitted.data[name], [0.25, 0.5, 0.75], weights=fitted.weights, method="inverted_cdf"
     )
-    return np.unique(found).tolist() if np.ptp(found) else fitted.model.design.columns[name].span
+    span = fitted.model.design.columns[name].span
+    if not np.ptp(found):
+        return span
+    decimals = 2 - int(np.floor(np.log10(np.ptp(found))))
+    return np.unique(np.clip([round(float(value), decimals) for value in found], *span)).tolist()
 
 
 def _shown(fitted: Fitted, name: str, value: Any) -> str:

@@ -155,7 +155,9 @@ def _contrast_parts(index: int, factor: Factor, reduced: bool) -> list[Component
 
 def _number_parts(factor: Factor, values: Array, rule: SpreadRule) -> list[Component]:
     columns = zip(factor.labels(False), factor.powers(), values.T, strict=True)
-    numbers = [Number(name, frozenset(powers.items()), rule.of(x)) for name, powers, x in columns]
+    numbers = [
+        Number(name, frozenset(powers.items()), rule.of(name, x)) for name, powers, x in columns
+    ]
     picks = np.eye(len(numbers))
     return [
         Component(frozenset(), frozenset([number]), 0, picks[:, j : j + 1])

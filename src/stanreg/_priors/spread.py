@@ -5,11 +5,13 @@ Dividing by it would then give those few rows an all but flat prior, under which
 without an event are a clear effect.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from stanreg._design.tally import Tally
 from stanreg._types import Array
 
 # The median of this many rows is the commonest value, if one value has a clear majority.
@@ -37,8 +39,12 @@ class SpreadRule:
     counts: Array  # of observations in each row
     centred: bool  # otherwise spreads are measured about zero
     mostly_one_value_too: bool
+    tallies: Mapping[str, Tally] | None = None  # by label, if the rows at hand are only a sample
 
-    def of(self, values: Array) -> Spread:
+    def of(self, label: str, values: Array) -> Spread:
+        if self.tallies is not None:
+            tally = self.tallies[label]
+            return replace(self, counts=tally.weights, tallies=None).of(label, tally.values)
         if len(set(values[:8].tolist())) <= 2:
             low, high = values.min(), values.max()
             if low < high and ((values == low) | (values == high)).all():

@@ -57,11 +57,14 @@ def _averaged(model: Model, question: Question) -> str:
     if model.groups:
         effects = {
             "own": "each group's own effects",
-            "new": "new groups",
+            "new": "the effects of new groups",
             "typical": "a typical group",
         }
         parts.append(effects[question.groups])
-    return f"Averaged over {over}{', with ' if parts else ''}{' and '.join(parts)}."
+    sentence = f"Averaged over {over}{', with ' if parts else ''}{' and '.join(parts)}."
+    if model.groups and question.groups == "own":
+        sentence += " The intervals hold for these groups. For all groups, ask for groups='new'."
+    return sentence
 
 
 def ratios(model: Model, slopes: Array, prob: float) -> dict[str, pd.DataFrame]:
@@ -71,7 +74,7 @@ def ratios(model: Model, slopes: Array, prob: float) -> dict[str, pd.DataFrame]:
     shares = [0.5, (1 - prob) / 2, (1 + prob) / 2]
     with np.errstate(over="ignore"):
         ends = np.exp(np.quantile(slopes, shares, axis=0)).T
-    cells = [[_ratio(value, row[2] / row[1]) for value in row] for row in ends]
+    cells = [[_ratio(value, *row[1:]) for value in row] for row in ends]
     labels = ["median", *(f"{100 * share:g}%" for share in shares[1:])]
     within = ", within a group" if model.groups else ""
     table = pd.DataFrame(cells, model.population.terms.slopes, labels)
@@ -93,7 +96,8 @@ def _name_of_ratios(model: Model) -> str:
     return f"Ratios of the {base.predicts}{apart}" if isinstance(family.link, Log) else ""
 
 
-def _ratio(value: float, width: float) -> str:
-    """A narrow interval, whose ends have the ratio `width`, needs more than three digits."""
-    extra = -np.floor(np.log10(np.log(width))) - 1 if 1 < width < np.inf else 0
-    return f"{value:#.{int(np.clip(3 + extra, 3, 12))}g}".removesuffix(".")
+def _ratio(value: float, lower: float, upper: float) -> str:
+    """To two digits of the interval's width, or to three of its own if the interval is vast."""
+    if not 0 < upper - lower < 30 * lower or not 1e-3 < value < 1e6:
+        return f"{value:.3g}"
+    return f"{value:.{max(1 - int(np.floor(np.log10((upper - lower) / 2))), 0)}f}"

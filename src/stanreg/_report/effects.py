@@ -43,7 +43,7 @@ def effects_section(fitted: Fitted, clearest: Sequence[str]) -> EffectsSection |
     few = [name for name in ranked if len(design.columns[name].span) <= _MOST_LEVELS]
     among = [name for name in design.predictors if name in few[:_MOST_PREDICTORS]]
     has_mean = inverse_of(design.outcome) and not Scale(model, fitted.draws, "natural").why_no_mean
-    question = marginal.Question.of(scale="natural" if has_mean else "formula")
+    question = marginal.Question.of(scale="natural" if has_mean else "formula", groups="new")
     part = _thinned(fitted, sum(len(design.columns[name].span) for name in among))
     try:
         found, comparable = (
@@ -70,9 +70,12 @@ def effects_section(fitted: Fitted, clearest: Sequence[str]) -> EffectsSection |
 
 
 def _thinned(fitted: Fitted, passes: int) -> Fitted:
-    if fitted.n_rows > _MOST_ROWS:
-        rows = np.sort(fitted.rng().choice(fitted.n_rows, _MOST_ROWS, replace=False))
-        fitted = replace(fitted, frame=fitted.data.iloc[rows], n_rows=_MOST_ROWS)
+    most = _MOST_ROWS
+    if fitted.model.groups and not fitted.model.family.additive:  # a row costs a quadrature
+        most, passes = _MOST_ROWS // 5, 20 * passes
+    if fitted.n_rows > most:
+        rows = np.sort(fitted.rng().choice(fitted.n_rows, most, replace=False))
+        fitted = replace(fitted, frame=fitted.data.iloc[rows], n_rows=most)
     draws = max(_MOST_CELLS // (fitted.n_rows * max(passes, 1)), _LEAST_DRAWS)
     return replace(fitted, draws=select(fitted.draws, spread(count(fitted.draws), draws)))
 

@@ -18,6 +18,7 @@ Values: TypeAlias = Mapping[str, Any] | None
 @dataclass(frozen=True, eq=False, repr=False)
 class FitBase(Posterior):
     _fitted: Fitted
+    _partitioned: Any = None  # the Dask table that it was fitted on, which is not saved
 
     @property
     def _model(self) -> Model:

@@ -1,16 +1,20 @@
 """What a fit says of rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from stanreg._api.fit_parts.base import FitBase, Values
 from stanreg._errors import check_prob
+from stanreg._partitions import is_partitioned, map_rows
 from stanreg._post import lines, prediction
 from stanreg._post.groups import Grouping
 from stanreg._post.scales import Scale
 from stanreg._types import Array
+
+_COLUMNS = ("mean", "lower", "upper")
 
 
 class Predictions(FitBase):
@@ -22,7 +26,7 @@ class Predictions(FitBase):
         *,
         groups: str = "own",
         scale: str = "formula",
-    ) -> pd.DataFrame:
+    ) -> Any:
         """Each row's expected outcome, with an interval.
 
         For an ordinal or categorical outcome the result is each category's probability, indexed by
@@ -32,7 +36,7 @@ class Predictions(FitBase):
         ----------
         new
             A table with the predictors. It defaults to the rows that were fitted. A row with a gap
-            gives NaN.
+            gives NaN. A Dask DataFrame gives one too, in which each category has its own columns.
         kind
             What the interval is for: the `"mean"`, or a new `"observation"`.
         groups
@@ -45,13 +49,15 @@ class Predictions(FitBase):
             that a fit of `log(y)` gives the mean of `y`, the noise included. `"link"` is the linear
             predictor.
         """
+        if is_partitioned(table := self._partitioned if new is None else new):
+            return self._predict_partitions(table, kind, prob, groups=groups, scale=scale)
         grouping, on_scale = Grouping(groups, self.seed), self._scale(scale)
         noise = kind == "observation" or on_scale.needs_sigma
         frame = self._rows(new, noise=noise, grouping=grouping)
         values = prediction.predict(on_scale, frame, kind, check_prob(prob), grouping)
         categories = on_scale.categories
         index = _by_category(frame.index, categories) if categories else frame.index
-        return pd.DataFrame(values.reshape(-1, 3), index, ["mean", "lower", "upper"])
+        return pd.DataFrame(values.reshape(-1, 3), index, list(_COLUMNS))
 
     def predict_draws(
         self,
@@ -113,6 +119,19 @@ class Predictions(FitBase):
         grouping = Grouping(groups, self.seed)
         frame = self._rows(new, outcome=True, noise=True, grouping=grouping)
         return prediction.log_likelihood(self._model, self._fitted.draws, frame, grouping)
+
+    def _predict_partitions(self, table: Any, kind: str, prob: float, **options: str) -> Any:
+        """Dask has no index of two levels, so a row's categories stand side by side."""
+        alone = replace(self, _fitted=replace(self._fitted, frame=None), _partitioned=None)
+        columns = list(_COLUMNS)
+        if categories := self._scale(options["scale"]).categories:
+            columns = [f"{name}[{category}]" for category in categories for name in _COLUMNS]
+
+        def of_partition(part: pd.DataFrame) -> pd.DataFrame:
+            values = alone.predict(part, kind, prob, **options).to_numpy()
+            return pd.DataFrame(values.reshape(len(part), len(columns)), part.index, columns)
+
+        return map_rows(table, of_partition)
 
     def _scale(self, name: str) -> Scale:
         return Scale(self._model, self._fitted.draws, name)

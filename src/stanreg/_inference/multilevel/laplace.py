@@ -5,6 +5,7 @@ penalised quasi-likelihood (Breslow and Clayton 1993). For the Gaussian family i
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,12 @@ from stanreg._inference.multilevel.arrangement import Arrangement
 from stanreg._inference.multilevel.coordinates import Coordinates
 from stanreg._inference.multilevel.equations import Equations
 from stanreg._inference.multilevel.working_model import Solution, WorkingModel
-from stanreg._inference.own_mode import Following, conditional_mode, root_and_following
+from stanreg._inference.own_mode import (
+    Following,
+    conditional_mode,
+    cross_derivatives,
+    root_and_following,
+)
 from stanreg._inference.scoring import Start, even_leverage
 from stanreg._inference.working_rows import WorkingRows, working_rows
 from stanreg._model.problem import Problem
@@ -134,8 +140,9 @@ def fit_laplace(arrangement: Arrangement, start: Start) -> LaplaceFit:
         follows = arrangement.is_unshrunk.copy()
         follows[arrangement.prior.bounded] = False
         with np.errstate(all="ignore"):
+            cross_of = partial(cross_derivatives, problem, eta, own.free, arrangement.X)
             root[:n_family, :n_family], following = root_and_following(
-                problem, eta, own, arrangement.X, precision, follows
+                problem, own, cross_of, precision, follows
             )
     spread = working.spreads(free, varied, working.spreads(free, varied, spread))
     root[np.ix_(varied, varied)] = working.covariance_root(free, varied, spread)

@@ -7,16 +7,15 @@ kept as they are. Every pass over the rows is a sum, so it can be made a part at
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
-from stanreg._families.categories import Categorical
 from stanreg._families.family import SIGMA
-from stanreg._inference import own_mode
+from stanreg._inference import expansion
 from stanreg._inference.approximation import Approximation
+from stanreg._inference.expansion import Expansion
 from stanreg._inference.reweighting.totals import total_log_likelihood
-from stanreg._inference.working_rows import working_rows
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
@@ -46,48 +45,55 @@ class StandIn:
         centre, is_kept = self.centre[: thetas.shape[1]], self.is_kept if self.kept else None
 
         def of_folded_rows(part: Problem) -> Array:
-            folded = part.of_rows(np.flatnonzero(~is_kept(part))) if is_kept else part
+            if is_kept and (kept := is_kept(part)).all():
+                return np.zeros(len(thetas))
+            folded = part.of_rows(np.flatnonzero(~kept)) if is_kept else part
             return total_log_likelihood(folded, thetas, frees, centre)
 
         residuals = np.column_stack([thetas, frees, np.ones(len(thetas))]) @ self.rows.T
         with np.errstate(all="ignore"):
-            true = reduce(np.add, self.problem.map_parts(of_folded_rows))
+            true = self.problem.total(of_folded_rows)
         return true + 0.5 * np.sum(residuals**2, axis=1)
 
 
 def fit_stand_in(problem: Problem, approximation: Approximation) -> StandIn | None:
     """None where it is plain beforehand that no stand-in would be accepted."""
     centre = np.r_[approximation.theta, approximation.family_mode]
-    with np.errstate(all="ignore"):
-        for _ in range(_MOST_NEWTON_STEPS):
-            expansion = reduce(np.add, problem.map_parts(partial(_expansion, centre=centre)))
-            posterior = expansion + _expansion_of_prior(problem, approximation, centre)
-            gradient, precision = posterior[:, -1], posterior[:, :-1]
-            if not (np.isfinite(posterior).all() and np.linalg.eigvalsh(precision)[0] > 0):
-                return None
-            step = np.linalg.solve(precision, gradient)
-            if step @ gradient < _NEAR_THE_MODE**2:
-                return _at_mode(problem, centre, expansion, precision)
-            centre = centre + step
+    for _ in range(_MOST_NEWTON_STEPS):
+        likelihood = expansion.of_likelihood(problem, centre)
+        posterior = likelihood + expansion.of_prior(problem, approximation, centre)
+        if not (posterior.is_finite and np.linalg.eigvalsh(posterior.curvature)[0] > 0):
+            return None
+        step = np.linalg.solve(posterior.curvature, posterior.gradient)
+        if step @ posterior.gradient < _NEAR_THE_MODE**2:
+            with np.errstate(all="ignore"):
+                return _at_mode(problem, centre, likelihood, posterior.curvature)
+        centre = centre + step
     return None
 
 
-def _at_mode(problem: Problem, centre: Array, expansion: Array, precision: Array) -> StandIn | None:
+def _at_mode(
+    problem: Problem, centre: Array, likelihood: Expansion, precision: Array
+) -> StandIn | None:
     root = np.linalg.inv(np.linalg.cholesky(precision)).T
     uncertainty = partial(_uncertainty, centre=centre, root=root)
     most = int(min(_MOST_KEPT, _MOST_KEPT_SHARE * problem.n_rows))
-    largest = np.concatenate(
-        [*problem.map_parts(lambda part: np.sort(uncertainty(part))[-most - 1 :])]
-    )
-    threshold = max(np.sort(largest)[-most - 1], _UNCERTAIN)
+
+    def largest_of(*parts: Array) -> Array:
+        return np.sort(np.concatenate(parts))[-most - 1 :]
+
+    largest = problem.total(lambda part: largest_of(uncertainty(part)), largest_of)
+    threshold = max(largest[0], _UNCERTAIN)
 
     def is_kept(part: Problem) -> Array:
         return uncertainty(part) > threshold
 
     kept = problem.gather(is_kept) if largest.max() > threshold else None
     if kept:
-        expansion = expansion - _expansion(kept, centre)
-    stand_in = StandIn(problem, centre, _as_rows(expansion, centre), kept, is_kept)
+        likelihood -= expansion.of_likelihood(kept, centre)
+    rows = likelihood.as_rows(centre)
+    rows[:, -1] *= -1
+    stand_in = StandIn(problem, centre, rows, kept, is_kept)
     return stand_in if _is_promising(stand_in, root) else None
 
 
@@ -105,37 +111,6 @@ def _is_promising(stand_in: StandIn, root: Array) -> bool:
     return bool(in_tails.max() < _HEAVY_TAIL and np.std(log_weights[-_PILOT_DRAWS:]) < _HOPELESS)
 
 
-def _expansion(rows: Problem, centre: Array) -> Array:
-    """Minus the Hessian of the log likelihood, with its gradient as a last column."""
-    (theta, free), weights = np.split(centre, [rows.size]), rows.observed.weights
-    X, eta = rows.X, rows.eta(theta)
-    gradient = X.T @ (rows.long(weights) * rows.scores(eta, free))
-    if isinstance(rows.family, Categorical):
-        working = working_rows(rows, eta, free)  # its curvature is its information
-        mixed = working.mixed(X)
-        return np.column_stack([mixed.T * working.weights @ mixed, gradient])
-    curvature = X.T * (weights * rows.curvatures(eta, free)) @ X
-    if not len(free):
-        return np.column_stack([curvature, gradient])
-    cross = -(X.T * weights) @ own_mode.score_slopes(rows, eta, free)
-    own_gradient, own_curvature = own_mode.likelihood_derivatives(rows, eta, free)
-    return np.block(
-        [[curvature, cross, gradient[:, None]], [cross.T, own_curvature, own_gradient[:, None]]]
-    )
-
-
-def _expansion_of_prior(problem: Problem, approximation: Approximation, centre: Array) -> Array:
-    """The same for the normals that stand in for theta's priors, and for the own parameters'."""
-    (theta, free), size = np.split(centre, [problem.size]), problem.size
-    precision = approximation.prior_precision
-    expansion = np.zeros((len(centre), len(centre) + 1))
-    expansion[range(size), range(size)] = precision
-    expansion[:size, -1] = precision * (problem.prior.location - theta)
-    if len(free):
-        expansion[size:, -1], expansion[size:, size:-1] = own_mode.prior_derivatives(problem, free)
-    return expansion
-
-
 def _uncertainty(rows: Problem, centre: Array, root: Array) -> Array:
     """For each row, the largest posterior SD of its linear predictors, or its leverage's root."""
     theta, free = np.split(centre, [rows.size])
@@ -149,12 +124,3 @@ def _uncertainty(rows: Problem, centre: Array, root: Array) -> Array:
     ]
     information = rows.information(eta, free).reshape(n_rows, -1).max(axis=1)
     return np.max([*sds, of_eta * np.sqrt(information)], axis=0)
-
-
-def _as_rows(expansion: Array, centre: Array) -> Array:
-    """A direction without curvature, such as a category's sum of effects, is left flat."""
-    curvatures, axes = np.linalg.eigh(expansion[:, :-1])
-    curved = curvatures > 1e-13 * curvatures[-1]
-    roots, axes = np.sqrt(curvatures[curved]), axes[:, curved]
-    R = roots[:, None] * axes.T
-    return np.column_stack([R, -R @ centre - axes.T @ expansion[:, -1] / roots])

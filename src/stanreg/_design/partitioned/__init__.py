@@ -1,0 +1,1 @@
+"""Learning a design from a table in partitions, whose rows never gather in one process."""

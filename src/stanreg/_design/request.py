@@ -1,0 +1,50 @@
+"""What a formula and the roles ask of a table, before any of its rows are read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stanreg._design import expression
+from stanreg._design.censoring import condition_sources
+from stanreg._design.formula import Formula, parse_formula
+from stanreg._design.roles import Roles
+from stanreg._errors import ArgumentError
+
+
+@dataclass(frozen=True)
+class Request:
+    formula: Formula
+    offsets: dict[str, str]  # what adds to the linear predictor: expressions by their names
+    conditions: dict[str, str]  # the expressions that mark censored rows, by their role
+    numeric: list[str]  # the columns that a role needs to be numbers
+    marking: list[str]  # the columns of the conditions
+
+    @classmethod
+    def of(cls, text: str, roles: Roles, columns: Sequence[str]) -> "Request":
+        offsets, conditions = _offset_sources(roles, columns), condition_sources(roles, columns)
+        numeric = [name for name in (roles.weights, roles.trials, roles.se) if name]
+        numeric += columns_of(list(offsets.values()))
+        marking = columns_of(list(conditions.values()))
+        formula = parse_formula(text, columns, numeric + marking)
+        return cls(formula, offsets, conditions, numeric, marking)
+
+
+def columns_of(sources: Sequence[str]) -> list[str]:
+    trees = map(expression.parse, sources)
+    return list(dict.fromkeys(name for tree in trees for name in expression.columns_in(tree)))
+
+
+def _offset_sources(roles: Roles, columns: Sequence[str]) -> dict[str, str]:
+    """Each is a column, or a term such as log(t)."""
+
+    def source(text: str) -> str:
+        if text in columns or "(" not in text:
+            return expression.column_expression(expression.require(text, columns))
+        return expression.canonical(text, columns)[1]
+
+    sources = {roles.offset: source(roles.offset)} if roles.offset else {}
+    if roles.exposure:
+        name = f"log({roles.exposure})"
+        if name in sources or roles.exposure in sources:
+            raise ArgumentError(f"{roles.exposure!r} is both the exposure and in the offset.")
+        sources[name] = f"log({source(roles.exposure)})"
+    return sources

@@ -1,0 +1,75 @@
+"""On a real cluster of local processes, from a folder of Parquet files."""
+
+import io
+import json
+import os
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from on_workers import dying_once
+from support import assert_same_posterior, command, simulate
+
+import stanreg as sr
+
+FORMULA = "y ~ a + b + g"
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """Each file has only some of the levels."""
+    data, folder = simulate("bernoulli", 48_000), tmp_path_factory.mktemp("parquet")
+    data["g"] = np.array(list("pqrs"))[np.arange(48_000) // 13_000]
+    data.loc[20_000:20_029, "g"] = "rare"
+    for number, rows in enumerate(np.split(np.arange(48_000), 6)):
+        data.iloc[rows].to_parquet(folder / f"part.{number}.parquet", index=False)
+    return data, folder
+
+
+def test_a_fit_survives_a_killed_worker(client, stored, tmp_path):
+    (data, folder), marker = stored, tmp_path / "reads"
+    table = dd.read_parquet(folder)
+    table = table.map_partitions(dying_once, marker, meta=table._meta)
+    before = set(client.run(os.getpid).values())
+    with client.as_current():
+        fit = sr.fit(FORMULA, table, family="bernoulli", seed=1)
+    client.wait_for_workers(2)
+    assert set(client.run(os.getpid).values()) != before
+    assert (fit.n_obs, fit.provenance.sampler["strategy"]) == (48_000, "reweighted")
+    assert_same_posterior(fit.draws, sr.fit(FORMULA, data, family="bernoulli", seed=2).draws)
+
+
+def test_the_command_line_takes_a_folder_and_a_scheduler(client, stored, tmp_path):
+    (data, folder), address = stored, ("--scheduler", client.scheduler.address)
+    words = "--seed", 1, "--draws", 250, "--save", tmp_path / "m.nc", "--format", "json"
+    client.get_task_stream()
+    before = len(client.get_task_stream())
+    run = command("fit", folder, "a ~ B + g", *words, *address)
+    assert json.loads(run.stdout)["n_obs"] == 48_000, run.stderr
+    assert len(client.get_task_stream()) > before
+    run = command("predict", tmp_path / "m.nc", folder, "--format", "csv")
+    found = pd.read_csv(io.StringIO(run.stdout), index_col="row")
+    assert list(found.index) == list(range(1, 48_001))
+    np.testing.assert_allclose(found, sr.load(tmp_path / "m.nc").predict(data))
+
+
+def test_workers_with_another_version_are_refused(client, stored, monkeypatch):
+    monkeypatch.setattr("stanreg._partitions.__version__", "0.0")
+    with client.as_current(), pytest.raises(sr.EngineError, match="needs stanreg 0.0"):
+        sr.fit(FORMULA, dd.read_parquet(stored[1]))
+
+
+def test_a_folder_without_parquet_files_is_a_mistake(tmp_path):
+    (tmp_path / "notes.txt").write_text("nothing")
+    run = command("fit", tmp_path, FORMULA)
+    assert (run.returncode, "Traceback" in run.stderr) == (2, False)
+    assert "Parquet" in run.stderr
