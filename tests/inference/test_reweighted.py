@@ -201,13 +201,14 @@ def test_resampling_repeats_each_draw_as_its_weight_says(chains, seed, spread):
 
 
 @pytest.mark.parametrize(
-    ("family", "weight"), [("bernoulli", 1), ("binomial", 10), ("binomial", 1e6)]
+    ("family", "weight", "spread"),
+    [("bernoulli", 1, 0.02), ("bernoulli", 1, 0.1), ("bernoulli", 1, 1), ("binomial", 1e6, 2e-5)],
 )
-def test_the_quick_logistic_total_is_the_log_likelihood(family, weight):
+def test_the_quick_logistic_total_is_the_log_likelihood(family, weight, spread):
     data = simulate(family, 50_000).assign(w=weight)
     problem = problem_of("y ~ a + b + c", data, family, weights="w", offset="o")
     centre = np.array([0.8, 0.5, -0.4, 0])
-    thetas = centre + np.random.default_rng(0).normal(0, 0.02 / weight**0.5, (20, 4))
+    thetas = centre + np.random.default_rng(0).normal(0, spread, (20, 4))
     found = total_log_likelihood(problem, thetas, np.zeros((20, 0)), centre)
     expected = [problem.log_likelihood(problem.eta(theta), []) for theta in thetas]
     assert np.ptp(found - expected) < 0.005

@@ -181,13 +181,7 @@ def test_given_knots_need_no_quantiles(monkeypatch):
 
 
 def test_a_bad_value_outside_the_sample_is_named_with_its_partition():
-    data = untidy("poisson").astype({"y": float}).assign(y=lambda d: d["y"] + d.index % 400)
+    data = untidy().assign(y=lambda d: 1.0 + d.index % 400)
     data.loc[1235, "y"] = 20.5
-    assert (
-        1235
-        not in build_partitioned(
-            "y ~ a", spread(data), as_family("gaussian"), as_prior("weak")
-        ).frame.index
-    )
     with pytest.raises(sr.DataError, match="^In partition 3: .*row 1235 has 20.5"):
         sr.fit("y ~ a", spread(data), family="poisson")

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from cmdstanpy.cmdstan_args import CmdStanArgs, OptimizeArgs, SamplerArgs
 from cmdstanpy.utils.stancsv import parse_comments_header_and_draws
 from stanio.json import dump_stan_json
@@ -25,8 +27,10 @@ from stanreg._engine.toolchain import find_toolchain, run_environment
 from stanreg._engine.workspace import Command, CommandFailed, Workspace, workspace, writing_to
 from stanreg._errors import EngineError
 from stanreg._resources import STAN
+from stanreg._types import Array
 
 # These announce an exception that only rejected a proposal or a starting point.
+_BYTES_AT_A_TIME = 1 << 22
 _REJECTIONS = ("Informational Message", "Error evaluating")
 
 
@@ -128,7 +132,16 @@ def _read(space: Workspace, chain: int, rows: int) -> StanOutput:
         )
     names = [re.sub(r"\.([\d.]*\d)", _brackets, name) for name in header.split(",")]
     version = b".".join(re.findall(rb"# stan_version_\w+ = (\d+)", b"".join(comments[:3])))
-    return StanOutput(names, np.loadtxt(lines, delimiter=",", ndmin=2), version.decode())
+    return StanOutput(names, _numbers(lines), version.decode())
+
+
+def _numbers(lines: list[bytes]) -> Array:
+    """Arrow reads them exactly, and several times as fast as NumPy."""
+    parts, step = [], max(_BYTES_AT_A_TIME // len(lines[0]), 1)
+    for start in range(0, len(lines), step):
+        text = pa.array([line.rstrip() for line in lines[start : start + step]], pa.string())
+        parts.append(pc.split_pattern(text, ",").flatten().cast(pa.float64()).to_numpy())
+    return np.concatenate(parts).reshape(len(lines), -1)
 
 
 def _brackets(indices: re.Match[str]) -> str:

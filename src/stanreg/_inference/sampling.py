@@ -58,13 +58,18 @@ def sample_posterior(problem: Problem, request: Request) -> Fitted:
     first = next(jobs)  # which may yet refuse the model
     if unexpected := [caution.text for caution in cautions if not caution.expected]:
         warn(" ".join(unexpected))
-    results = (_run(problem, landscape, *each, request) for each in chain([first], jobs))
-    fitted = next(filter(None, results))
-    return replace(fitted, cautions=tuple(caution.text for caution in cautions))
+    texts = tuple(caution.text for caution in cautions)
+    results = (_run(problem, landscape, *each, request, texts) for each in chain([first], jobs))
+    return next(filter(None, results))
 
 
 def _run(
-    problem: Problem, landscape: Landscape, strategy: str, job: Job, request: Request
+    problem: Problem,
+    landscape: Landscape,
+    strategy: str,
+    job: Job,
+    request: Request,
+    cautions: tuple[str, ...],
 ) -> Fitted | None:
     """The draws of the first attempt that needs no retry. None if their weights are rejected."""
     model, roles = problem.model, problem.model.design.roles
@@ -104,7 +109,7 @@ def _run(
             problem.frame,
             n_rows=problem.n_rows,
             n_observations=problem.n_observations if roles.weights_are == "counts" else None,
-            cautions=(),
+            cautions=cautions,
             doubts=doubts,
         )
         if not _worth_retrying(fitted.diagnostics, request.chains * request.draws):

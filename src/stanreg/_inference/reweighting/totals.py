@@ -6,20 +6,19 @@ from stanreg._families import censoring
 from stanreg._families.categories import Categorical
 from stanreg._families.counts import Events
 from stanreg._families.family import SIGMA
+from stanreg._inference.reweighting import logistic
 from stanreg._model.problem import Problem
 from stanreg._probability.links import Logit
 from stanreg._types import Array
 
 _BLOCK_ROWS, _BLOCK_DRAWS = 96, 320
-# Single precision is three times as fast, and errs by about 1e-7 in each observation's term.
-_MOST_TRIALS_IN_SINGLE = 100
 
 
 def total_log_likelihood(rows: Problem, thetas: Array, frees: Array, centre: Array) -> Array:
     """For each draw, up to a constant. `centre` is a theta near the draws."""
     with np.errstate(all="ignore"):
         if isinstance(rows.family, Events) and rows.family.link == Logit() and not frees.size:
-            return _of_logistic(rows, thetas - centre, rows.eta(centre))
+            return logistic.change_in_log_likelihood(rows, centre, thetas - centre)
         parts = (
             slice(start, start + _BLOCK_DRAWS) for start in range(0, len(thetas), _BLOCK_DRAWS)
         )
@@ -46,29 +45,4 @@ def _of_any_family(rows: Problem, thetas: Array, frees: Array) -> Array:
         sides = None if observed.censored is None else observed.censored[some]
         by_row = censoring.log_likelihood(rows.family, observed.y[some, None], sides, at)
         total += observed.weights[some] @ by_row
-    return total
-
-
-def _of_logistic(rows: Problem, deviations: Array, eta: Array) -> Array:
-    """Where a row's eta moves by d from the centre, at which its chance is p, its log likelihood
-    gains y d - trials log(1 - p + p exp(d)). That is small, so few digits are needed."""
-    observed = rows.observed
-    counts = observed.weights * observed.trials
-    kind = np.float32 if counts.max() <= _MOST_TRIALS_IN_SINGLE else np.float64
-    X, moves, counts = (
-        rows.X.astype(kind),
-        deviations.T.astype(kind, order="C"),
-        counts.astype(kind),
-    )
-    chance = Logit().inverse(eta).astype(kind)[:, None]
-    rest = Logit().inverse(-eta).astype(kind)[:, None]
-    total = deviations @ (rows.X.T @ (observed.weights * observed.y))
-    step = max(_BLOCK_ROWS * _BLOCK_DRAWS * 4 // len(deviations), 16)
-    buffer = np.empty((step, len(deviations)), kind)
-    for some in (slice(start, start + step) for start in range(0, len(X), step)):
-        block = np.matmul(X[some], moves, out=buffer[: len(X[some])])
-        np.exp(block, out=block)
-        block *= chance[some]
-        block += rest[some]
-        total -= counts[some] @ np.log(block, out=block)
     return total
