@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUN := .venv/run.stamp
 DEV := .venv/dev.stamp
 
-.PHONY: help diabetes tutorial test lint validate calibrate bench wheel
+.PHONY: help diabetes tutorial test lint manual validate calibrate bench wheel
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -23,6 +23,9 @@ lint: $(DEV) ## Style, types and the direction of imports
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+manual: $(DEV) ## Run the manual's examples, and write their output and figures into its pages
+	$(BIN)/python tools/manual.py $(ARGS)
 
 validate: $(RUN) ## Against NIST, posteriordb and R's packages; REFERENCE is the folder that holds them
 	@$(BIN)/python benchmarks/validate.py "$(REFERENCE)"

@@ -5,11 +5,10 @@ import shlex
 import shutil
 
 import pytest
+from manual import PAGES, examples
 from support import ROOT, command
 
 import stanreg as sr
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def text(page):
@@ -20,11 +19,19 @@ def blocks(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", text(page))
 
 
-@pytest.mark.filterwarnings("default:Pareto k")
+def words(output):
+    """Numbers differ a little between machines."""
+    return re.findall(r"[A-Za-z_]{2,}", output)
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_examples(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
+def test_python_examples_give_what_the_page_shows(page):
+    found = list(examples(page))
+    assert len(found) == len(blocks(page, "python"))
+    for example in found:
+        if (shown := example.source["output"]) is not None:
+            assert words(example.printed) == words(shown), example.printed
+        assert len(example.images) in (0, len(example.figures))
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/command-line.md"])
@@ -51,5 +58,5 @@ def test_the_reference_has_every_public_name():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^)#]+)", text(page))
+    links = re.findall(r"\]\(([^)#]+)", text(page)) + re.findall(r'src="([^"]+)"', text(page))
     assert [link for link in links if not (page.parent / link).exists()] == []

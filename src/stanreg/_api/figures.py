@@ -47,9 +47,10 @@ def plot_estimates(
 ) -> Any:
     """Up to six sets of estimates side by side, term by term.
 
-    Each is a fit, or a DataFrame by term with `estimate` and optionally `lower` and `upper`, such
-    as `least_squares` returns. `prob` is the mass of the fits' intervals. `terms` defaults to the
-    fits' slopes, since their other parameters are on other scales.
+    Each is a fit, a result of `effects` or `means`, or a DataFrame by term with `estimate` and
+    optionally `lower` and `upper`, such as `least_squares` returns. `prob` is the mass of the
+    intervals. `terms` defaults to the fits' slopes, since their other parameters are on other
+    scales.
     """
     from stanreg._plots.intervals import plot_intervals
 
@@ -57,6 +58,7 @@ def plot_estimates(
     tables = {}
     if terms is None and (fits := [r for r in results.values() if isinstance(r, Posterior)]):
         terms = [name for fit in fits for name in fit._headline()]
+    no_effect = {each._null_value for each in results.values() if isinstance(each, Posterior)}
     for name, result in results.items():
         if isinstance(result, Posterior):
             result = result.summary(prob).rename(columns={"mean": "estimate"})
@@ -64,7 +66,12 @@ def plot_estimates(
             raise ArgumentError(f"{name!r} must be a fit, or a DataFrame with a column 'estimate'.")
         kept = [term for term in result.index if terms is None or term in terms]
         tables[name] = result.loc[kept].reindex(columns=["estimate", "lower", "upper"])
-    return plot_intervals(tables, f"{label}, with its {100 * prob:g}% interval", ax)
+    return plot_intervals(
+        tables,
+        f"{label}, with its {100 * prob:g}% interval",
+        ax,
+        no_effect.pop() if len(no_effect) == 1 else 0,
+    )
 
 
 def plot_vif(vif: pd.Series, ax: Any = None) -> Any:

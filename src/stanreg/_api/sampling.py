@@ -87,7 +87,8 @@ def fit(
     missing
         `"drop"` leaves out rows with a gap in a used column, and warns. `"raise"` refuses them.
     program
-        `"tuned"`, or `"literal"` for the article's own program, which has the same posterior.
+        `"tuned"`, or `"literal"` for a plainly written Stan program that has the same posterior.
+        That is far slower, and exists only for Gaussian models under flat, weak and ridge priors.
     chains, draws, warmup
         Draws and warm-up are per chain. By default the warm-up suits the program.
     seed

@@ -29,8 +29,8 @@ from stanreg._errors import EngineError
 from stanreg._resources import STAN
 from stanreg._types import Array
 
-# These announce an exception that only rejected a proposal or a starting point.
 _BYTES_AT_A_TIME = 1 << 22
+# These announce an exception that only rejected a proposal or a starting point.
 _REJECTIONS = ("Informational Message", "Error evaluating")
 
 

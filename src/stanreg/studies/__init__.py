@@ -1,4 +1,4 @@
-"""The two texts, reproduced: `diabetes` for the article's study, `tutorial` for every figure."""
+"""Two demonstrations: `diabetes` sets the ridge beside other fits, and `tutorial` draws figures."""
 
 from stanreg.studies._diabetes import diabetes
 from stanreg.studies._tutorial import tutorial

@@ -39,7 +39,7 @@ class Study:
 def diabetes(
     out: PathLike = "results/diabetes", seed: int = 1, progress: bool | None = None
 ) -> Study:
-    """Run the article's programs on the diabetes data, and write figures and tables to `out`."""
+    """Compare weak priors, the ridge and glmnet on the diabetes data. Results go to `out`."""
     folder = output_folder(out)
     executables([programs()[name] for name in PROGRAMS], progress)
     data, fits, path = analyse(seed)
