@@ -28,8 +28,8 @@ from stanreg._errors import FormulaError as FormulaError
 from stanreg._errors import ModelError as ModelError
 from stanreg._errors import StanregError as StanregError
 from stanreg._errors import StanregWarning as StanregWarning
-from stanreg._families.counts import BetaBinomial as BetaBinomial
-from stanreg._families.counts import Binomial as Binomial
+from stanreg._families.events import BetaBinomial as BetaBinomial
+from stanreg._families.events import Binomial as Binomial
 from stanreg._post.hpd import hpd as hpd
 from stanreg._priors.named import R2D2 as R2D2
 from stanreg._priors.named import Horseshoe as Horseshoe

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stanreg as sr
+from stanreg._design.coding import full_rank_products
 from stanreg._design.factor import Factor
-from stanreg._design.formula import full_rank_products, parse_formula
+from stanreg._design.formula import parse_formula
 from stanreg._storage.factors import read_factor, write_factor
 
 rng = np.random.default_rng(1)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from stanreg._api.posterior import Posterior
 from stanreg._errors import ArgumentError, check_integer, check_number
-from stanreg._families.counts import Binomial
+from stanreg._families.events import Binomial
 from stanreg._post.classical import HIGH_VIF
 from stanreg._probability.distributions import LocationScale
 from stanreg._probability.statement import StatedModel

@@ -8,7 +8,7 @@ import ast
 import inspect
 import re
 import shlex
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ import pandas as pd
 from scipy import special
 
 from stanreg._design.columns import level_name
+from stanreg._design.connectives import COMPARISONS, bracketed, takes_connective
 from stanreg._design.splines import BSpline, CubicSpline, PeriodicCubic, Spline, learn_bs, learn_cr
 from stanreg._design.transforms import (
     OrthogonalPolynomial,
@@ -87,15 +88,6 @@ _COLUMN = re.compile(r"""\bQ\(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\)""")
 _TEXT_OR_NAME = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*')|`(?P<column>[^`]*)`|(?P<word>[\w.\x80-\U0010ffff]+)"""
 )
-_CONNECTIVES = {ast.BitAnd: "&", ast.BitOr: "|"}
-_COMPARISONS = {
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-}
 
 
 class UnknownColumnError(FormulaError):
@@ -145,11 +137,11 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                 return ast.BinOp(resolve(left), op, resolve(right))
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
                 return ast.UnaryOp(op, resolve(operand))
-            case ast.Compare(left, ops, rights) if all(type(op) in _COMPARISONS for op in ops):
-                if len(ops) > 1 or _takes_connective(node):
+            case ast.Compare(left, ops, rights) if all(type(op) in COMPARISONS for op in ops):
+                if len(ops) > 1 or takes_connective(node):
                     raise FormulaError(
                         f"In {source}, put each comparison in brackets of its own: "
-                        f"{spelt(_bracketed(node))}."
+                        f"{spelt(bracketed(node))}."
                     )
                 return ast.Compare(resolve(left), ops, [resolve(rights[0])])
             case ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
@@ -229,6 +221,10 @@ def binomial_advice(successes: str, trials: str) -> str:
 
 def columns_in(tree: ast.expr) -> list[str]:
     return list(dict.fromkeys(name for node in ast.walk(tree) if (name := column_of(node))))
+
+
+def columns_of(sources: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(name for source in sources for name in columns_in(parse(source))))
 
 
 def column_of(node: ast.AST) -> str | None:
@@ -340,40 +336,6 @@ def _instead_of_cbind(call: ast.Call, spelt: Callable[[str], str]) -> str:
         case _:
             advice = "Add a column n of successes plus failures. " + binomial_advice(successes, "n")
     return f"A formula cannot call 'cbind'. {advice}"
-
-
-def _takes_connective(comparison: ast.Compare) -> bool:
-    """Python reads `x > 0.5 & flag` as `x > (0.5 & flag)`.
-
-    Brackets leave no node, but a side in brackets does not reach the comparison's edge.
-    """
-    return any(
-        isinstance(side, ast.BinOp)
-        and type(side.op) in _CONNECTIVES
-        and (
-            side.col_offset == comparison.col_offset
-            or side.end_col_offset == comparison.end_col_offset
-        )
-        for side in [comparison.left, *comparison.comparators]
-    )
-
-
-def _bracketed(comparison: ast.Compare) -> str:
-    """What was meant: `(x > 0) & flag` for `x > 0 & flag`, and `(0 < x) & (x < 1)` for a chain."""
-
-    def pieces(side: ast.expr) -> list[str]:
-        if isinstance(side, ast.BinOp) and type(side.op) in _CONNECTIVES:
-            return [*pieces(side.left), _CONNECTIVES[type(side.op)], *pieces(side.right)]
-        return [f"({ast.unparse(side)})" if isinstance(side, ast.Compare) else ast.unparse(side)]
-
-    words, shared = pieces(comparison.left), None
-    for op, side in zip(comparison.ops, comparison.comparators, strict=True):
-        first, *rest = pieces(side)
-        words += ["&", shared] if shared else []
-        words[-1] = f"({words[-1]} {_COMPARISONS[type(op)]} {first})"
-        words += rest
-        shared = None if rest else first
-    return " ".join(words)
 
 
 def _function_name(function: ast.expr) -> str:

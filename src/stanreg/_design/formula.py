@@ -4,14 +4,13 @@ import itertools
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stanreg._design import expression
+from stanreg._design.expression import columns_of
 from stanreg._design.factor import Factor
-from stanreg._design.population import Population
 from stanreg._design.special_terms import (
     BARS,
     GroupRequest,
@@ -20,13 +19,18 @@ from stanreg._design.special_terms import (
     read_smooth_call,
     split_summands,
 )
+from stanreg._design.syntax import (
+    check_syntax,
+    left_and_right,
+    operators_in,
+    refuse_bar_after_outcome,
+    stray_arithmetic,
+)
 from stanreg._design.terms import INTERCEPT, Expansion, expand
 from stanreg._errors import FormulaError
 
 MOST_CHARACTERS = 200_000
 
-_SIGNS = ("+", "-")
-_BINARY = ("*", "/", ":", "**", "^", "%in%", *BARS)
 # A semicolon ends a formula, unless it is in quotes.
 _SEMICOLONS = re.compile(r""" "[^"]*" | '[^']*' | `[^`]*` | (;) """, re.VERBOSE)
 _GROUPING_OPERATORS = (":", "/", "+", "*", "%in%", "(", ")")
@@ -146,7 +150,7 @@ class _Reader:
         self.opening = [self._symbol(*outcome), "~"] if outcome else []
 
     def read(self, text: str, reserved: Collection[str]) -> Formula:
-        left, right = _sides(self.opening + self._words(text), text)
+        left, right = left_and_right(self.opening + self._words(text), text)
         if len(left) > 1 or left[0] not in self.sources:
             raise FormulaError(
                 f"A formula has one outcome, not {self.as_written(' '.join(left))!r}. Put "
@@ -154,13 +158,13 @@ class _Reader:
                 "family=sr.Binomial(trials='column')."
             )
         outcome = self.sources[left[0]]
-        _check_syntax(right)
+        check_syntax(right)
         population, smooths, brackets = split_summands(right, self.smooths, self.as_written)
         bars = [next(i for i, word in enumerate(words) if word in BARS) for words in brackets]
         groupings = [self._groupings(w[bar + 1 :]) for w, bar in zip(brackets, bars, strict=True)]
 
-        named = _columns_of(self.names)
-        taken = {*reserved, *_columns_of([outcome])}
+        named = set(columns_of(self.names))
+        taken = {*reserved, *columns_of([outcome])}
         taken.update(column for factors in groupings for by in factors for column in by)
         rest = [column for column in self.columns if column not in taken] if "." in right else []
         dot = [self._symbol(column, expression.column_expression(column)) for column in rest]
@@ -204,7 +208,7 @@ class _Reader:
         from formulaic.parser.algos.tokenize import tokenize
 
         tokens = list(tokenize(text))
-        _refuse_bar_after_outcome(tokens)
+        refuse_bar_after_outcome(tokens)
         words = []
         for token in tokens:
             if token.kind.value == "python":
@@ -213,7 +217,7 @@ class _Reader:
                 column = expression.require(token.token, self.columns)
                 words.append(self._symbol(column, expression.column_expression(column)))
             elif token.kind.value == "operator":
-                words.extend(_operators(token, text))
+                words.extend(operators_in(token, text))
             else:
                 words.append(token.token)
         return words
@@ -230,7 +234,7 @@ class _Reader:
 
     def _terms(self, words: list[str], dot: list[str]) -> tuple[list[tuple[str, ...]], bool]:
         """The products of expressions that the words stand for, and whether 1 is among them."""
-        if example := _arithmetic(words):
+        if example := stray_arithmetic(words):
             raise FormulaError(
                 f"Put arithmetic inside I(), as in I({self.as_written(example)}). Outside it, a "
                 "number is the intercept (+ 1, - 1 or + 0) or an order of interactions "
@@ -284,150 +288,16 @@ def check_nestings(formula: Formula, factors: Sequence[Factor], frame: pd.DataFr
             )
 
 
-def population_of(
-    terms: Sequence[tuple[str, ...]], intercept: bool, factors: Sequence[Factor]
-) -> Population:
-    """The columns that `terms` stand for. `factors` has each of their expressions."""
-    position = {factor.source: index for index, factor in enumerate(factors)}
-    products = full_rank_products(
-        [tuple(position[source] for source in term) for term in terms],
-        {index for index, factor in enumerate(factors) if factor.levels},
-        intercept,
-    )
-    return Population(intercept, tuple(factors), tuple(products))
-
-
-def full_rank_products(
-    terms: Sequence[tuple[int, ...]], categorical: Collection[int], intercept: bool
-) -> list[tuple[tuple[int, bool], ...]]:
-    """Each term as products of (factor, whether it drops a level), so that none is redundant."""
-    from formulaic import model_matrix
-
-    # Only terms with a category, and their numeric margins, can overlap.
-    mixed = [term for term in terms if any(factor in categorical for factor in term)]
-    margins = {frozenset(term).difference(categorical) for term in mixed}
-    asked = [term for term in terms if frozenset(term).difference(categorical) in margins]
-    coded = {}
-    if asked:
-        two = pd.Categorical(["a", "b"])
-        stand_in = {f"f{f}": two if f in categorical else [0.0, 1.0] for t in asked for f in t}
-        spelt = {":".join(f"f{factor}" for factor in term): term for term in asked}
-        matrix = model_matrix(["1"] * intercept + list(spelt), pd.DataFrame(stand_in), context={})
-        for term, scoped_terms, _ in matrix.model_spec.structure[intercept:]:
-            coded[spelt[":".join(factor.expr for factor in term.factors)]] = [
-                tuple((int(part.factor.expr[1:]), part.reduced) for part in scoped.factors)
-                for scoped in scoped_terms
-            ]
-    return [p for term in terms for p in coded.get(term, [tuple((f, False) for f in term)])]
-
-
-def _columns_of(sources: Collection[str]) -> set[str]:
-    return {name for source in sources for name in expression.columns_in(expression.parse(source))}
-
-
-def _refuse_bar_after_outcome(tokens: list[Any]) -> None:
-    """Left of the ~, brms writes a bar before what else is known of the outcome."""
-    operators = [token.token if token.kind.value == "operator" else "" for token in tokens]
-    bar = next((place for place, operator in enumerate(operators) if "|" in operator), None)
-    tilde = next((place for place, operator in enumerate(operators) if "~" in operator), 0)
-    if bar is None or bar >= tilde:
-        return
-    outcome = " ".join(token.token for token in tokens[:bar])
-    advice = []
-    for token in tokens[bar + 1 : tilde]:
-        called, _, rest = token.token.removeprefix("resp_").partition("(")
-        column = rest.removesuffix(")").strip(" `")
-        if called == "trials" and column.isdecimal():
-            advice.append(f"Add a column n that holds {column}.")
-            advice.append(expression.binomial_advice(outcome, "n"))
-        elif called == "trials":
-            advice.append(expression.binomial_advice(outcome, column))
-        elif called == "cens":
-            advice.append(expression.CENSORING_ADVICE)
-        elif called == "weights":
-            advice.append(f"Pass weights={column!r} (--weights).")
-    otherwise = "For either of two conditions, write I(a | b)."
-    raise FormulaError(f"An outcome cannot be followed by |. {' '.join(advice) or otherwise}")
-
-
-def _operators(token: Any, text: str) -> list[str]:
-    """The tokenizer joins neighbouring operators, and drops the signs around %in%."""
-    if text[token.source_start] == "%":
-        if token.token != "in":
-            raise FormulaError(
-                f"A formula has no operator %{token.token}%. Put arithmetic inside I()."
-            )
-        return ["%in%"]
-    operators = re.findall(r"\*\*|\|\||[-+*/:^~|]|[^-+*/:^~|]+", token.token)
-    if unknown := [operator for operator in operators if operator[0] not in "-+*/:^~|"]:
-        raise FormulaError(
-            f"A formula has no operator {unknown[0]}. Put comparisons and arithmetic inside I(), "
-            "as in I(a > 0), and backticks around a column name that has symbols."
-        )
-    return operators
-
-
-def _sides(words: list[str], text: str) -> tuple[list[str], list[str]]:
-    """The words left and right of the ~, the left without brackets around it."""
-    if words.count("~") == 1:
-        left, right = words[: words.index("~")], words[words.index("~") + 1 :]
-        while left[:1] == ["("] and left[-1:] == [")"]:
-            left = left[1:-1]
-        if left and right:
-            return left, right
-    raise FormulaError(
-        f"A formula has one outcome, a ~ and its predictors, as in 'y ~ x', not {text!r}."
-    )
-
-
-def _check_syntax(words: list[str]) -> None:
-    """Terms and operators must take turns. formulaic would read `- * a` as a formula."""
-    if "[" in words or "]" in words:
-        raise SyntaxError("Group terms with round brackets.")
-    for before, word in itertools.pairwise(["(", *words, ")"]):
-        after_term = before not in ("(", *_SIGNS, *_BINARY)
-        needs_term = word in (")", *_BINARY)
-        if needs_term and not after_term:
-            raise SyntaxError(
-                f"A term is missing after {before}."
-                if word == ")"
-                else f"A term is missing before {word}."
-            )
-        if after_term and not needs_term and word not in _SIGNS:
-            raise SyntaxError(f"An operator is missing between {before} and {word}.")
-
-
-def _arithmetic(words: list[str]) -> str | None:
-    """The stretch around a stray sign, or a number that is not the intercept or a whole power."""
-    padded, depth = ["+", *words, "+"], 0
-    for place, word in enumerate(words):
-        depth += (word == "(") - (word == ")")
-        before, after = padded[place], padded[place + 2]
-        if word in _SIGNS and before in _BINARY:
-            return f"a {'**' if before in ('**', '^') else '*'} {word}b"
-        if word == "." or word[0] not in "0123456789.'\"":
-            continue
-        intercept = word in ("0", "1") and depth == 0 and before in _SIGNS and after in _SIGNS
-        power = before in ("**", "^") and re.fullmatch(r"[1-9]\d{0,5}", word)
-        if intercept or (power and after not in ("**", "^")):
-            continue
-        for stretch in (words[max(place - 2, 0) : place + 1], words[place : place + 3]):
-            if len(stretch) == 3 and stretch[0][0].isalnum() and stretch[2][0].isalnum():
-                return " ".join(stretch).replace("^", "**").replace(":", "*")
-        return "2 * a"
-    return None
-
-
 def _refuse_outcome_as_predictor(formula: Formula) -> None:
     """Some of its columns may be predictors, as in `I(after - before) ~ before`, but not all."""
     outcome = formula.outcome
     groups = {expression.column_expression(column): column for column in formula.grouping_columns}
     names = formula.names | groups
-    needed = _columns_of([outcome])
+    needed = set(columns_of([outcome]))
     predictors = dict.fromkeys([*formula.sources, *groups])
-    if needed and needed <= _columns_of(predictors):
+    if needed and needed.issubset(columns_of(predictors)):
         through = ", ".join(
-            names[source] for source in predictors if needed & _columns_of([source])
+            names[source] for source in predictors if needed.intersection(columns_of([source]))
         )
         raise FormulaError(
             f"The outcome {names[outcome]!r} is also among the predictors, through {through}."

@@ -11,10 +11,11 @@ import pandas as pd
 
 from stanreg._design import expression
 from stanreg._design.censoring import learn_conditions
+from stanreg._design.coding import population_of
 from stanreg._design.columns import as_frame, as_numbers, check_swept, interpret, row_name
 from stanreg._design.design import MEAN, Column, Design, Terms, observations, pick, row_weights
 from stanreg._design.factor import Factor, is_declared_category
-from stanreg._design.formula import Formula, check_nestings, population_of
+from stanreg._design.formula import Formula, check_nestings
 from stanreg._design.ids import learn_ids, refuse_continuous
 from stanreg._design.learn_groups import learn_groups
 from stanreg._design.learn_smooths import (

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from stanreg._algebra.rank import ROUNDING, ColumnSpace
+from stanreg._design.coding import population_of
 from stanreg._design.factor import Factor
-from stanreg._design.formula import population_of
 from stanreg._design.groups import GroupTerms, level_label
 from stanreg._design.ids import combinations
 from stanreg._design.population import Population, Product

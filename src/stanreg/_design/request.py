@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stanreg._design import expression
 from stanreg._design.censoring import condition_sources
+from stanreg._design.expression import columns_of
 from stanreg._design.formula import Formula, parse_formula
 from stanreg._design.roles import Roles
 from stanreg._errors import ArgumentError
@@ -22,15 +23,10 @@ class Request:
     def of(cls, text: str, roles: Roles, columns: Sequence[str]) -> "Request":
         offsets, conditions = _offset_sources(roles, columns), condition_sources(roles, columns)
         numeric = [name for name in (roles.weights, roles.trials, roles.se) if name]
-        numeric += columns_of(list(offsets.values()))
-        marking = columns_of(list(conditions.values()))
+        numeric += columns_of(offsets.values())
+        marking = columns_of(conditions.values())
         formula = parse_formula(text, columns, numeric + marking)
         return cls(formula, offsets, conditions, numeric, marking)
-
-
-def columns_of(sources: Sequence[str]) -> list[str]:
-    trees = map(expression.parse, sources)
-    return list(dict.fromkeys(name for tree in trees for name in expression.columns_in(tree)))
 
 
 def _offset_sources(roles: Roles, columns: Sequence[str]) -> dict[str, str]:

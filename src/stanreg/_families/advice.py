@@ -3,7 +3,7 @@
 import numpy as np
 
 from stanreg._families.amounts import Amounts, BetaFamily, Weibull
-from stanreg._families.counts import Events
+from stanreg._families.events import Events
 from stanreg._families.family import Family
 from stanreg._types import Array
 

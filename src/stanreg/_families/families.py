@@ -7,7 +7,8 @@ from functools import partial
 from stanreg._errors import ArgumentError, check_choice, listing
 from stanreg._families.amounts import BetaFamily, GammaFamily, Lognormal, Weibull
 from stanreg._families.categories import Categorical, Ordinal
-from stanreg._families.counts import Bernoulli, BetaBinomial, Binomial, NegativeBinomial, Poisson
+from stanreg._families.counts import NegativeBinomial, Poisson
+from stanreg._families.events import Bernoulli, BetaBinomial, Binomial
 from stanreg._families.family import Family
 from stanreg._families.measurements import Gaussian, SkewNormal, StudentTFamily
 from stanreg._families.zeros import Hurdle, ZeroInflated

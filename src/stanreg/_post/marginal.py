@@ -1,31 +1,25 @@
 """Marginal means, and average effects: what the expected outcome does as a predictor changes."""
 
-import ast
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from stanreg._design import expression
 from stanreg._design.columns import level_name
 from stanreg._errors import ArgumentError, ModelError, check_choice, suggestion
-from stanreg._model.draws import select
 from stanreg._post.averaging import Average
 from stanreg._post.fitted import Fitted
 from stanreg._post.groups import Grouping
 from stanreg._post.lines import is_discrete
-from stanreg._post.scales import Scale
+from stanreg._post.slopes import NoSlopeError, average_slope, comparable
 from stanreg._probability.links import CumulativeLink
 from stanreg._types import Array
 
 MOST_ANSWERS = 5000
 _MOST_LISTED = 12  # a number with more values than these is taken at its quartiles
-_STEP = 1e-5  # of a finite difference, relative to the value and to the column's range
-_STEP_FUNCTIONS = ("floor", "ceil", "sign")
 
 
 @dataclass(frozen=True)
@@ -101,10 +95,6 @@ def effects(
     return found
 
 
-class NoSlopeError(ArgumentError):
-    """The expected outcome jumps, or rises infinitely fast, somewhere along a number."""
-
-
 def _effects_of(
     fitted: Fitted,
     predictor: str,
@@ -132,7 +122,7 @@ def _effects_of(
     compared = set() if values is None else {predictor}
     for labels, average in _situations(fitted, question, compared):
         if values is None:
-            results = {predictor: _slope(average, predictor, compare)}
+            results = {predictor: average_slope(average, predictor, compare)}
         else:
             results = _contrasts(average, predictor, values, compare, pairs)
         for name, result in results.items():
@@ -147,78 +137,13 @@ def _contrasts(
     levels = [
         (
             _shown(average.fitted, predictor, value),
-            _comparable(average.with_values({predictor: value}).draws(), compare),
+            comparable(average.with_values({predictor: value}).draws(), compare),
         )
         for value in values
     ]
     compared = itertools.combinations(levels, 2) if pairs else ((levels[0], b) for b in levels[1:])
     back = np.asarray if compare == "difference" else np.exp
     return {f"{predictor}: {b} vs {a}": back(of_b - of_a) for (a, of_a), (b, of_b) in compared}
-
-
-def _slope(average: Average, predictor: str, compare: str) -> Array:
-    """The average derivative. As a ratio, it is the factor that one unit gives at that rate."""
-    few = select(average.fitted.draws, slice(2))
-    trial = replace(
-        average,
-        fitted=replace(average.fitted, draws=few),
-        scale=Scale(average.fitted.model, few, average.scale.name),
-    )
-    coarse, fine = (_derivative(trial, predictor, step) for step in (_STEP, _STEP / 10))
-    width = np.ptp(average.fitted.model.design.columns[predictor].span)
-    rounding = 1e-7 * np.abs(trial.draws()).max() / width
-    steep = np.abs(fine - coarse).max() > 0.05 * np.abs(fine).max() + rounding
-    if steep or _enters_in_steps(average.fitted, predictor):
-        raise NoSlopeError(
-            f"The outcome has no slope at some values of {predictor!r}: the terms jump there, or "
-            "rise infinitely fast. Compare two of its values, with values=(a, b)."
-        )
-    slope = _derivative(average, predictor, _STEP)
-    if compare == "difference":
-        return slope
-    mean = average.draws()
-    _comparable(mean, compare)
-    return np.exp(slope / mean if compare == "ratio" else slope / (mean * (1 - mean)))
-
-
-def _derivative(average: Average, predictor: str, step: float) -> Array:
-    """By central differences, which stay within the fitted range, since a term may end there."""
-    x = average.frame[predictor].to_numpy()
-    least, most = average.fitted.model.design.columns[predictor].span
-    size = step * np.where(x == 0, (most - least) / 1000, np.minimum(np.abs(x), most - least))
-    size = np.maximum(size, 1e-12 * np.abs(x))
-    size = size if least > 0 else np.maximum(size, step * (most - least) / 1000)
-    below = np.maximum(x - size, np.minimum(x, least))
-    above = np.minimum(x + size, np.maximum(x, most))
-    weights = average.weights / (above - below)
-    return np.subtract(
-        *(average.with_columns({predictor: v}).draws(weights) for v in (above, below))
-    )
-
-
-def _enters_in_steps(fitted: Fitted, predictor: str) -> bool:
-    def jumps(node: ast.AST) -> bool:
-        match node:
-            case ast.Compare() | ast.BinOp(op=ast.FloorDiv() | ast.Mod()):
-                return predictor in expression.columns_in(node)
-            case ast.Call(ast.Name(name)) if name in _STEP_FUNCTIONS:
-                return predictor in expression.columns_in(node)
-        return False
-
-    return any(
-        jumps(node) for factor in fitted.model.design.factors for node in ast.walk(factor.tree)
-    )
-
-
-def _comparable(mean: Array, compare: str) -> Array:
-    """On the scale on which the comparison is a difference."""
-    if compare == "difference":
-        return mean
-    if (mean <= 0).any():
-        raise ModelError(
-            "A ratio needs means above zero, and some draws are not. Use a difference."
-        )
-    return np.log(mean) if compare == "ratio" else special.logit(mean)
 
 
 def _check_comparison(fitted: Fitted, compare: str, scale: str) -> None:

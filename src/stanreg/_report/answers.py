@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stanreg._families.categories import Categorical, Ordinal
-from stanreg._families.counts import Counts, Events
+from stanreg._families.counts import Counts
+from stanreg._families.events import Events
 from stanreg._families.zeros import ExtraZeros
 from stanreg._model.model import Model
 from stanreg._post.marginal import Question

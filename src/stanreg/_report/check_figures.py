@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer, suggestion
-from stanreg._families.counts import Events
+from stanreg._families.events import Events
 from stanreg._plots import checks, style
 from stanreg._plots.ppc import plot_censored_ppc, plot_ppc
 from stanreg._post import prediction

@@ -14,35 +14,34 @@ import pandas as pd
 
 from stanreg._errors import DataError
 from stanreg._numerals import are_numbers, as_texts
+from stanreg._tables.coincidence import (
+    LONGEST_GROUP,
+    SAMPLE,
+    Claims,
+    chances,
+    continues_a_sequence,
+    follows_from,
+    has_extra_digits,
+    is_symmetric,
+    spacing,
+    stands_out,
+)
 from stanreg._types import Array
 
 _FALSE_ALARM = 2e-4  # five rows whose last holds the sums of two columns of digits come to 1e-4
 _WEAKEST_MEAN = 0.1  # on a short rating scale, the middle answer is no sign of a mean
-_DIGITS = 7  # that a program which adds up in single precision gets right
 _MOST_COLUMNS = 20
-_LONGEST_GROUP = 5_000  # rows under one subtotal
 _FOOT_ROWS = 12  # a stack of summaries, such as the count, the mean and the SD
 _CLAIMS_WEIGHED = 10
 _GROUPS_FOLLOWED = 8
 _HOPELESS = 10  # a chance that later groups will not bring down
 _INNER_ROW = 10  # how much likelier a summary is at an end of the table than within it
-_SAMPLE = 200
-_PEAK = math.sqrt(2 * math.pi)  # a normal density is at most 1 / (_PEAK * SD)
 
 # For what arithmetic cannot show, such as a median, or a mean of groups of unequal sizes.
 _LABEL = re.compile(
     r"(All|(?i:(grand |sub-?)?tota(ls?|le|al)|sum|summe|somme|gesamt|overall|mean|average|median))"
     r"\s*(\(.*\))?:?"
 )
-
-
-class _Claims(NamedTuple):
-    """Each `row` sums up the other rows from `start` to before `stop`."""
-
-    row: Array
-    start: Array
-    stop: Array
-    rivals: Array  # how many rows could as well have matched by chance
 
 
 class _Finding(NamedTuple):
@@ -91,7 +90,7 @@ def _codes(labels: pd.Series) -> Array:
         codes, distinct = pd.factorize(labels)
     except (TypeError, NotImplementedError):  # lists and the like
         return np.zeros(len(labels))
-    numbered = np.append(are_numbers(as_texts(distinct[:_LONGEST_GROUP]), "."), False)
+    numbered = np.append(are_numbers(as_texts(distinct[:LONGEST_GROUP]), "."), False)
     is_number = numbered[np.minimum(codes, len(numbered) - 1)]
     return np.where(codes < 0, np.nan, np.where(is_number, -1, codes))
 
@@ -107,7 +106,7 @@ def _find(columns: list[Array], labels: list[Array]) -> _Finding | None:
     return min(findings, default=None)
 
 
-def _whole_table_claims(columns: list[Array]) -> _Claims:
+def _whole_table_claims(columns: list[Array]) -> Claims:
     """The rows at either end or nearest to the sums and means, and a stack of rows at the foot."""
     size = len(columns[0])
     distance, nearest = np.zeros(size), set()
@@ -123,26 +122,24 @@ def _whole_table_claims(columns: list[Array]) -> _Claims:
     claims += [(row, 0, size, _INNER_ROW * size) for row in sorted(nearest - {0, size - 1})]
     for stop in range(max(3, size - _FOOT_ROWS), size - 1):
         claims += [(row, 0, stop, (size - stop) ** 2) for row in range(stop, size)]
-    return _Claims(*np.array(claims).T)
+    return Claims(*np.array(claims).T)
 
 
 class _Table:
     def __init__(self, columns: list[Array], labels: list[Array]) -> None:
         self.columns, self.labels = columns, labels
-        self.steps = [_step(values) for values in columns]
+        self.steps = [spacing(values) for values in columns]
 
     def subtotals(self, start: int) -> list[_Finding]:
         """The rows most likely to sum up all those from `start`."""
-        found = sorted(self.weigh(self._group_claims(start, _LONGEST_GROUP)))[:2]
+        found = sorted(self.weigh(self._group_claims(start, LONGEST_GROUP)))[:2]
         return [first._replace(chance=self._follow(first, first.row - start)) for first in found]
 
-    def weigh(self, claims: _Claims) -> list[_Finding]:
+    def weigh(self, claims: Claims) -> list[_Finding]:
         """The most striking claims, each with its chance in ordinary data."""
         if not len(claims.row):
             return []
-        pairs = [
-            _chances(x, step, claims) for x, step in zip(self.columns, self.steps, strict=True)
-        ]
+        pairs = [chances(x, step, claims) for x, step in zip(self.columns, self.steps, strict=True)]
         as_sum, as_mean = np.array(pairs).transpose(1, 2, 0)  # each is claims by columns
         best = np.minimum(as_sum, np.where(as_mean <= _WEAKEST_MEAN, as_mean, 1))
         striking = np.log(np.minimum(best, 1)).sum(axis=1)
@@ -150,7 +147,7 @@ class _Table:
         return [
             found
             for i in order[striking[order] < 0][:_CLAIMS_WEIGHED]
-            if (found := self._weigh_one(_Claims(*(x[i] for x in claims)), as_sum[i], as_mean[i]))
+            if (found := self._weigh_one(Claims(*(x[i] for x in claims)), as_sum[i], as_mean[i]))
         ]
 
     def _follow(self, first: _Finding, group_size: int) -> float:
@@ -172,14 +169,14 @@ class _Table:
                 seen.add(self._values(last))
         return chance
 
-    def _group_claims(self, start: int, longest: int) -> _Claims:
+    def _group_claims(self, start: int, longest: int) -> Claims:
         rows = np.arange(start + 2, min(start + longest + 1, len(self.columns[0])))
-        return _Claims(rows, np.full_like(rows, start), rows, _INNER_ROW * (rows - start))
+        return Claims(rows, np.full_like(rows, start), rows, _INNER_ROW * (rows - start))
 
     def _values(self, found: _Finding) -> tuple[float, ...]:
         return tuple(self.columns[j][found.row] for j in found.sums + found.means)
 
-    def _weigh_one(self, claim: _Claims, as_sum: Array, as_mean: Array) -> _Finding | None:
+    def _weigh_one(self, claim: Claims, as_sum: Array, as_mean: Array) -> _Finding | None:
         row = int(claim.row)
         block = np.arange(int(claim.start), int(claim.stop))
         block = block[block != row]
@@ -187,19 +184,19 @@ class _Table:
         means: dict[int, float] = {}
         against = 0
         for j, values in enumerate(self.columns):
-            if not np.isfinite(values[row]) or _continues_a_sequence(values, row):
+            if not np.isfinite(values[row]) or continues_a_sequence(values, row):
                 continue
             if math.isinf(chance := min(as_sum[j], as_mean[j])):
                 against += 1
                 continue
-            if chance >= 1 or _follows_from(values, [self.columns[k] for k in sums | means], block):
+            if chance >= 1 or follows_from(values, [self.columns[k] for k in sums | means], block):
                 continue
             # A value that other rows have too is one that this column tends to take.
             chance = max(chance, ((values == values[row]).sum() - 1) / len(values))
             if as_sum[j] <= as_mean[j]:
                 sums[j] = chance
-            elif chance <= _WEAKEST_MEAN and not _is_symmetric(values[block], self.steps[j]):
-                finer = _has_extra_digits(values, self.steps[j], row, block)
+            elif chance <= _WEAKEST_MEAN and not is_symmetric(values[block], self.steps[j]):
+                finer = has_extra_digits(values, self.steps[j], row, block)
                 means[j] = chance / (len(block) if finer else 1)
         if not (sums or means):
             return None
@@ -214,7 +211,7 @@ class _Table:
             summary = not (against or ordinary or (amid and matched == 1))
         if not summary:
             means = {}
-            sums = {j: p for j, p in sums.items() if _stands_out(self.columns[j], row, block)}
+            sums = {j: p for j, p in sums.items() if stands_out(self.columns[j], row, block)}
         if not (matched := len(sums) + len(means)):
             return None
         chance = math.prod([*sums.values(), *means.values()]) / (len(block) if set_apart else 1)
@@ -230,116 +227,8 @@ class _Table:
         new = [codes for codes in self.labels if codes[row] not in codes[block]]
         for codes in new:
             # A new label means nothing among names, or where it begins the next group.
-            sample = codes[block[:_SAMPLE]]
+            sample = codes[block[:SAMPLE]]
             repeated = 2 * len(np.unique(sample)) <= len(sample)
             alone = (codes[max(row - 1, 0) : row + 2] == codes[row]).sum() == 1
             set_apart |= repeated and bool(alone)
         return set_apart, bool(self.labels) and not new
-
-
-def _chances(values: Array, step: float, claims: _Claims) -> tuple[Array, Array]:
-    """For each claim, the chance of so close a sum and so close a mean. A miss is infinite."""
-    first = claims.start.min()
-    part = values[first : max(claims.stop.max(), claims.row.max() + 1)]
-    present = np.isfinite(part)
-    part = np.where(present, part, 0)
-    row, start, stop = claims.row - first, claims.start - first, claims.stop - first
-    ends = np.union1d(start, stop)
-    start_end, stop_end = np.searchsorted(ends, start), np.searchsorted(ends, stop)
-
-    def over_block(terms: Array) -> Array:
-        # Most blocks are long and few, so the terms are added up between their ends first.
-        between = np.add.reduceat(terms[: ends[-1]], ends[:-1], dtype=float)
-        running = np.concatenate([[0], np.cumsum(between)])
-        return running[stop_end] - running[start_end] - np.where(row < stop, terms[row], 0)
-
-    count, total = over_block(present), over_block(part)
-    mean = total / count
-    sd = np.sqrt(np.maximum(over_block(part**2) - total * mean, 0) / (count - 1))
-    value = part[row]
-    last_digit = _last_digit(value)
-    width = np.where(_is_multiple(value, step), step, last_digit)
-
-    # A total of figures that were each rounded misses by a few steps.
-    miss = np.abs(value - total)
-    allowed = last_digit / 2 + np.minimum(step * np.sqrt(count), 1e-3 * np.abs(total))
-    as_sum = (2 * miss + width) / (_PEAK * np.maximum(np.abs(total), sd * np.sqrt(count)))
-    as_sum /= np.where(np.abs(total) > sd * count / 2, count, 1)  # it also stands above the rest
-    as_sum = np.where(over_block(part != 0) < 2, 1, as_sum)
-    as_sum = np.where(miss <= allowed, as_sum, np.inf)
-
-    miss = np.abs(value - mean)
-    as_mean = np.fmin((2 * miss + width) / (_PEAK * sd), 1)
-    as_mean = np.where(miss <= 0.501 * last_digit, as_mean, np.inf)
-    # Zero is the sum and the mean of many a column by design.
-    least = np.where(value == 0, 1, 0)
-    return np.maximum(as_sum, least), np.maximum(as_mean, least)
-
-
-def _last_digit(values: Array) -> Array:
-    """The worth of each value's last digit: 0.01 for 2.25, and 1 for a whole number."""
-    finest = 10.0 ** (np.floor(np.log10(np.abs(values))) - _DIGITS + 1)
-    digit = np.where(values == np.round(values), 1, finest)
-    for places in range(1, _DIGITS):
-        unit = np.minimum(finest * 10.0**places, 1)
-        digit = np.where(_is_multiple(values, unit), unit, digit)
-    return digit
-
-
-def _is_multiple(values: Array, unit: Array | float) -> Array:
-    return np.abs(values / unit - np.round(values / unit)) < 1e-6
-
-
-def _step(values: Array) -> float:
-    """The spacing of the values that a column can take, such as 0.01, 1 or 250."""
-    sample = values[:_LONGEST_GROUP]
-    sample = sample[np.isfinite(sample) & (sample != 0)][:_SAMPLE]
-    if not len(sample):
-        return 1.0
-    unit = float(np.quantile(_last_digit(sample), 0.4, method="higher"))
-    multiples = np.round(sample[_is_multiple(sample, unit)] / unit)
-    multiples = multiples[np.abs(multiples) < 2**62].astype(np.int64)
-    return unit * max(1, int(np.gcd.reduce(multiples)))
-
-
-def _continues_a_sequence(values: Array, row: int) -> bool:
-    """Whether the row and two beside it are equally spaced, or each a multiple of the last."""
-    for start in range(max(row - 2, 0), min(row, len(values) - 3) + 1):
-        a, b, c = values[start : start + 3]
-        if math.isclose(b - a, c - b, rel_tol=1e-6) or (b and math.isclose(a * c, b * b)):
-            return True
-    return False
-
-
-def _is_symmetric(values: Array, step: float) -> bool:
-    """Whether the values mirror each other about their mean, as a design's do about its centre."""
-    ordered = np.sort(values[np.isfinite(values)])
-    return len(ordered) > 2 and bool(np.ptp(ordered + ordered[::-1]) <= 1.001 * step)
-
-
-def _has_extra_digits(values: Array, step: float, row: int, block: Array) -> bool:
-    """Whether the row alone lies between the column's steps, as 38.6 does among whole numbers."""
-    others = values[block]
-    on_steps = _is_multiple(others[np.isfinite(others)], step).all()
-    return bool(on_steps and not _is_multiple(values[row], step))
-
-
-def _stands_out(values: Array, row: int, block: Array) -> bool:
-    """Whether the block's values all have the row's sign, so that their sum exceeds each."""
-    signed = values[block] * np.sign(values[row])
-    return bool(np.nanmin(signed) >= 0)
-
-
-def _follows_from(values: Array, others: list[Array], block: Array) -> bool:
-    """Whether a column is a linear function of others, so that it matches whenever they do."""
-    if not others:
-        return False
-    sample = np.column_stack([column[block[:_SAMPLE]] for column in [*others, values]])
-    sample = sample[np.isfinite(sample).all(axis=1)]
-    if len(sample) > len(others) + 1 and np.ptp(sample[:, -1]):
-        sample = sample - sample.mean(axis=0)
-    elif len(sample) <= len(others):  # so few rows fit any function, so only copies count
-        return any(np.array_equal(column, sample[:, -1]) for column in sample.T[:-1])
-    X, y = sample[:, :-1], sample[:, -1]
-    residuals = y - X @ np.linalg.lstsq(X, y)[0]
-    return bool(np.abs(residuals).max() <= 1e-4 * np.abs(y).max())

@@ -17,11 +17,12 @@ import pandas as pd
 from stanreg._design import expression
 from stanreg._design.columns import as_numbers, match_levels
 from stanreg._design.design import MEAN, Design, row_weights
+from stanreg._design.expression import columns_of
 from stanreg._design.factor import Factor, is_declared_category
 from stanreg._design.learn import check_gaps, learn_design
 from stanreg._design.outcome import Outcome
 from stanreg._design.partitioned.census import Census, Watch
-from stanreg._design.request import Request, columns_of
+from stanreg._design.request import Request
 from stanreg._design.roles import Roles, meaning_of_weights
 from stanreg._design.splines import Spline
 from stanreg._design.tally import Detail, Tally

@@ -4,7 +4,7 @@ import numpy as np
 
 from stanreg._families import censoring
 from stanreg._families.categories import Categorical
-from stanreg._families.counts import Events
+from stanreg._families.events import Events
 from stanreg._families.family import SIGMA
 from stanreg._inference.reweighting import logistic
 from stanreg._model.problem import Problem

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from stanreg._errors import listing
-from stanreg._families.counts import Counts, Events
+from stanreg._families.counts import Counts
+from stanreg._families.events import Events
 from stanreg._families.family import SIGMA, Family
 from stanreg._families.zeros import ExtraZeros
 from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding, does_not_apply
