@@ -116,3 +116,8 @@ def test_options_state_the_model_that_the_api_states(tmp_path, family, formula, 
         formula, data.rename(columns={"y": formula[0]}), family=family, seed=1, **options
     )
     np.testing.assert_allclose(found, expected.summary(), rtol=1e-6)
+
+
+def test_compare_can_refit_by_folds(saved):
+    fit, path = saved
+    assert table("compare", path, "--kfold", 2)["elpd"].item() == pytest.approx(fit.kfold(2).elpd)

@@ -154,13 +154,13 @@ def test_the_order_comes_from_numbers_an_ordered_category_or_levels(outcome, rec
     data = simulate("ordinal")
     fit = sr.fit(f"{outcome} ~ a + b", data.assign(y=recode(data["y"])), family="ordinal", seed=1)
     np.testing.assert_allclose(fit.draws, ratings.draws)
-    assert f"From lowest to highest, {outcome}"[:27] in str(fit)
+    assert "From lowest to highest, y is" in str(fit)
 
 
 @pytest.mark.parametrize("dtype", [object, "category"])
 def test_the_alphabet_is_no_order(dtype):
     data = simulate("ordinal")
-    with pytest.raises(sr.DataError, match=r"which order.*C\(y, levels=\['best'"):
+    with pytest.raises(sr.DataError, match=r"which order.*C\(y, levels=\['lowest'"):
         sr.fit("y ~ a", data.assign(y=data["y"].map(WORDS).astype(dtype)), family="ordinal")
 
 

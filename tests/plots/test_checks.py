@@ -91,3 +91,22 @@ def test_a_predictor_of_two_values_is_two_points(diabetes):
     fit = sr.fit("Y ~ SEX + BMI", diabetes, seed=1)
     assert list(fit.lines("SEX").columns) == [1, 2]
     assert [label.get_text() for label in fit.plot_lines("SEX").get_xticklabels()] == ["1", "2"]
+
+
+def test_counts_are_drawn_at_the_exposure_of_the_lines():
+    data = simulate("poisson")
+    fit = sr.fit("y ~ a", data, family="poisson", exposure="n", seed=1)
+    ax = fit.plot_lines("a", at={"n": 10})
+    np.testing.assert_allclose(ax.collections[0].get_offsets()[:, 1], 10 * data["y"] / data["n"])
+    assert "rescaled to that n" in notes(ax)
+
+
+def test_lines_can_be_on_the_natural_scale_and_far_intercepts_are_noted():
+    data = simulate("lognormal").assign(g=np.arange(150) % 5).eval("year = 2000 + n")
+    fit = sr.fit("log(y) ~ year + (1 + year|g)", data, seed=1)
+    for by in (None, "g"):
+        ax = fit.plot_lines("year", by=by, scale="natural")
+        np.testing.assert_allclose(ax.collections[0].get_offsets()[:, 1], data["y"])
+        assert ax.get_ylabel() == "y"
+    assert "center(year)" in notes(fit.plot_groups()[0])
+    assert "center(year)" in str(fit)

@@ -74,6 +74,14 @@ def test_a_spread_that_changes_is_traced_to_its_predictor():
     assert "spread" not in failures("y ~ a + b; sigma ~ I(c > 0)", data)
 
 
+def test_an_effect_that_differs_between_the_cuts_is_named():
+    data = simulate("ordinal", 600).assign(g=["p", "q"] * 300)
+    data.loc[(data["g"] == "q") & (data["y"] == 2), "y"] = 3
+    assert (
+        "'g' is not the same at every cut" in failures("y ~ a + g", data, family="ordinal")["trend"]
+    )
+
+
 def test_a_row_that_pulls_the_line_to_itself_is_named():
     data = simulate(rows=60).rename(index="case {}".format)
     data.loc["case 4", "a"] = 40

@@ -16,6 +16,7 @@ def test_functions_of_the_parameters(fit):
     expected = -draws["a"] / draws["a:b"], draws["log(n)"] > 0, draws["a:b"] * draws["sigma"]
     np.testing.assert_allclose(derived.draws, np.column_stack(expected))
     assert fit.derive("exp(a)").parameters == ("exp(a)",)
+    assert fit.probability("log(n) > 0") == expected[1].mean()
     assert "exp(a)" in str(fit.derive("exp(a)"))
 
 

@@ -132,6 +132,12 @@ def test_senseless_folds_are_refused(options, message):
         sr.fit("y ~ a", simulate(), seed=1).kfold(**options)
 
 
+def test_the_choice_of_the_event_does_not_matter():
+    data = simulate("bernoulli")
+    fits = {y: sr.fit(f"{y} ~ a", data, family="bernoulli", seed=1) for y in ("y", "I(y == 0)")}
+    assert sr.compare(fits)["elpd_diff"].min() > -0.3
+
+
 def test_rows_in_another_order_are_matched_by_their_labels():
     data = simulate()
     shuffled = data.sample(frac=1, random_state=0)

@@ -130,6 +130,19 @@ def test_a_term_that_jumps_has_no_slope():
     np.testing.assert_allclose(fit.effects().draws.iloc[:, 0], fit.draws.iloc[:, 1])
 
 
+def test_the_slope_at_a_pile_of_zeros_does_not_decide_the_effect():
+    data = simulate().eval("debt = (a > 2.2) * exp(7 + b)").eval("visits = n - 1")
+    effects = sr.fit("y ~ log1p(debt) + log1p(visits)", data, seed=1).effects()
+    typical = np.quantile(data["debt"][data["debt"] > 0], 0.5, method="inverted_cdf")
+    assert effects.parameters == (f"debt: {float(f'{typical:.3g}'):g} vs 0", "visits")
+
+
+def test_a_mean_that_a_few_draws_decide_is_flagged():
+    fit = sr.fit("y ~ c", simulate("poisson"), family="poisson", seed=1)
+    with pytest.warns(sr.DataWarning, match=r"In 1 of 2 rows \(1\) a few extreme draws"):
+        fit.predict({"c": [0, 500]})
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

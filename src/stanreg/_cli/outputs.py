@@ -89,7 +89,11 @@ def _name_event(fit: Fit) -> None:
 
 def print_table(table: pd.DataFrame, layout: str, header: bool = True) -> None:
     if layout == "table":
-        print(display.printable(table.reset_index().to_string(index=False)))
+        print(
+            display.printable(
+                table.reset_index().to_string(index=False, float_format="{:.6g}".format)
+            )
+        )
     elif layout == "csv":
         table.rename(index=_inert).to_csv(sys.stdout, header=header, lineterminator="\n")
     else:

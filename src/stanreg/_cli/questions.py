@@ -211,9 +211,13 @@ def check(saved: Saved, output: Output = Format.table) -> None:
 
 def compare(
     saved: Annotated[list[Path], Argument(metavar="FIT...", help="Files written by `fit --save`.")],
+    kfold: Annotated[
+        int | None, Option(help="Refit this many times, in place of leaving out single rows.")
+    ] = None,
+    by: Annotated[str | None, Option(help="Leave out whole levels of this column.")] = None,
     output: Output = Format.table,
 ) -> None:
-    """Rank saved fits of the same rows by leave-one-out cross-validation.
+    """Rank saved fits of the same rows by cross-validation.
 
     \b
     Example:
@@ -222,5 +226,7 @@ def compare(
     from stanreg._cli import outputs
 
     fits = {str(path): sr.load(path) for path in saved}
-    outputs.print_table(sr.compare(fits), output)
+    folds = kfold if kfold is not None else 10 if by else None
+    table = sr.compare({n: f if folds is None else f.kfold(folds, by) for n, f in fits.items()})
+    outputs.print_table(table.round(1) if output == Format.table else table, output)
     raise typer.Exit(0 if all(each.diagnostics.ok for each in fits.values()) else UNRELIABLE)

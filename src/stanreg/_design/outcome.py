@@ -62,5 +62,5 @@ def _in_order(outcome: Factor, table: pd.DataFrame) -> Factor:
     raise DataError(
         f"The ordinal outcome {outcome.name!r} holds the labels {listing(levels)}, and nothing "
         f"says in which order they go. List them from lowest to highest, as in C({quoted}, "
-        f"levels=[{listing(levels, 12)}]), or make the column an ordered category."
+        "levels=['lowest', ..., 'highest']), or make the column an ordered category."
     )

@@ -82,7 +82,9 @@ def meaning_of_weights(roles: Roles, weights: pd.Series) -> str:
 def _refuse(frame: pd.DataFrame, role: str, name: str | None, bad: pd.Series, rule: str) -> None:
     if bad.any():
         first = int(np.argmax(bad.to_numpy()))
+        others = f" There are {bad.sum():,} such rows." if bad.sum() > 1 else ""
+        others += " To leave a row out, empty that cell."
         raise DataError(
             f"The {role} in {name!r} must be {rule}, but "
-            f"{row_name(frame.index, first)} has {frame[name].iloc[first]:g}."
+            f"{row_name(frame.index, first)} has {frame[name].iloc[first]:g}.{others}"
         )

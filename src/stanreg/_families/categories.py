@@ -94,8 +94,8 @@ class Ordinal(Categories):
         return self.link.inverse(self._edges_by_row(y, at)[np.ravel(y).astype(int) + 1] - at["eta"])
 
     def mean(self, at: Point) -> Array:
-        edges = pairwise(edge - at["eta"] for edge in self._edges(at))
-        return np.exp([self._log_mass(below, above) for below, above in edges])
+        at_most = [self.link.inverse(cut - at["eta"]) for cut in self.centred_cuts(at)]
+        return np.diff(at_most, axis=0, prepend=0, append=1)
 
     def statements(self, linear: str) -> list[Statement]:
         note = f"P(y <= k) = {self.link.stated.format('cut k - mu')}"

@@ -53,10 +53,10 @@ def term_label(name: str, most: int) -> str:
     return ":\n".join(plain(part, most) for part in parts)
 
 
-def caption(ax: Axes, text: str) -> None:
+def caption(ax: Axes, text: str, width: int = 85) -> None:
     """A note under the horizontal axis's label."""
     look: dict[str, Any] = {"ha": "center", "va": "top", "size": "small", "color": GREY}
-    lines = textwrap.fill(plain(text, 240), 85)
+    lines = textwrap.fill(plain(text, 240), width)
     ax.annotate(
         lines, (0.5, 0), (0, -4), xycoords=ax.xaxis.label, textcoords="offset points", **look
     )

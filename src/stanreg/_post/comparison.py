@@ -21,7 +21,7 @@ def alignments(fits: Mapping[str, Fitted]) -> tuple[dict[str, Array], dict[str, 
         if reason := _why_not(reference, fitted, orders[name]):
             raise DataError(f"{first!r} and {name!r} cannot be compared: {reason}")
     y = _outcome(reference)
-    alike = all(np.array_equal(_outcome(fits[name])[order], y) for name, order in orders.items())
+    alike = all(_are_alike(reference, fits[n], y, _outcome(fits[n])[orders[n]]) for n in fits)
     gains = {
         name: np.zeros(len(y)) if alike else _log_jacobian(name, f) for name, f in fits.items()
     }
@@ -72,7 +72,7 @@ def _order(a: Fitted, b: Fitted) -> Array:
 
 def _why_not(a: Fitted, b: Fitted, order: Array) -> str:
     (y_a, y_b), names = _comparable_outcomes(a, b), [f.model.design.outcome.name for f in (a, b)]
-    if not (len(order) and np.array_equal(y_a, y_b[order])):
+    if not (len(order) and _are_alike(a, b, y_a, y_b[order])):
         if np.array_equal(np.sort(y_a), np.sort(y_b)):
             return (
                 "they have their rows in different orders, and the rows' labels do not say how to "
@@ -107,6 +107,13 @@ def _comparable_outcomes(a: Fitted, b: Fitted) -> tuple[Array, Array]:
 
 def _outcome(fitted: Fitted) -> Array:
     return fitted.model.rows(fitted.data).y
+
+
+def _are_alike(a: Fitted, b: Fitted, y_a: Array, y_b: Array) -> bool:
+    """Labels are alike if they split the rows alike, whichever is the event or comes first."""
+    if all(each.model.categories or each.model.event for each in (a, b)):
+        y_a, y_b = pd.factorize(y_a)[0], pd.factorize(y_b)[0]
+    return np.array_equal(y_a, y_b)
 
 
 def _kinds_of_row(fitted: Fitted) -> Array:

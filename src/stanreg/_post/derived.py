@@ -49,10 +49,18 @@ def _evaluate(text: str, names: Sequence[str], draws: Array) -> tuple[ast.expr, 
 
 
 def _with_backticks(text: str, names: Sequence[str]) -> str:
-    """Around the names that could mean nothing else, such as `beta[1]`, `a:b` and `lambda`."""
-    bare = [n for n in names if n in text and (keyword.iskeyword(n) or re.search(r"[\[:|~=]", n))]
+    """Around the names that could mean nothing else, such as `beta[1]`, `a:b` and `log(x)`."""
+    bare = [name for name in names if name in text and _is_unambiguous(name, names)]
     if not bare:
         return text
     choices = "|".join(map(re.escape, sorted(bare, key=len, reverse=True)))
     pattern = rf"`[^`]*`|(?<![\w.])({choices})(?![\w.])"
     return re.sub(pattern, lambda found: f"`{found[1]}`" if found[1] else found[0], text)
+
+
+def _is_unambiguous(name: str, names: Sequence[str]) -> bool:
+    """`log(x)` could also be a function of the parameter `x`, if there is one."""
+    if keyword.iskeyword(name) or re.search(r"[\[:|~=]", name):
+        return True
+    inside = re.findall(r"[^\W\d][\w.]*", name.partition("(")[2])
+    return "(" in name and not set(inside) & set(names)

@@ -92,7 +92,7 @@ def split_by(fitted: Fitted, by: str) -> Split:
 
 
 def lines_by_level(
-    fitted: Fitted, predictor: str, split: Split, at: Mapping[str, Any], n: int
+    fitted: Fitted, predictor: str, split: Split, at: Mapping[str, Any], n: int, scale_name: str
 ) -> list[LevelLines]:
     """The mean line and those of `n` draws for each level, or for `MOST_LEVELS` evenly spaced."""
     model = fitted.model
@@ -106,7 +106,7 @@ def lines_by_level(
     given = {**at, **dict(zip(split.columns, ids.T, strict=True))}
     given_rows = given | {predictor: np.concatenate(grids)}
     frame = model.design.typical_rows(given_rows | of_the_groups(fitted, given_rows))
-    shown, scale = spread(count(fitted.draws), n), Scale(model, fitted.draws)
+    shown, scale = spread(count(fitted.draws), n), Scale(model, fitted.draws, scale_name)
     means = np.full((len(frame), *category_axis(scale)), np.nan)
     draws = np.full((len(shown), *means.shape), np.nan)
     grouping = grouping_at(fitted, predictor, given)

@@ -86,7 +86,7 @@ class Loo:
         return (
             f"Pareto k is above {self.k_limit:.2f} in {len(worst):,} of {len(self.weights):,} rows "
             f"({listing(worst)}) that were not refitted, so their scores may be too high. Use "
-            "kfold(), or let loo refit more rows."
+            "kfold() (--kfold), or let loo refit more rows."
         )
 
     def __repr__(self) -> str:

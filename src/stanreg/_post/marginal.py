@@ -189,10 +189,11 @@ def _values(fitted: Fitted, name: str) -> list[Any]:
 
 
 def _quartiles(fitted: Fitted, name: str) -> list[float]:
-    """To three digits of their range. Where they coincide, the column's ends."""
-    found = np.quantile(
-        fitted.data[name], [0.25, 0.5, 0.75], weights=fitted.weights, method="inverted_cdf"
-    )
+    """To three digits of their range. If they coincide, that value and the median of the others."""
+    x, weights = fitted.data[name].to_numpy(), fitted.weights
+    found = np.quantile(x, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
+    if not np.ptp(found) and (others := x != found[0]).any():
+        found[2] = np.quantile(x[others], 0.5, weights=weights[others], method="inverted_cdf")
     span = fitted.model.design.columns[name].span
     if not np.ptp(found):
         return span

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import triangular
-from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer, warn
+from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer, listing, warn
 from stanreg._families import censoring
 from stanreg._families.categories import Categorical
 from stanreg._families.family import SIGMA, Family, Point
@@ -19,6 +19,7 @@ from stanreg._parallel import for_each_block, map_blocks
 from stanreg._post.groups import OWN, Grouping, RowEffects, warn_of_unseen
 from stanreg._post.intervals import equal_tailed
 from stanreg._post.scales import Scale
+from stanreg._probability.links import CumulativeLink
 from stanreg._types import Array, Rng
 
 MOST_CELLS = 500_000_000
@@ -90,12 +91,16 @@ def predict(scale: Scale, frame: pd.DataFrame, kind: str, prob: float, grouping:
     if lacks_mean := kind == "observation" and scale.why_no_mean:
         warn(f"{lacks_mean} Only the intervals are given.")
     result = np.full((len(frame), *category_axis(scale), 3), np.nan)
+    wild = np.zeros(len(frame), dtype=bool)
+    is_unbounded = not (scale.is_linear or isinstance(family.link, CumulativeLink))
 
     def fill(block: RowBlock) -> None:
         if not lacks_mean:
             values = np.moveaxis(scale.mean(block.at), -2, 0)
             with np.errstate(over="ignore"):
-                result[block.positions, ..., 0] = values.mean(axis=-1)
+                result[block.positions, ..., 0] = mean = values.mean(axis=-1)
+            if is_unbounded:
+                wild[block.positions] = _few_are_above(values, mean)
         if noise is not None:
             values = scale.observations(family.mean(block.at) + noise / np.sqrt(block.precision))
         elif kind == "observation":
@@ -106,6 +111,12 @@ def predict(scale: Scale, frame: pd.DataFrame, kind: str, prob: float, grouping:
         result[block.positions, ..., 1:] = ends.reshape(*values.shape[:-1], 2)
 
     for_each_block(fill, row_blocks(model, scale.draws, frame, outcome=False, grouping=grouping))
+    if wild.any():
+        warn(
+            f"In {wild.sum():,} of {len(frame):,} rows ({listing(frame.index[wild], 5)}) a few "
+            "extreme draws decide the mean, as happens far from the fitted data. Go by the "
+            "interval, or by the median of predict_draws."
+        )
     return result
 
 
@@ -175,6 +186,12 @@ def log_likelihood(
 
 def category_axis(scale: Scale) -> tuple[int, ...]:
     return (len(scale.categories),) if scale.categories else ()
+
+
+def _few_are_above(values: Array, mean: Array) -> Array:
+    """Whether each row's mean lies beyond its 95% interval."""
+    share = np.mean(values > mean[:, None], axis=1)
+    return (share < 0.025) & (values[:, 0] != values[:, -1])
 
 
 def _width(model: Model) -> int:

@@ -34,10 +34,14 @@ def average_slope(average: Average, predictor: str, compare: str) -> Array:
     width = np.ptp(average.fitted.model.design.columns[predictor].span)
     rounding = 1e-7 * np.abs(trial.draws()).max() / width
     steep = np.abs(fine - coarse).max() > 0.05 * np.abs(fine).max() + rounding
-    if steep or _enters_in_steps(average.fitted, predictor):
+    if (
+        steep
+        or _is_steep_at_the_floor(trial, predictor, fine)
+        or _enters_in_steps(average.fitted, predictor)
+    ):
         raise NoSlopeError(
-            f"The outcome has no slope at some values of {predictor!r}: the terms jump there, or "
-            "rise infinitely fast. Compare two of its values, with values=(a, b)."
+            f"The outcome has no useful slope at some values of {predictor!r}: the terms jump "
+            "there, or all but jump. Compare two of its values, with values=(a, b)."
         )
     slope = _derivative(average, predictor, _STEP)
     if compare == "difference":
@@ -60,6 +64,19 @@ def _derivative(average: Average, predictor: str, step: float) -> Array:
     return np.subtract(
         *(average.with_columns({predictor: v}).draws(weights) for v in (above, below))
     )
+
+
+def _is_steep_at_the_floor(average: Average, predictor: str, slope: Array) -> bool:
+    """As for log1p of an amount that is zero or large. The slope at zero then decides the average,
+    though it holds for none of the way to the next value."""
+    x = average.frame[predictor].to_numpy()
+    if (floor := x == x.min()).all():
+        return False
+    at_floor = replace(average, frame=average.frame[floor], weights=average.weights[floor])
+    moved = at_floor.with_columns({predictor: x[~floor].min()})
+    secant = (moved.draws() - at_floor.draws()) / (x[~floor].min() - x.min())
+    tangent = np.abs(_derivative(at_floor, predictor, _STEP)).max()
+    return bool(tangent > max(3 * np.abs(secant).max(), np.abs(slope).max() / 2))
 
 
 def _enters_in_steps(fitted: Fitted, predictor: str) -> bool:

@@ -32,7 +32,7 @@ def heading_of_effects(
     model: Model, question: Question, compare: str, names: Collection[str]
 ) -> list[str]:
     has_slopes = any(name.split(" | ")[0] in model.design.predictors for name in names)
-    per_unit = " A number's effect is for one more unit of it." if has_slopes else ""
+    per_unit = " A number's effect is its slope, for each unit." if has_slopes else ""
     title = f"{_COMPARISONS[compare]} {quantity_in_words(model, question.scale)}"
     return [title, _averaged(model, question) + per_unit]
 

@@ -8,8 +8,10 @@ import numpy as np
 from stanreg._design.censoring import SIDES
 from stanreg._design.design import MEAN
 from stanreg._errors import listing
+from stanreg._model.group_block import GroupBlock
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
+from stanreg._post.scales import Scale
 from stanreg._priors.named import Weak
 from stanreg._probability.statement import number
 from stanreg._report.priors import is_approximate, is_centred
@@ -79,12 +81,26 @@ def notes(model: Model) -> list[str]:
             'A prior marked "centred" holds at the predictors\' means. Its estimate is for where '
             "they are zero."
         )
+    lines += dict.fromkeys(filter(None, (far_origin(model, group) for group in model.groups)))
     for name in model.parameter_blocks:
         if scale := model.predictors[name].link.coefficients_are:
             lines.append(f"The coefficients of {name} are {scale}.")
     if model.design.roles.weights_are == "survey":
         lines.append("The intervals allow for the survey weights, but not for clusters or strata.")
     return lines
+
+
+def far_origin(model: Model, block: GroupBlock) -> str:
+    """A sentence, if the groups' intercepts are for a value far outside the data, like year 0."""
+    terms = block.terms.terms.plain
+    for name in (n for n in terms.names if terms.intercept and n in model.design.columns):
+        low, high = model.design.columns[name].span[0], model.design.columns[name].span[-1]
+        if max(low, -high) > high - low:
+            return (
+                f"The groups' intercepts are for {name} = 0, far from the data. Write "
+                f"center({name}) to have them at its mean."
+            )
+    return ""
 
 
 def in_words(model: Model) -> str:
@@ -143,8 +159,11 @@ def as_code(fitted: Fitted) -> str:
     )
 
 
-def expected_outcome(model: Model) -> str:
-    name = model.design.outcome.name
+def expected_outcome(model: Model, scale: str = "formula") -> str:
+    inverse = Scale(model, {}, scale).inverse
+    name = inverse.column if inverse else model.design.outcome.name
+    if scale == "link":
+        return f"Linear predictor of {name}"
     if model.categories:
         return f"Probability of each category of {name}"
     if model.event is not None:
@@ -161,6 +180,8 @@ def held(
     parts = [f"{k} = {number(v) if isinstance(v, float) else v}" for k, v in values.items()]
     if others.keys() - values.keys():
         parts.append("other predictors at their means")
+    offsets = {*model.design.offset_columns} - {*varied, *at, *others}
+    parts += [f"{name} at its mean" for name in sorted(offsets)]
     parts += [f"a typical {name}" for name in sorted(typical)]
     return f"With {', '.join(parts)}" if parts else ""
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from stanreg._errors import ArgumentError, check_integer
 from stanreg._model.group_block import GroupBlock
+from stanreg._model.model import Model
 from stanreg._plots import style
 from stanreg._plots.groups import plot_groups
 from stanreg._plots.level_lines import MOST_COLOURED, plot_level_lines
@@ -17,6 +18,7 @@ from stanreg._post import lines
 from stanreg._post.fitted import Fitted
 from stanreg._post.groups import effects_by_term
 from stanreg._post.residuals import observation_rows
+from stanreg._post.scales import Scale
 from stanreg._report import describe
 from stanreg._types import Array
 
@@ -30,24 +32,25 @@ def regression_lines(
     n: int = 100,
     at: Mapping[str, Any] | None = None,
     ax: Any = None,
+    scale: str = "formula",
 ) -> Any:
     model, at = fitted.model, at or {}
-    curves = lines.lines(fitted, predictor, None, at)
+    curves = lines.lines(fitted, predictor, None, at, scale=scale)
     grid = curves.columns.unique(predictor)
-    points = (
-        None
-        if fitted.frame is None
-        else _points(fitted, predictor, observation_rows(fitted, PLOTTED_ROWS))
-    )
+    points = None
+    if fitted.frame is not None and scale != "link":
+        points = _points(fitted, predictor, observation_rows(fitted, PLOTTED_ROWS), at, scale)
     typical = lines.grouping_at(fitted, predictor, at).typical
     own = lines.of_the_groups(fitted, {**at, predictor: grid})
     outcome, held = (
-        describe.expected_outcome(model),
+        describe.expected_outcome(model, scale),
         describe.held(model, [predictor, *own], at, typical),
     )
     discrete = lines.is_discrete(fitted, predictor)
-    if not model.categories:
-        return plot_lines(curves, lines.spread(len(curves), n), points, discrete, outcome, held, ax)
+    if not Scale(model, fitted.draws, scale).categories:
+        caption = ". ".join(filter(None, [held, _note_on_offsets(model, predictor) * bool(points)]))
+        shown = lines.spread(len(curves), n)
+        return plot_lines(curves, shown, points, discrete, outcome, caption, ax)
     shown = lines.spread(len(curves), max(check_integer("n", n, 1) // len(model.categories), 1))
     by_category = (
         curves.xs(name, axis=1, level="category").to_numpy() for name in model.categories
@@ -58,7 +61,7 @@ def regression_lines(
     ]
     notes = [*filter(None, [held]), *["Points are observed shares"] * bool(points)]
     shares = points and _observed_shares(points, discrete, len(levels))
-    names = predictor, "Probability", model.design.outcome.name
+    names = predictor, "Log odds" if scale == "link" else "Probability", model.design.outcome.name
     colours = style.colours(len(levels), ordered=bool(model.cut_names))
     axis = grid if discrete else None
     return plot_level_lines(levels, None, shares, axis, names, notes, ax, colours)
@@ -71,20 +74,26 @@ def level_lines(
     n: int = 100,
     at: Mapping[str, Any] | None = None,
     ax: Any = None,
+    scale: str = "formula",
 ) -> Any:
     """The `n` draws are shared out among the levels. Each category of an outcome gets a panel."""
     model, at, split = fitted.model, at or {}, lines.split_by(fitted, by)
     each = max(check_integer("n", n, 1) // len(split.ids), 1)
-    levels, overall, points = lines.lines_by_level(fitted, predictor, split, at, each), None, None
+    levels, overall, points = (
+        lines.lines_by_level(fitted, predictor, split, at, each, scale),
+        None,
+        None,
+    )
     if len(levels) > MOST_COLOURED and not set(split.columns) & set(model.design.predictors):
-        overall = lines.lines(fitted, predictor, None, at).mean()
-    if split.codes is not None:
+        overall = lines.lines(fitted, predictor, None, at, scale=scale).mean()
+    if split.codes is not None and scale != "link":
         rows = observation_rows(fitted, PLOTTED_ROWS)
-        points = replace(_points(fitted, predictor, rows), level=split.codes[rows])
+        points = replace(_points(fitted, predictor, rows, at, scale), level=split.codes[rows])
     first = {**at, **dict(zip(split.columns, split.ids[0], strict=True)), predictor: levels[0].grid}
     varied = [predictor, *split.columns, *lines.of_the_groups(fitted, first)]
     typical = lines.grouping_at(fitted, predictor, [*at, *split.columns]).typical
     notes = list(filter(None, [describe.held(model, varied, at, typical)]))
+    notes += filter(None, [_note_on_offsets(model, predictor) * bool(points)])
     if len(levels) < len(split.ids):
         notes.append(f"Lines are shown for {len(levels)} of the {len(split.ids):,} levels")
     axis = (
@@ -92,8 +101,8 @@ def level_lines(
         if lines.is_discrete(fitted, predictor)
         else None
     )
-    if not model.categories:
-        names = predictor, describe.expected_outcome(model), by
+    if not Scale(model, fitted.draws, scale).categories:
+        names = predictor, describe.expected_outcome(model, scale), by
         return plot_level_lines(levels, overall, points, axis, names, notes, ax)
     if ax is not None:
         raise ArgumentError(f"ax holds one panel, and the categories need {len(model.categories)}.")
@@ -101,20 +110,36 @@ def level_lines(
     for k, (panel, category) in enumerate(zip(axes, model.categories, strict=True)):
         own = [replace(each, mean=each.mean[:, k], draws=each.draws[:, :, k]) for each in levels]
         typical_line = None if overall is None else overall.xs(category, level="category")
-        names = predictor, f"Probability of {category}", by
+        names = predictor, f"{'Log odds' if scale == 'link' else 'Probability'} of {category}", by
         last = panel is axes[-1]
         plot_level_lines(own, typical_line, None, axis, names, notes * last, panel)
     return axes
 
 
 def sorted_effects(fitted: Fitted, block: GroupBlock, prob: float = 0.95, ax: Any = None) -> Any:
-    return plot_groups(effects_by_term(block, fitted.draws, prob), block.terms.name, prob, ax)
+    axes = plot_groups(effects_by_term(block, fitted.draws, prob), block.terms.name, prob, ax)
+    if note := describe.far_origin(fitted.model, block):
+        style.caption(np.ravel(axes)[0], note, width=45)
+    return axes
 
 
-def _points(fitted: Fitted, predictor: str, positions: Array) -> Points:
-    frame = fitted.data.iloc[positions]
-    rows, zeros = fitted.model.design.rows(frame), np.zeros(len(frame), dtype=int)
+def _note_on_offsets(model: Model, predictor: str) -> str:
+    """The lines are for one exposure, so counts over others could not be set beside them."""
+    columns = model.design.offset_columns
+    rescales = columns and predictor not in columns and model.family.link.multiplicative
+    return f"The points are rescaled to that {columns[0]}" if rescales else ""
+
+
+def _points(
+    fitted: Fitted, predictor: str, positions: Array, at: Mapping[str, Any], scale: str
+) -> Points:
+    model, frame = fitted.model, fitted.data.iloc[positions]
+    rows, zeros = model.design.rows(frame), np.zeros(len(frame), dtype=int)
     y = rows.y / np.where(rows.trials > 0, rows.trials, np.nan)
+    if _note_on_offsets(model, predictor):
+        held = model.design.typical_rows({n: at[n] for n in model.design.offset_columns if n in at})
+        y = y * np.exp(model.design.rows(held, outcome=False).offset - rows.offset)
+    y = Scale(model, fitted.draws, scale).observations(y)
     censored = zeros if rows.censored is None else rows.censored
     return Points(frame[predictor].to_numpy(), y, censored, zeros)
 

@@ -21,8 +21,9 @@ class Figures(FitBase):
         *,
         at: Values = None,
         by: str | None = None,
+        scale: str = "formula",
     ) -> "Axes":
-        """The regression lines of `n` draws, over the data. `at` is as in `lines`.
+        """The regression lines of `n` draws, over the data. `at` and `scale` are as in `lines`.
 
         `by` is a category or a grouping factor, whose levels each get lines over their own range
         of the predictor. Up to six levels get colours, and more get one thin line each.
@@ -30,8 +31,8 @@ class Figures(FitBase):
         from stanreg._report import figures
 
         if by is None:
-            return figures.regression_lines(self._fitted, predictor, n, at, ax)
-        return figures.level_lines(self._fitted, predictor, by, n, at, ax)
+            return figures.regression_lines(self._fitted, predictor, n, at, ax, scale)
+        return figures.level_lines(self._fitted, predictor, by, n, at, ax, scale)
 
     def plot_groups(
         self, group: str | None = None, prob: float = 0.95, ax: "Axes | None" = None

@@ -60,13 +60,14 @@ def spread(sample: Sample, residuals: Array | None) -> Finding:
     axes = {name: sample.frame[name] for name in predictors} | {None: population_part(sample)}
     changes = {name: _change_of_spread(residuals, bins(axis, 4)) for name, axis in axes.items()}
     name, (chance, factor) = min(changes.items(), key=lambda item: item[1])
+    grows, factor = factor > 1, max(factor, 1 / factor)
     if chance * len(axes) > SURPRISING or factor < _CHANGE_OF_SPREAD:
         return Finding(True, "The outcomes scatter as widely as the family expects, throughout.")
     along = "the expected outcome" if name is None else repr(name)
     return Finding(
         False,
         f"The spread of the residuals changes {factor:.2g}-fold with {along}, which the model does "
-        f"not allow for. {_advice_on_changing_spread(sample.model.family, name)}",
+        f"not allow for. {_advice_on_changing_spread(sample, name, grows)}",
     )
 
 
@@ -84,7 +85,7 @@ def tails(sample: Sample, residuals: Array | None) -> Finding:
     if abs(skewness) > _SKEWNESS:
         longer = "upper" if skewness > 0 else "lower"
         sentences.append(f"The outcomes have a longer {longer} tail than the family allows.")
-    elif abs(kurtosis) > _EXCESS_KURTOSIS:
+    elif kurtosis > _EXCESS_KURTOSIS or (kurtosis < -_EXCESS_KURTOSIS and not outlying.any()):
         sentences.append(
             f"The tails are {'heavier' if kurtosis > 0 else 'lighter'} than the family's."
         )
@@ -128,7 +129,7 @@ def _zeros_of_a_measurement(y: Array) -> Finding:
 
 def _change_of_spread(residuals: Array, codes: Array) -> tuple[float, float]:
     """The p-value of an analysis of variance of the residuals' sizes, as ranks under the normal,
-    and the ratio of the widest bin's root mean square to the narrowest's."""
+    and the ratio of the root mean squares in the widest and the narrowest bin, the later first."""
     counts = np.bincount(codes)
     used = np.flatnonzero(counts >= _LEAST_IN_A_BIN)
     if not 2 <= len(used) <= MOST_PREDICTORS:
@@ -140,7 +141,8 @@ def _change_of_spread(residuals: Array, codes: Array) -> tuple[float, float]:
     df = len(used) - 1, len(pooled) - len(used)
     F = (len(pooled) * pooled.var(axis=0) - within) / df[0] / np.maximum(within / df[1], 1e-300)
     widths = [np.sqrt(np.mean(each**2)) for each in members]
-    return float(special.fdtrc(*df, np.median(F))), max(widths) / min(widths)
+    earlier, later = sorted([np.argmin(widths), np.argmax(widths)])
+    return float(special.fdtrc(*df, np.median(F))), widths[later] / widths[earlier]
 
 
 def _advice_on_zeros(family: Family, too_many: bool) -> str:
@@ -164,13 +166,16 @@ def _advice_on_spread(sample: Sample, too_wide: bool) -> str:
     return "Try sr.BetaBinomial." if family.name == "binomial" else ""
 
 
-def _advice_on_changing_spread(family: Family, predictor: str | None) -> str:
+def _advice_on_changing_spread(sample: Sample, predictor: str | None, grows: bool) -> str:
+    family = sample.model.family
     names = [each.name for each in family.parameters if each.name in (SIGMA.name, "phi", "shape")]
     if not names:
         return "A term may be missing, or another family may suit."
-    if predictor is None and family.additive:
-        return "If it grows with the mean, try family='gamma' or 'lognormal'."
-    return f"Try adding '; {names[0]} ~ {predictor or '...'}' to the formula."
+    if not predictor and family.additive and grows and sample.model.rows(sample.frame).y.min() > 0:
+        return "It grows with the mean, so try family='gamma' or 'lognormal'."
+    if predictor is None:
+        return f"Try adding '; {names[0]} ~ ' and the main predictors to the formula."
+    return f"Try adding '; {names[0]} ~ {predictor}' to the formula."
 
 
 def _advice_on_tails(family: Family, skewness: float, light: bool, is_positive: bool) -> str:

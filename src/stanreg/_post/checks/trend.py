@@ -1,4 +1,7 @@
-"""Whether the residuals bend along a predictor, or along the expected outcome."""
+"""Whether the residuals bend along a predictor, or along the expected outcome.
+
+An ordinal model must also give each category its share, whatever the predictors.
+"""
 
 import numpy as np
 import pandas as pd
@@ -6,11 +9,12 @@ from scipy import special
 
 from stanreg._algebra.rank import ColumnSpace
 from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding
-from stanreg._post.residuals import Sample, expected_outcomes, population_part
+from stanreg._post.residuals import Sample, bins, expected_outcomes, population_part
 from stanreg._types import Array
 
 _DEGREE = 4
-_SHARE_OF_VARIANCE = 0.004  # the least that matters
+_SHARE_OF_VARIANCE, _GAP_IN_SHARES = 0.004, 0.05  # the least that matter
+_LEAST_EXPECTED = 5  # observations in a cell, for Pearson's test
 
 
 def trend(sample: Sample, residuals: Array | None) -> Finding:
@@ -38,6 +42,12 @@ def trend(sample: Sample, residuals: Array | None) -> Finding:
             f"The residuals follow a curve along {name!r}, which the model misses. Try "
             f"s({quoted}), or a transform. plot_residuals({name!r}) shows it.",
         )
+    if model.cut_names and (name := _unlike_at_the_cuts(sample)):
+        return Finding(
+            False,
+            f"The effect of {name!r} is not the same at every cut, as an ordinal model assumes. "
+            "Try family='categorical'. plot_calibration() shows it.",
+        )
     if found:
         return Finding(
             False,
@@ -47,6 +57,24 @@ def trend(sample: Sample, residuals: Array | None) -> Finding:
     return Finding(
         True, "The residuals show no curve along the predictors or the expected outcome."
     )
+
+
+def _unlike_at_the_cuts(sample: Sample) -> str | None:
+    """The predictor in whose bins the categories' shares are furthest from those expected, by
+    Pearson's test, if any is far."""
+    chances, y = expected_outcomes(sample), sample.model.rows(sample.frame).y
+    predictors, gaps = sample.model.design.predictors[:MOST_PREDICTORS], {}
+    for name in predictors:
+        codes = bins(sample.frame[name], 4)
+        sizes = np.bincount(codes)
+        expected = np.array([np.bincount(codes, chance) for chance in chances])
+        excess = np.array([np.bincount(codes, y == k) for k in range(len(chances))]) - expected
+        counted = expected >= _LEAST_EXPECTED
+        df = counted.sum() - counted.any(axis=0).sum() - (len(chances) - 1)
+        statistic = np.sum(excess[counted] ** 2 / expected[counted])
+        if df > 0 and special.chdtrc(df, statistic) * len(predictors) < SURPRISING:
+            gaps[name] = np.abs(excess / sizes)[counted].max()
+    return max((n for n in gaps if gaps[n] > _GAP_IN_SHARES), key=gaps.__getitem__, default=None)
 
 
 def _bend(residuals: Array, x: Array) -> tuple[float, float]:
