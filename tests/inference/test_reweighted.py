@@ -137,6 +137,15 @@ def test_separation_that_a_sample_misses_or_imagines_is_settled_by_all_rows(even
     assert bool(identify(problem)) == separated
 
 
+def test_a_rejected_stand_in_gets_a_second_try_with_more_rows_kept(monkeypatch):
+    verdicts = iter([Verdict(0.99, 0.9, 0.01)])
+    judge = Verdict.on
+    monkeypatch.setattr(Verdict, "on", lambda weights: next(verdicts, None) or judge(weights))
+    fit = sr.fit("y ~ a + rare", with_rare_level(12_000, 340, 43), family="bernoulli", seed=1)
+    assert strategy(fit) == "reweighted"
+    assert fit.provenance.sampler["importance_weights"]["efficiency"] > 0.995
+
+
 def test_near_separation_is_left_to_nuts():
     data = simulate("bernoulli", 800).eval("y = a + 0.03 * b > 1")
     assert strategy(sr.fit("y ~ a + c", data, family="bernoulli", seed=1)) != "reweighted"
@@ -179,6 +188,8 @@ def test_rows_that_are_too_many_for_nuts_need_the_stand_in(monkeypatch):
     ("log_weights", "accepted"),
     [
         (lambda z: 0.01 * z**3 / 6, True),
+        (lambda z: 0.02 * z**3, True),  # a heavy shape, with too little mass to matter
+        (lambda z: 0.05 * z**3, False),
         (lambda z: 0.2 * z, True),
         (lambda z: 0.9 * z, False),  # too few effective draws
         (lambda z: 0.25 * np.maximum(z - 1.5, 0) ** 3, False),  # efficient, with a heavy tail

@@ -79,6 +79,7 @@ def test_the_average_slope_is_the_derivative(binary):
 def test_without_a_predictor_each_is_taken_in_turn(binary):
     names = {"a", "b", "g: q vs p", "g: r vs p", "treated: True vs False"}
     assert set(binary.effects().parameters) == names
+    assert binary.effects(["b", "a"]).parameters == ("b", "a")
     assert binary.effects("a", values=(0, 2.5)).parameters == ("a: 2.5 vs 0",)
     printed = str(binary.effects("g", compare="ratio"))
     assert "Ratios of the probability that y = 1" in printed

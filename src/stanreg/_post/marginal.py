@@ -60,7 +60,7 @@ def means(fitted: Fitted, question: Question) -> dict[str, Array]:
 
 def effects(
     fitted: Fitted,
-    predictor: str | None,
+    predictor: Any,
     values: Sequence[Any] | None,
     question: Question,
     compare: str,
@@ -74,6 +74,9 @@ def effects(
     number then goes from its lower to its upper quartile.
     """
     _check_comparison(fitted, compare, question.scale)
+    if predictor is not None and np.ndim(predictor):
+        predictor, among = None, list(predictor)
+        _check_columns(fitted, among, "typical")
     if predictor is not None:
         return _effects_of(fitted, predictor, values, question, compare, pairs)
     if values is not None:

@@ -47,7 +47,7 @@ class Answers(FitBase):
 
     def effects(
         self,
-        predictor: str | None = None,
+        predictor: Names = None,
         values: Sequence[Any] | None = None,
         by: Names = None,
         at: Values = None,
@@ -66,7 +66,7 @@ class Answers(FitBase):
         Parameters
         ----------
         predictor
-            A column. Left out, every predictor is taken in turn.
+            A column, or a list of them. Left out, every predictor is taken in turn.
         values
             Values to compare in place of the slope or of all levels. `(a, b)` gives `x: b vs a`.
         by

@@ -10,9 +10,10 @@ from stanreg._types import Array, Rng
 
 LEAST_EFFICIENCY = 0.7
 MOST_PARETO_K = 0.4
-# Pareto k tells of the weights' shape, whatever their size. Where even the largest is within this
-# factor of their mean, a tail of any shape moves too little mass to matter.
-HARMLESS_WEIGHT = 1.5
+# Pareto k tells of the weights' shape, whatever their size, and is near 0.4 for any cubic log
+# weight, however slight. So it may reach the usual limit if the large weights hold little mass:
+# less than the Monte Carlo error of a 2.5% tail in 4,000 draws. With none, it does not matter.
+LARGE_WEIGHT, HARMLESS_MASS, USUAL_PARETO_K = 1.5, 0.0025, 0.7
 _LEAST_DRAWS_FOR_K = 100
 
 
@@ -20,7 +21,7 @@ _LEAST_DRAWS_FOR_K = 100
 class Verdict:
     efficiency: float  # the share of the draws that the weighted ones are worth
     pareto_k: float
-    largest_weight: float  # over the mean
+    excess_mass: float  # the share of all weight that lies above LARGE_WEIGHT times the mean
 
     @classmethod
     def on(cls, log_weights: Array) -> "Verdict":
@@ -29,12 +30,14 @@ class Verdict:
         weights = np.exp(log_weights - log_weights.max())
         k = smoothed_tails(weights[None])[2][0] if len(weights) >= _LEAST_DRAWS_FOR_K else np.inf
         efficiency = weights.mean() ** 2 / np.mean(weights**2)
-        return cls(float(efficiency), float(k), float(1 / weights.mean()))
+        excess = np.maximum(weights / weights.mean() - LARGE_WEIGHT, 0).mean()
+        return cls(float(efficiency), float(k), float(excess))
 
     @property
     def accepted(self) -> bool:
         """High efficiency alone can hide one skewed direction, which shows in the weights' tail."""
-        light_tail = self.pareto_k <= MOST_PARETO_K or self.largest_weight <= HARMLESS_WEIGHT
+        most_k = USUAL_PARETO_K if self.excess_mass <= HARMLESS_MASS else MOST_PARETO_K
+        light_tail = self.pareto_k <= most_k or self.excess_mass == 0
         return self.efficiency >= LEAST_EFFICIENCY and light_tail
 
 

@@ -15,15 +15,13 @@ from stanreg._families.family import SIGMA
 from stanreg._inference import expansion
 from stanreg._inference.approximation import Approximation
 from stanreg._inference.expansion import Expansion
+from stanreg._inference.merging import merged
 from stanreg._inference.reweighting.totals import total_log_likelihood
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
 _MOST_NEWTON_STEPS = 6
 _NEAR_THE_MODE = 0.5  # standard errors, in all directions together
-# The posterior's skewness along a row's linear predictor is about the standard deviation of that
-# predictor. Above this a row is kept, as far as there is room.
-_UNCERTAIN = 0.2
 _MOST_KEPT, _MOST_KEPT_SHARE = 5000, 0.2
 _PILOT_DRAWS, _HOPELESS = 128, 0.8  # the latter is a standard deviation of log weights
 # At this many standard deviations, a skewness of 0.2 gives this log weight.
@@ -43,11 +41,13 @@ class StandIn:
     def log_weights(self, thetas: Array, frees: Array) -> Array:
         """The true log likelihood of each draw, less the stand-in's."""
         centre, is_kept = self.centre[: thetas.shape[1]], self.is_kept if self.kept else None
+        was_merged = self.problem.in_memory
 
         def of_folded_rows(part: Problem) -> Array:
             if is_kept and (kept := is_kept(part)).all():
                 return np.zeros(len(thetas))
             folded = part.of_rows(np.flatnonzero(~kept)) if is_kept else part
+            folded = folded if was_merged else merged(folded)
             return total_log_likelihood(folded, thetas, frees, centre)
 
         residuals = np.column_stack([thetas, frees, np.ones(len(thetas))]) @ self.rows.T
@@ -56,8 +56,14 @@ class StandIn:
         return true + 0.5 * np.sum(residuals**2, axis=1)
 
 
-def fit_stand_in(problem: Problem, approximation: Approximation) -> StandIn | None:
-    """None where it is plain beforehand that no stand-in would be accepted."""
+def fit_stand_in(
+    problem: Problem, approximation: Approximation, uncertain: float
+) -> StandIn | None:
+    """None where it is plain beforehand that it would not be accepted.
+
+    The posterior's skewness along a row's linear predictor is about the standard deviation of that
+    predictor. Where this is above `uncertain` the row is kept, as far as there is room.
+    """
     centre = np.r_[approximation.theta, approximation.family_mode]
     for _ in range(_MOST_NEWTON_STEPS):
         likelihood = expansion.of_likelihood(problem, centre)
@@ -67,13 +73,13 @@ def fit_stand_in(problem: Problem, approximation: Approximation) -> StandIn | No
         step = np.linalg.solve(posterior.curvature, posterior.gradient)
         if step @ posterior.gradient < _NEAR_THE_MODE**2:
             with np.errstate(all="ignore"):
-                return _at_mode(problem, centre, likelihood, posterior.curvature)
+                return _at_mode(problem, centre, likelihood, posterior.curvature, uncertain)
         centre = centre + step
     return None
 
 
 def _at_mode(
-    problem: Problem, centre: Array, likelihood: Expansion, precision: Array
+    problem: Problem, centre: Array, likelihood: Expansion, precision: Array, uncertain: float
 ) -> StandIn | None:
     root = np.linalg.inv(np.linalg.cholesky(precision)).T
     uncertainty = partial(_uncertainty, centre=centre, root=root)
@@ -83,7 +89,7 @@ def _at_mode(
         return np.sort(np.concatenate(parts))[-most - 1 :]
 
     largest = problem.total(lambda part: largest_of(uncertainty(part)), largest_of)
-    threshold = max(largest[0], _UNCERTAIN)
+    threshold = max(largest[0], uncertain)
 
     def is_kept(part: Problem) -> Array:
         return uncertainty(part) > threshold

@@ -17,7 +17,7 @@ from stanreg._inference.strategies import (
 )
 from stanreg._model.problem import Problem
 
-# These sample a stand-in. They give no job where that is hopeless, and their draws may be rejected.
+# These sample a stand-in. They give any number of `jobs`, whose draws may each be rejected.
 REWEIGHTED_STRATEGIES = (reweighted, reweighted_prior)
 # The more special come first. `literal` runs only when it is asked for.
 EXACT_STRATEGIES = (
@@ -33,8 +33,8 @@ EXACT_STRATEGIES = (
 def tuned_jobs(problem: Problem, landscape: Landscape) -> Iterator[tuple[str, Job]]:
     """With their strategies' names, in the order in which to try them. The last is always right."""
     for strategy in REWEIGHTED_STRATEGIES:
-        if strategy.applies(problem, landscape) and (job := strategy.job(problem, landscape)):
-            yield _name(strategy), job
+        if strategy.applies(problem, landscape):
+            yield from ((_name(strategy), job) for job in strategy.jobs(problem, landscape))
     yield _name(_exact_strategy(problem, landscape)), choose_job(problem, landscape)
 
 

@@ -1,6 +1,7 @@
 """A wide Gaussian model under Student-t priors. Normals stand in for those, so the coefficients
 integrate out as in the ridge. Importance weights then make the draws the true posterior's."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +27,7 @@ def applies(problem: Problem, landscape: Landscape) -> bool:
     return problem.conjugate and plain and wide and landscape.prior_conflict is None
 
 
-def job(problem: Problem, landscape: Landscape) -> Job:
+def jobs(problem: Problem, landscape: Landscape) -> Iterator[Job]:
     prior, approximation = problem.prior, landscape.approximation
     # The normal whose log density has the Student-t's slope where the coefficient is expected.
     expected = (approximation.theta - prior.location) ** 2
@@ -42,4 +43,4 @@ def job(problem: Problem, landscape: Landscape) -> Job:
 
     spectrum = Spectrum.of(problem.quadratic, prior.location, prior_sd)
     normal = replace(landscape, approximation=replace(approximation, spectrum=spectrum))
-    return replace(marginal_ridge.job(problem, normal), log_weights=log_weights)
+    yield replace(marginal_ridge.job(problem, normal), log_weights=log_weights)

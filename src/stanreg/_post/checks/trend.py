@@ -37,10 +37,11 @@ def trend(sample: Sample, residuals: Array | None) -> Finding:
     ]
     if name := next(filter(None, found), None):
         quoted = name if name.isidentifier() else f"`{name}`"
+        figure = "plot_lines" if residuals is None else "plot_residuals"
         return Finding(
             False,
             f"The residuals follow a curve along {name!r}, which the model misses. Try "
-            f"s({quoted}), or a transform. plot_residuals({name!r}) shows it.",
+            f"s({quoted}), or a transform. {figure}({name!r}) shows it.",
         )
     if model.cut_names and (name := _unlike_at_the_cuts(sample)):
         return Finding(
@@ -49,10 +50,11 @@ def trend(sample: Sample, residuals: Array | None) -> Finding:
             "Try family='categorical'. plot_calibration() shows it.",
         )
     if found:
+        figure = "plot_calibration" if residuals is None else "plot_residuals"
         return Finding(
             False,
             "The residuals follow a curve along the expected outcome. An interaction may be "
-            "missing, or another link or family may suit. plot_residuals() shows it.",
+            f"missing, or another link or family may suit. {figure}() shows it.",
         )
     return Finding(
         True, "The residuals show no curve along the predictors or the expected outcome."
