@@ -56,7 +56,7 @@ def test_what_stan_cannot_take_is_named(change, message):
 
 
 def test_failed_generated_quantities_give_stans_message_and_no_interval():
-    message = r"'noisy'.*Stan reported: normal_rng: Scale parameter is -1.*line 24"
+    message = r"'total'.*Stan reported: normal_rng: Scale parameter is -1.*line 24"
     with pytest.warns(sr.ConvergenceWarning, match=message) as caught:
         result = sr.run(PROGRAM, DATA | {"failing": 0.02}, seed=1)
     assert (len(caught), result.diagnostics.ok) == (1, False)

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from statsmodels.tools.numdiff import approx_hess
 from support import (
     CATEGORIES,
     FAMILIES,
+    PAIRS,
     PRIORS,
     assert_matches,
     assert_same_posterior,
@@ -23,9 +26,18 @@ def test_these_tests_cover_every_family():
     assert {*FAMILIES, *CATEGORIES} == set(families.FAMILIES)
 
 
-@pytest.mark.parametrize("prior", PRIORS)
-@pytest.mark.parametrize("family", FAMILIES)
-def test_every_family_fits_with_every_prior(family, prior):
+# Families and priors are separate parts. One family of each kind meets every prior, and each of the
+# others meets two.
+KINDS = ["gaussian", "student_t", "binomial", "poisson", "gamma"]
+COMBINATIONS = {
+    *itertools.product(KINDS, PRIORS),
+    *PAIRS,
+    *zip(FAMILIES, itertools.cycle(reversed(PRIORS))),
+}
+
+
+@pytest.mark.parametrize(("family", "prior"), sorted(COMBINATIONS))
+def test_families_fit_with_priors(family, prior):
     data = simulate(family)
     options = {"family": FAMILIES[family], "prior": PRIORS[prior], "offset": "o", "seed": 1}
     fit = sr.fit("y ~ a + b + c", data, **options)

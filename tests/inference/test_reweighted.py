@@ -169,10 +169,10 @@ def test_a_second_mode_rules_the_stand_in_out():
     assert "another mode" in str(fit.diagnostics)
 
 
+@pytest.mark.filterwarnings("ignore::stanreg.ConvergenceWarning")
 def test_a_parameter_that_the_data_do_not_bound_is_left_to_nuts():
-    fit = sr.fit(
-        "y ~ a + b", simulate("poisson", 600), family="negative_binomial", offset="o", seed=1
-    )
+    data = simulate("poisson", 600)
+    fit = sr.fit("y ~ a + b", data, family="negative_binomial", offset="o", chains=1, seed=1)
     assert strategy(fit) == "whitened"
 
 

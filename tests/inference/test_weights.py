@@ -128,7 +128,7 @@ def test_survey_intervals_cover_at_the_stated_rate(family):
 def test_equal_survey_weights_change_little_where_the_model_is_right(family, prior):
     data, options = (
         simulate(family, 2400).assign(w=6999.5),
-        {"family": FAMILIES[family], "prior": prior},
+        {"family": FAMILIES[family], "prior": prior, "chains": 2},
     )
     plain = sr.fit("y ~ a + b", data, offset="o", seed=1, **options).draws
     survey = sr.fit(

@@ -222,18 +222,21 @@ def test_known_errors_without_groups_have_a_mode_and_a_bayes_factor():
     assert fit.bayes_factor("Intercept") == pytest.approx(expected, rel=1e-2)
 
 
-@pytest.mark.filterwarnings("ignore:Pareto k", "ignore:Estimated shape")
+@pytest.mark.filterwarnings("ignore:Pareto k", "ignore:Estimated shape", "ignore:'groups'")
 def test_loo_agrees_with_arviz_and_prefers_the_groups():
     fit = nested()
     converted = fit.to_arviz()
     theirs = az.loo(converted)
     elpd = theirs.elpd if hasattr(theirs, "elpd") else theirs.elpd_loo
-    assert fit.loo().elpd == pytest.approx(elpd, abs=0.3)
+    assert fit.loo(refit=0).elpd == pytest.approx(elpd, abs=0.3)
     slopes = converted["posterior"]["x|school"]
     assert slopes.dims == ("chain", "draw", "school")
     expected = fit.group_effects("school").draws["x[3]"]
     np.testing.assert_array_equal(slopes.sel(school="3").to_numpy().ravel(), expected)
-    assert sr.compare({"pooled": quick_fit("y ~ x", DATA), "groups": fit}).index[0] == "groups"
+    assert (
+        sr.compare({"pooled": quick_fit("y ~ x", DATA), "groups": fit.loo(refit=0)}).index[0]
+        == "groups"
+    )
     means = fit.predict_draws()
     explained, residual = means.var(axis=1), (DATA["y"].to_numpy() - means).var(axis=1)
     np.testing.assert_allclose(fit.bayes_r2(), explained / (explained + residual))

@@ -47,7 +47,7 @@ def test_the_draws_priors_and_predictions_are_the_same(name):
 def test_the_rows_are_the_same(name):
     fit, expected, _ = opened(name)
     assert fit.log_likelihood().mean() == pytest.approx(expected["log_likelihood"])
-    assert fit.loo().elpd == pytest.approx(expected["elpd"])
+    assert fit.loo(refit=0).elpd == pytest.approx(expected["elpd"])
 
 
 @pytest.mark.parametrize("name", having("prior_predictive_quartiles"))
