@@ -17,6 +17,7 @@ from stanreg._version import __version__
 
 _AT_ONCE = 8  # partitions
 _CONNECT_SECONDS = 10
+_PARQUET = (".parquet", ".parq", ".pq")
 
 
 def is_partitioned(data: Any) -> bool:
@@ -76,13 +77,30 @@ def read_parquet_folder(folder: Path) -> Any:
     """Every file whose name ends in .parquet, .parq or .pq, in the folder or below it."""
     with _needing_dask():
         import dask.dataframe
+    _check_parquet_files(folder)
     try:
-        table = dask.dataframe.read_parquet(folder, index=False)
+        return dask.dataframe.read_parquet(folder, index=False)
     except (ValueError, OSError) as error:
         raise DataError(f"Cannot read the folder {folder} as Parquet files: {error}") from None
-    if not len(table.columns):
+
+
+def _check_parquet_files(folder: Path) -> None:
+    """Dask takes the first file's word for all, and would fail deep inside a pass."""
+    from pyarrow.parquet import read_schema
+
+    columns: dict[Path, set[str]] = {}
+    for file in sorted(path for path in folder.rglob("*") if path.suffix in _PARQUET):
+        try:
+            if file.is_file() and not file.name.startswith((".", "_")):
+                columns[file] = {n for n in read_schema(file).names if not n.startswith("__")}
+        except (ValueError, OSError) as error:
+            raise DataError(f"Cannot read {file} as a Parquet file: {error}") from None
+    if not columns:
         raise DataError(f"The folder {folder} holds no Parquet files.")
-    return table
+    everything = set.union(*columns.values())
+    for file in (file for file, names in columns.items() if names != everything):
+        lacking = listing(sorted(everything - columns[file]))
+        raise DataError(f"{file} lacks {lacking}, which other files in the folder have.")
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from on_workers import dying_once
 from support import assert_same_posterior, command, simulate
 
 import stanreg as sr
+from stanreg._partitions import read_parquet_folder
 
 FORMULA = "y ~ a + b + g"
 
@@ -68,8 +69,15 @@ def test_workers_with_another_version_are_refused(client, stored, monkeypatch):
         sr.fit(FORMULA, dd.read_parquet(stored[1]))
 
 
-def test_a_folder_without_parquet_files_is_a_mistake(tmp_path):
-    (tmp_path / "notes.txt").write_text("nothing")
-    run = command("fit", tmp_path, FORMULA)
-    assert (run.returncode, "Traceback" in run.stderr) == (2, False)
-    assert "Parquet" in run.stderr
+def test_a_folder_that_is_not_one_table_is_refused_by_file(tmp_path):
+    with pytest.raises(sr.DataError, match="holds no Parquet files"):
+        read_parquet_folder(tmp_path)
+    pd.DataFrame({"x": [1, 2], "y": [3, 4]}).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame({"y": [5.5], "x": [6.5]}).to_parquet(tmp_path / "b.parquet")
+    assert read_parquet_folder(tmp_path).compute()["x"].tolist() == [1, 2, 6.5]
+    pd.DataFrame({"y": [7]}).to_parquet(tmp_path / "c.parquet")
+    with pytest.raises(sr.DataError, match="c.parquet lacks 'x'"):
+        read_parquet_folder(tmp_path)
+    (tmp_path / "c.parquet").write_text("junk")
+    with pytest.raises(sr.DataError, match="Cannot read .*c.parquet"):
+        read_parquet_folder(tmp_path)
