@@ -1,11 +1,13 @@
 """How much of the outcome's variance a fit explains."""
 
+from functools import reduce
+
 import numpy as np
 
 from stanreg._errors import ModelError
-from stanreg._model.draws import count
+from stanreg._parallel import map_blocks
 from stanreg._post.fitted import Fitted
-from stanreg._post.prediction import row_blocks
+from stanreg._post.prediction import RowBlock, row_blocks
 from stanreg._types import Array
 
 
@@ -23,15 +25,21 @@ def bayes_r2(fitted: Fitted) -> Array:
             "R-squared needs each row's residual, which a category or a censored outcome does not "
             "have. Rank fits with sr.compare instead."
         )
-    model, weights, origin = fitted.model, _weights(fitted), None
-    sums, squares = np.zeros((2, 2, count(fitted.draws)))
-    for block in row_blocks(model, fitted.draws, fitted.data, outcome=True):
+    model, weights = fitted.model, _weights(fitted)
+
+    def fitted_and_residual(block: RowBlock) -> Array:
         means = model.family.mean(block.at)
-        parts = np.stack([means, block.y - means])
-        origin = parts[:, :1].copy() if origin is None else origin  # keeps the squares small
-        parts -= origin
-        sums += weights[block.positions] @ parts
-        squares += weights[block.positions] @ parts**2
+        return np.stack([means, block.y - means])
+
+    # Measuring from the first row keeps the squares small.
+    origin = fitted_and_residual(next(row_blocks(model, fitted.draws, fitted.data.iloc[:1], True)))
+
+    def moments(block: RowBlock) -> Array:
+        parts, own = fitted_and_residual(block) - origin, weights[block.positions]
+        return np.stack([own @ parts, own @ parts**2])
+
+    blocks = row_blocks(model, fitted.draws, fitted.data, outcome=True)
+    sums, squares = reduce(np.add, map_blocks(moments, blocks))
     explained, residual = np.maximum(squares - sums**2 / weights.sum(), 0)
     return explained / np.maximum(explained + residual, np.finfo(float).tiny)
 
@@ -42,11 +50,14 @@ def error_r2(fitted: Fitted) -> float:
     Unlike the Bayesian R-squared, it is negative if the predictions are worse than that mean.
     """
     model, weights = fitted.model, _weights(fitted)
-    rows, error = model.rows(fitted.data), 0.0
+    rows = model.rows(fitted.data)
+
+    def squared_error(block: RowBlock) -> float:
+        residuals = block.y[:, 0] - model.family.mean(block.at).mean(axis=1)
+        return float(weights[block.positions] @ residuals**2)
+
     with np.errstate(all="ignore"):
-        for block in row_blocks(model, fitted.draws, fitted.data, outcome=True):
-            residuals = block.y[:, 0] - model.family.mean(block.at).mean(axis=1)
-            error += weights[block.positions] @ residuals**2
+        error = sum(map_blocks(squared_error, row_blocks(model, fitted.draws, fitted.data, True)))
         overall = rows.trials * (weights @ rows.y) / (weights @ rows.trials)
         return float(1 - error / (weights @ (rows.y - overall) ** 2))
 
