@@ -159,7 +159,7 @@ def test_lines_at_chosen_values(fit):
     new = {"a": 1, "g": "top", "k": 2, "b": 0, "o": 3}
     np.testing.assert_allclose(lines, fit.predict_draws(new))
     (note,) = fit.plot_lines("a", at={"g": "top"}).texts
-    assert note.get_text() == "With g = top, k = 1, other predictors at their means"
+    assert note.get_text() == "With g = top, k = 1, other predictors at their means, o at its mean"
 
 
 def test_a_boolean_predictor_takes_only_true_and_false():
