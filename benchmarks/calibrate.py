@@ -39,6 +39,7 @@ class Case:
     columns: int = 3
     intercept: int = 1
     terms: str = ""  # group-level terms and smooths, of the columns g, h and t
+    groups: int = 6  # the levels of g
     more: str = ""  # formulas for the family's parameters
     link: str | None = None
     seen_within: tuple[float, float] = (-np.inf, np.inf)  # outcomes beyond these are censored
@@ -47,6 +48,7 @@ class Case:
 # Under a log link the weak priors predict counts beyond any integer, so these are tighter.
 _TIGHT = {"Intercept": sr.Normal(1, 0.7), "x0": sr.Normal(0.3, 0.4)}
 _SPREAD = {"sigma~Intercept": sr.Normal(0, 1), "sigma~x0": sr.Normal(0, 0.5)}
+_NOISE = {"sigma": sr.Gamma(4, 4)}
 _BOUNDS = {"x0": sr.Normal(0, 3, lower=0), "x1": sr.Normal(1, 2, lower=-1, upper=2)}
 CASES = {
     "gaussian-weak": Case("gaussian", "weak"),
@@ -90,6 +92,7 @@ CASES = {
     "bernoulli-many-rows": Case("bernoulli", _TIGHT, rows=500, columns=1),
     "gamma-many-rows": Case("gamma", _TIGHT | {"shape": sr.Gamma(4, 2)}, rows=500, columns=1),
     "gaussian-many-columns": Case("gaussian", "weak", rows=90, columns=60),
+    "gaussian-many-groups": Case("gaussian", _NOISE, 3000, 1, terms="(1 + x0|g)", groups=500),
 }
 CONTROL = "wrong-jacobian"
 
@@ -126,14 +129,9 @@ def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int, int
     formula = (
         "y ~ " + " + ".join(filter(None, [str(case.intercept), *data, case.terms])) + case.more
     )
-    y = (
-        row % 3
-        if isinstance(family, Categories)
-        else row % 2
-        if family.discrete
-        else 0.1 + row % 2 / 2
-    )
-    data = data.assign(n=trials, y=y, side=0, g=row % 6, h=row // 12, t=np.sqrt(row))
+    y = row % 2 if family.discrete else 0.1 + row % 2 / 2  # any that the family can have
+    y = row % 3 if isinstance(family, Categories) else y
+    data = data.assign(n=trials, y=y, side=0, g=row % case.groups, h=row // 12, t=np.sqrt(row))
     # Standardising would make the priors depend on the outcome.
     options: dict[str, Any] = {"standardize": False}
     if np.isfinite(case.seen_within).any():

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from support import simulate
 
 import stanreg as sr
-from stanreg._design.columns import as_frame, as_numbers, interpret, match_levels
+from stanreg._design.columns import as_numbers, interpret, match_levels
+from stanreg._design.frames import as_frame
 from stanreg._design.learn import learn_design
 from stanreg._design.roles import Roles
 

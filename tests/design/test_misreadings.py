@@ -13,7 +13,8 @@ import stanreg as sr
 from stanreg._design.expression import canonical
 from stanreg._design.factor import Factor
 from stanreg._design.formula import check_nestings, parse_formula
-from stanreg._storage.factors import factor_from_format_1, read_factor
+from stanreg._storage.factors import read_factor
+from stanreg._storage.format_1_factors import factor_from_format_1
 
 DATA = pd.DataFrame(
     {

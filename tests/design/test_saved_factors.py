@@ -12,7 +12,8 @@ from formulaic.transforms import TRANSFORMS
 import stanreg as sr
 from stanreg._design.expression import canonical
 from stanreg._design.factor import Factor
-from stanreg._storage.factors import factor_from_format_1, read_factor, write_factor
+from stanreg._storage.factors import read_factor, write_factor
+from stanreg._storage.format_1_factors import factor_from_format_1
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 FORMAT_1 = sorted([*REFERENCE.glob("format_1/*.nc"), *REFERENCE.glob("format_1_*.nc")])

@@ -152,7 +152,8 @@ def test_the_programs_equal_the_plain_one(case, family, prior, tmp_path, monkeyp
             [name.replace(".", "[") for name in row.index], row.to_numpy()[None, None], ""
         )
         noise = SimpleNamespace(standard_normal=lambda size: point["z_main"][None])
-        plain, vector = plain_point(model, {k: v[0] for k, v in job.read(output, noise).items()})
+        draws = job.complete(job.read(output, noise), noise)
+        plain, vector = plain_point(model, {k: v[0] for k, v in draws.items()})
         return plain, np.r_[vector, point["z_local"]]
 
     gaps = []

@@ -3,11 +3,7 @@
 import secrets
 
 from stanreg._api.posterior import Posterior
-from stanreg._errors import (
-    ConvergenceWarning,
-    check_integer,
-    warn,
-)
+from stanreg._errors import ConvergenceWarning, check_integer, warn
 
 
 def checked_seed(chains: int, draws: int, warmup: int | None, seed: int | None) -> int:

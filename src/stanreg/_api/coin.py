@@ -218,7 +218,7 @@ def plot_updating(
         The panels, in a flat array.
     """
     from stanreg._plots.coin import Stage, plot_stages
-    from stanreg._plots.posterior import MOST_PANELS
+    from stanreg._plots.style import MOST_PANELS
 
     starts = _listed(priors.values() if isinstance(priors, Mapping) else priors)
     for prior in starts:

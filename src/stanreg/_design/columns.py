@@ -2,11 +2,9 @@
 
 import datetime
 import numbers
-import os
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -15,9 +13,9 @@ import pandas as pd
 import pyarrow as pa
 
 from stanreg import _numerals as numerals
-from stanreg._arrow import to_frame
+from stanreg._design.spelling import bare_word
 from stanreg._errors import DataError, suggestion
-from stanreg._partitions import is_partitioned
+from stanreg._text import in_formula
 from stanreg._types import Array
 
 LARGEST = 1e150  # squares must not overflow
@@ -28,16 +26,6 @@ _MOST_NUMERIC_LEVELS = 12
 _LEAST_ROWS_PER_LEVEL = 3
 _LEAST_SHARE_OF_A_WORD = 0.05
 
-# Punctuation that does not make another word: around it, or between its letters. The marks in
-# A+, A-, A* and A' do, and so do those in .5 and 1-2.
-_IDLE_PUNCTUATION = re.compile(
-    r"""^[.,;:!"“”]+(?!\d)|[.,;:!"“”。、]+$|(?<=[^\W\d])[-._'](?=[^\W\d])"""
-)
-# What pasted text brings along: HTML tags, Markdown's bold, and a terminal's colours.
-_MARKUP = re.compile(
-    r"</?(b|i|u|em|strong|span|br|p)\b[^<>]*>|&nbsp;|^\*\*(?=\w)|(?<=\w\w)\*\*$|\x1b\[[\d;]*m"
-)
-_TYPOGRAPHY = str.maketrans("‐–—−’‘", "----''")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d{{1,2}}\2\d{{1,4}}|\d{{4}}-(0\d|1[0-2])|\d\d?:\d\d(:\d\d)?"
@@ -47,59 +35,6 @@ _DATE = re.compile(
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?id|id[\W_].*|index|row([\W_]?(no|num|number))?|unnamed: \d+)|.*[a-z](ID|Id)"
 )
-
-
-def as_frame(data: Any) -> pd.DataFrame:
-    """The data as a DataFrame with text for column names. The caller's object is not touched."""
-    if isinstance(data, str | os.PathLike):
-        raise DataError(f"data must be a table, not a path. Pass sr.read_table({str(data)!r}).")
-    if is_partitioned(data):
-        raise DataError(
-            "This needs all the rows in one process, and the table is on Dask. Only fit and "
-            "predict take such a table. Pass part of it, such as data.sample(frac=0.01).compute()."
-        )
-    if isinstance(data, dict) and all(map(pd.api.types.is_scalar, data.values())):
-        data = [data]  # a single row
-    try:
-        frame = _to_pandas(data)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"data must be a DataFrame or a dict of equal columns: {error}") from None
-    return frame.set_axis([str(name) for name in frame.columns], axis=1)
-
-
-def _to_pandas(data: Any) -> pd.DataFrame:
-    if isinstance(data, dict):
-        return pd.DataFrame({name: _arrow_column(column) for name, column in data.items()})
-    if hasattr(data, "to_arrow") and hasattr(data, "columns"):  # Polars
-        data = data.to_arrow()
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return to_frame(pa.table(data))
-    frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
-    for position, dtype in enumerate(frame.dtypes):
-        if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
-            frame = frame.copy(deep=False)
-            frame.isetitem(position, _arrow_column(pa.array(frame.iloc[:, position])))
-    return frame
-
-
-def _arrow_column(column: Any) -> Any:
-    """An Arrow array or Polars Series as a pandas array. Anything else stays as it is."""
-    values = column.to_arrow() if hasattr(column, "to_arrow") else column
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
-        return column
-    return to_frame(pa.table({"values": values}))["values"].array
-
-
-def respelt(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
-    """Give each of `names` that the table lacks to the one column that differs only in case."""
-    spare = defaultdict(list)
-    for column in (column for column in table.columns if column not in names):
-        spare[_folded(column)].append(column)
-    renamed = {}
-    for name in (name for name in names if name not in table.columns):
-        if len(alike := spare[_folded(name)]) == 1:
-            renamed[alike[0]] = name
-    return table.rename(columns=renamed) if renamed else table
 
 
 def level_name(value: Any) -> str:
@@ -136,10 +71,11 @@ def interpret(column: pd.Series, declared_category: bool) -> Array | pd.Categori
         if _holds_numbers(column, values, counts):
             return as_numbers(column)
         if len(values) >= 10 and len(values) > 0.8 * counts.sum():
+            name = in_formula(column.name)
             raise DataError(
                 f"Column {column.name!r} has {len(values):,} different texts in {counts.sum():,} "
-                f"rows, like an identifier. Leave it out with `- {_quoted(column.name)}`, or write "
-                f"C({_quoted(column.name)}) if each is meant to be a category."
+                f"rows, like an identifier. Leave it out with `- {name}`, or write "
+                f"C({name}) if each is meant to be a category."
             )
     categories = as_categories(column)
     _refuse_lookalikes(column, categories)
@@ -196,7 +132,7 @@ def match_levels(column: pd.Series, levels: list[str], needed: Array | bool = Tr
 def check_swept(column: pd.Series) -> None:
     """Refuse a numeric identifier that only `.` brought into the model."""
     if _IDENTIFIER.fullmatch(str(column.name)) and (column == column.round()).all():
-        name = _quoted(column.name)
+        name = in_formula(column.name)
         raise DataError(
             f"`.` takes in column {column.name!r}, which looks like an identifier. Leave it out "
             f"with `- {name}`, or add `+ {name}` to use it as a number."
@@ -297,7 +233,7 @@ def _not_a_number(column: pd.Series, value: Any) -> DataError:
     return DataError(
         f"Column {column.name!r} should hold numbers, but {row_name(column.index, position)} has "
         f"{value!r}. Correct or empty that cell. If the column holds categories, fit it as "
-        f"C({_quoted(column.name)})."
+        f"C({in_formula(column.name)})."
     )
 
 
@@ -309,14 +245,14 @@ def _refuse_dates(column: pd.Series, values: list[Any]) -> None:
         raise DataError(
             f"Column {column.name!r} holds dates or times, such as {str(dates[0])!r}. Turn them "
             f"into numbers (days since a start, say), leave them out with "
-            f"`- {_quoted(column.name)}`, or write C({_quoted(column.name)}) for categories."
+            f"`- {in_formula(column.name)}`, or write C({in_formula(column.name)}) for categories."
         )
 
 
 def _refuse_lookalikes(column: pd.Series, categories: pd.Categorical) -> None:
     seen: dict[str, str] = {}
     for level in categories.remove_unused_categories().categories:
-        twin = seen.setdefault(_bare_word(level), level)
+        twin = seen.setdefault(bare_word(level), level)
         if twin != level:
             rows = [row_name(column.index, int(np.argmax(categories == v))) for v in (twin, level)]
             raise DataError(
@@ -325,22 +261,3 @@ def _refuse_lookalikes(column: pd.Series, categories: pd.Categorical) -> None:
                 "the width of letters. Spell them alike if they are one level, or rename one if "
                 "they are two."
             )
-
-
-def _folded(text: str) -> str:
-    """Without what readers overlook: case, spaces, invisible characters, an accent's encoding."""
-    letters = unicodedata.normalize("NFC", text).casefold()
-    return "".join(letter for letter in letters if letter.isprintable() and letter != " ")
-
-
-def _bare_word(level: str) -> str:
-    """A level without the differences that slips of typing make."""
-    plain = unicodedata.normalize("NFKC", _MARKUP.sub("", level) or level)
-    folded = _folded(plain).translate(_TYPOGRAPHY)
-    if numerals.is_number(folded):  # 1. and 1 may be two codes
-        return folded
-    return _IDLE_PUNCTUATION.sub("", folded) or folded
-
-
-def _quoted(name: object) -> str:
-    return str(name) if str(name).isidentifier() else f"`{name}`"

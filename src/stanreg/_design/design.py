@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from stanreg._design.censoring import censored_sides
-from stanreg._design.columns import as_frame, as_numbers, match_levels, respelt, row_name
+from stanreg._design.columns import as_numbers, match_levels, row_name
 from stanreg._design.expression import require
 from stanreg._design.factor import Factor
+from stanreg._design.frames import as_frame
 from stanreg._design.groups import GroupTerms
 from stanreg._design.ids import match_ids
 from stanreg._design.population import Population
 from stanreg._design.roles import Roles
 from stanreg._design.smooth import Smooth
+from stanreg._design.spelling import respelt
 from stanreg._errors import DataError, FormulaError
 from stanreg._types import Array
 

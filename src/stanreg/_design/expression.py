@@ -27,6 +27,7 @@ from stanreg._design.transforms import (
     learn_scale,
 )
 from stanreg._errors import DataError, FormulaError, suggestion
+from stanreg._text import in_formula
 from stanreg._types import Array
 
 CENSORING_ADVICE = (
@@ -266,12 +267,7 @@ def learn_transform(call: ast.Call, x: Array, weights: Array) -> Transform:
 
 def shown(node: ast.expr) -> str:
     """An expression as a user would write it."""
-
-    def plain(match: re.Match[str]) -> str:
-        name = ast.literal_eval(match[1])
-        return name if name.isidentifier() else f"`{name}`"
-
-    return _COLUMN.sub(plain, ast.unparse(node))
+    return _COLUMN.sub(lambda found: in_formula(ast.literal_eval(found[1])), ast.unparse(node))
 
 
 def evaluate_numbers(node: ast.expr, frame: pd.DataFrame, learned: Learned) -> Array:

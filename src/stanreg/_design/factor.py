@@ -2,6 +2,7 @@
 
 import ast
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -125,6 +126,13 @@ class Factor:
 
 def is_declared_category(tree: ast.expr) -> bool:
     return isinstance(tree, ast.Call) and ast.unparse(tree.func) == "C"
+
+
+def declared_columns(sources: Iterable[str]) -> set[str]:
+    """The columns that these expressions wrap in C()."""
+    trees = map(expression.parse, sources)
+    calls = (tree for tree in trees if isinstance(tree, ast.Call) and is_declared_category(tree))
+    return {column for call in calls if (column := expression.column_of(call.args[0]))}
 
 
 def names_its_levels(tree: ast.expr) -> bool:

@@ -1,6 +1,5 @@
 """From a formula and a table to a design, and to the rows that it is fitted on."""
 
-import ast
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,10 +11,11 @@ import pandas as pd
 from stanreg._design import expression
 from stanreg._design.censoring import learn_conditions
 from stanreg._design.coding import population_of
-from stanreg._design.columns import as_frame, as_numbers, check_swept, interpret, row_name
+from stanreg._design.columns import as_numbers, check_swept, interpret, row_name
 from stanreg._design.design import MEAN, Column, Design, Terms, observations, pick, row_weights
-from stanreg._design.factor import Factor, is_declared_category
+from stanreg._design.factor import Factor, declared_columns
 from stanreg._design.formula import Formula, check_nestings
+from stanreg._design.frames import as_frame
 from stanreg._design.ids import learn_ids, refuse_continuous
 from stanreg._design.learn_groups import learn_groups
 from stanreg._design.learn_smooths import (
@@ -80,9 +80,7 @@ def learn_design(
     # A smooth has no curve between the two values of a numeric `by`.
     splits = {without_category(smooth.by) for smooth in smooths if smooth.by}
     discrete |= {name for name in frame.columns if expression.column_expression(name) in splits}
-    others = {name for name, dtype in table.dtypes.items() if dtype.kind in "bO"}.intersection(
-        frame
-    )
+    others = [name for name in frame.columns if table[name].dtype.kind in "bO"]
     true_false = {name for name in others if pd.api.types.infer_dtype(table[name]) == "boolean"}
     columns = {
         name: _describe(column, counts, name in discrete, name in true_false)
@@ -120,18 +118,12 @@ def _typed_columns(table: pd.DataFrame, request: Request, kind: Outcome) -> pd.D
     formula = request.formula
     for name in (name for name in formula.grouping_columns if name not in formula.declared_ids):
         refuse_continuous(pick(table, name))
-    trees = [expression.parse(source) for source in [formula.outcome, *formula.sources]]
-    declared = {
-        expression.column_of(tree.args[0])
-        for tree in trees
-        if isinstance(tree, ast.Call) and is_declared_category(tree)
-    }
-    bare = expression.column_of(trees[0])
+    sources = [formula.outcome, *formula.sources]
+    declared = declared_columns(sources)
+    bare = expression.column_of(expression.parse(formula.outcome))
     if bare and kind is Outcome.CATEGORIES and pick(table, bare).dtype.kind not in "biuf":
         declared.add(bare)  # codes such as 1.1 and 1.10 stay apart
-    used = dict.fromkeys(
-        [*(n for tree in trees for n in expression.columns_in(tree)), *request.marking]
-    )
+    used = dict.fromkeys([*expression.columns_of(sources), *request.marking])
     columns = {name: interpret(pick(table, name), name in declared) for name in used}
     columns |= {name: as_numbers(pick(table, name)) for name in request.numeric}
     columns |= {n: learn_ids(pick(table, n)) for n in formula.grouping_columns if n not in columns}

@@ -10,6 +10,7 @@ from stanreg import _numerals as numerals
 from stanreg._design import expression
 from stanreg._design.factor import Factor, names_its_levels
 from stanreg._errors import DataError, listing
+from stanreg._text import in_formula
 from stanreg._types import Array
 
 
@@ -58,7 +59,7 @@ def _in_order(outcome: Factor, table: pd.DataFrame) -> Factor:
         return outcome
     if set(levels) <= {"False", "True"} or all(map(numerals.is_number, levels)):
         return replace(outcome, levels=numerals.sort_levels(levels))
-    quoted = column if column.isidentifier() else f"`{column}`"
+    quoted = in_formula(column)
     raise DataError(
         f"The ordinal outcome {outcome.name!r} holds the labels {listing(levels)}, and nothing "
         f"says in which order they go. List them from lowest to highest, as in C({quoted}, "

@@ -32,12 +32,10 @@ class Roles:
                 raise ArgumentError("weights_are needs weights, the name of their column.")
         for role in fields(self):
             if not isinstance(getattr(self, role.name), str | None):
-                condition = "a condition in quotes, such as 'status == 0', or " * (
-                    "censored" in role.name
-                )
-                raise ArgumentError(
-                    f"{role.name} must be {condition}the name of a column of the data."
-                )
+                wanted = "the name of a column of the data"
+                if "censored" in role.name:
+                    wanted = f"a condition in quotes, such as 'status == 0', or {wanted}"
+                raise ArgumentError(f"{role.name} must be {wanted}.")
         if self.se is not None and self.weights is not None:
             raise ArgumentError(
                 "se and weights cannot be combined: the standard errors already say how much each "

@@ -5,9 +5,7 @@ import re
 from typing import Any
 
 from stanreg._design import expression
-from stanreg._design.special_terms import (
-    BARS,
-)
+from stanreg._design.special_terms import BARS
 from stanreg._errors import FormulaError
 
 _SIGNS = ("+", "-")

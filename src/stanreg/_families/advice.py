@@ -30,13 +30,14 @@ def suitable_family(family: Family, y: Array, trials: Array) -> str:
         return "Check that the column of trials holds the totals, and not the failures."
     if family.takes_labels:
         ratings = "family='ordinal' for ratings, 'categorical' for choices, or "
-        return f"Use {ratings * (len(values) <= _FEW_VALUES)}'negative_binomial' for counts."
+        ratings = ratings if len(values) <= _FEW_VALUES else ""
+        return f"Use {ratings}'negative_binomial' for counts."
     return "For counts so large, use family='gamma'."
 
 
 def _instead_of_beta(y: Array, values: Array) -> str:
     if y.max() > 1:
-        percentages = "For percentages, write I(y / 100). " * bool(y.max() <= 100)
+        percentages = "For percentages, write I(y / 100). " if y.max() <= 100 else ""
         return f"{percentages}For an amount, use family='gamma'."
     if set(values) <= {0, 1}:
         return "For yes or no, use family='bernoulli'."

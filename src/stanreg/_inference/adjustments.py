@@ -85,8 +85,8 @@ def truncated_moments(
 def _cut_normal(mean: float, sd: float, lower: float, upper: float) -> tuple[float, float]:
     """Its mean and variance, on a grid that narrows as the bounds move into a tail."""
     nearest = np.clip(mean, lower, upper)
-    reach = 8 * sd / max(abs(nearest - mean) / sd / 2, 1)
-    x = np.linspace(max(lower, nearest - reach), min(upper, nearest + reach), 801)
+    half_width = 8 * sd / max(abs(nearest - mean) / sd / 2, 1)
+    x = np.linspace(max(lower, nearest - half_width), min(upper, nearest + half_width), 801)
     x = (x[1:] + x[:-1]) / 2
     shares = special.softmax(-0.5 * ((x - mean) / sd) ** 2)
     centre = float(shares @ x)

@@ -31,6 +31,9 @@ class Job:
     rivals: Sequence[Rival] = ()  # regions that this program in particular might miss
     # If Stan samples a stand-in: the log of the true density over that, at standardised draws.
     log_weights: Callable[[Draws], Array] | None = None
+    # A last step, after any resampling, for draws that are too large to be copied. With it, `read`
+    # and `log_weights` may name the draws as they like.
+    complete: Callable[[Draws, Rng], Draws] = lambda draws, rng: draws
 
 
 def check_cells(cells: float) -> None:

@@ -16,6 +16,7 @@ from stanreg._errors import (
     StanregWarning,
     warn,
 )
+from stanreg._inference.bridge import log_evidence_ratio, longest_step
 from stanreg._inference.sampling import Request, sample_posterior
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
@@ -25,9 +26,6 @@ from stanreg._post.folds import held_out_weights
 from stanreg._post.loo import Loo, log_mean_exp
 from stanreg._types import Array, Rng
 
-# Two posteriors overlap enough for a bridge if the draws of one, reweighted to be the other's, keep
-# this share of their worth.
-_LEAST_OVERLAP = 0.01
 _MOST_BRIDGES = 15
 
 
@@ -142,36 +140,12 @@ def _score_by_refitting(refitter: Refitter, position: int) -> float:
         return float(log_mean_exp(values))
     score = 0.0
     for step in range(1, _MOST_BRIDGES + 1):
-        following = min(share + _longest_step(values), 1)
+        following = min(share + longest_step(values), 1)
         following_values = log_likelihood(following, step)
-        score += _bridge((following - share) * values, (following - share) * following_values)
+        score += log_evidence_ratio(
+            (following - share) * values, (following - share) * following_values
+        )
         if (share := following) == 1:
             return score
         values = following_values
     raise ModelError("the row is too far from the rest")
-
-
-def _longest_step(log_likelihood: Array) -> float:
-    """The largest further share of a row that leaves enough overlap."""
-    steps = np.geomspace(1e-6, 1, 121)
-    weights = np.exp(np.outer(steps, log_likelihood - log_likelihood.max()))
-    overlap = weights.mean(axis=1) ** 2 / np.mean(weights**2, axis=1)
-    return float(steps[overlap >= _LEAST_OVERLAP].max(initial=steps[0]))
-
-
-def _bridge(at_first: Array, at_second: Array) -> float:
-    """The log ratio of two densities' integrals, from their log ratio at as many draws of each.
-
-    This is the optimal bridge of Meng and Wong (1996), at which either is as likely to pass for the
-    other.
-    """
-    from scipy.optimize import brentq
-    from scipy.special import expit
-
-    def imbalance(log_ratio: float) -> float:
-        return float(expit(at_first - log_ratio).mean() - expit(log_ratio - at_second).mean())
-
-    ends = np.clip(
-        [min(at_first.min(), at_second.min()), max(at_first.max(), at_second.max())], -1e9, 1e9
-    )
-    return float(brentq(imbalance, ends[0] - 1, ends[1] + 1, maxiter=500))

@@ -96,6 +96,7 @@ def _run(
                 return None
             standard = select(standard, systematic_resample(log_weights, request.chains, rng))
             how["importance_weights"] = vars(verdict)
+        standard = job.complete(standard, rng)
         doubts = rivals.doubts([*landscape.rivals, *job.rivals], standard)
         if roles.weights_are == "survey":
             standard = rescale_to_sandwich(problem, landscape, standard)

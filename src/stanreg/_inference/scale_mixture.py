@@ -54,9 +54,7 @@ def _guided(
 ) -> tuple[dict[str, Any], Curve]:
     """Given its hidden scale, which becomes a scalar, the contradicted prior is a normal."""
     hidden, curve = conflict.guided_scale(problem, approximation, found.local, index)
-    data, local = (
-        parameters_data(problem.prior, [*problem.scalars, hidden], curve),
-        found.local.copy(),
-    )
+    data = parameters_data(problem.prior, [*problem.scalars, hidden], curve)
+    local = found.local.copy()
     data["kind"][index], local[index] = Normal.code, 0
     return data | {"local_start": local, "guided": index + 1}, curve

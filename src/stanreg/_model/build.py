@@ -115,7 +115,7 @@ def _for_categories(design: Design, targets: tuple[str, ...]) -> Design:
 
 def _constant_parameters(design: Design, family: Family) -> list[Scalar]:
     """Those of the family that are unknown, and the same for all rows."""
-    absent = {*design.blocks, *[SIGMA.name] * bool(design.roles.se)}
+    absent = {*design.blocks, SIGMA.name} if design.roles.se else set(design.blocks)
     return [each.scalar for each in family.parameters if each.name not in absent]
 
 

@@ -114,7 +114,7 @@ class Model:
     @cached_property
     def coefficients(self) -> list[str]:
         names = [name for block in self.population_blocks for name in block.terms.coefficients]
-        return names[bool(self.cut_names) :]
+        return names[1:] if self.cut_names else names
 
     @cached_property
     def parameters(self) -> list[str]:
@@ -163,7 +163,7 @@ class Model:
         """Draws by `parameters`."""
         mean, *others = (block.reported(draws) for block in self.population_blocks)
         scalars = (draws[name] for name in self._scalar_names)
-        return np.column_stack([mean[:, bool(self.cut_names) :], *others, *scalars])
+        return np.column_stack([mean[:, 1:] if self.cut_names else mean, *others, *scalars])
 
     def sample_prior(self, rng: Rng, size: int) -> Draws:
         """Draws from a proper prior, in the user's units."""

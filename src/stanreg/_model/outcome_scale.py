@@ -57,8 +57,8 @@ def ordinary_range(rows: Rows, counts: Array, family: Family) -> tuple[float, fl
         return -np.inf, np.inf
     y = rows.y - rows.offset
     median = _median(y, counts)
-    reach = ABSURD * _MAD_TO_SD * _median(np.abs(y - median), counts) or np.inf
-    return median - reach, median + reach
+    farthest = ABSURD * _MAD_TO_SD * _median(np.abs(y - median), counts) or np.inf
+    return median - farthest, median + farthest
 
 
 def _centre_under_link(rows: Rows, counts: Array, family: Family) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from stanreg._plots.posterior import legend_above, mark_set
+from stanreg._plots.posterior import legend_of_numbers, mark_set
 from stanreg._plots.style import BLUE, PALETTE, figure_of, panel, panels, plain
 from stanreg._post import beta
 from stanreg._types import Array
@@ -47,7 +47,7 @@ def plot_beta(a: float, b: float, name: str, prob: float, ax: Axes | None = None
     ax.xaxis.set_major_locator(MaxNLocator(6 if high - low == 1 else 4, steps=[1, 2, 5, 10]))
     ax.ticklabel_format(axis="x", useOffset=False)
     ax.yaxis.set_major_formatter("{x:g}")
-    legend_above(ax)
+    legend_of_numbers(ax)
     return ax
 
 
@@ -83,6 +83,6 @@ def plot_stages(names: Sequence[str], stages: Sequence[Stage], truth: float | No
 def _title(stage: Stage) -> str:
     if stage.trials == 0:
         return "before any toss"
-    heads = f"{stage.heads:,} head{'s' * (stage.heads != 1)}"
-    trials = f"in {stage.trials:,} toss{'es' * (stage.trials != 1)}"
+    heads = "1 head" if stage.heads == 1 else f"{stage.heads:,} heads"
+    trials = "in 1 toss" if stage.trials == 1 else f"in {stage.trials:,} tosses"
     return heads + (" " if stage.trials < 1000 else "\n") + trials

@@ -23,7 +23,9 @@ class _Node:
 
     @property
     def height(self) -> float:
-        return 0.3 if self.line.sketch is None else 1.05 + 0.16 * bool(self.line.note)
+        if self.line.sketch is None:
+            return 0.3
+        return 1.21 if self.line.note else 1.05
 
 
 def plot_diagram(model: StatedModel, ax: Axes | None = None) -> Axes:

@@ -38,7 +38,7 @@ def plot_lines(
     ax, grid, values = panel(ax), curves.columns, curves.to_numpy()
     x = np.arange(len(grid), dtype=float) if discrete else grid.to_numpy(float)
     handles: list[Any] = []
-    notes = [held] * bool(held)
+    notes = [held] if held else []
     if points is not None:
         at = points.x
         if discrete:

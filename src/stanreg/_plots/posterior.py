@@ -9,13 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from stanreg._errors import ArgumentError, check_choice, check_number, check_prob
-from stanreg._plots.style import BLUE, GREEN, GREY, RED, panel, panels, term_label
+from stanreg._plots.style import BLUE, GREEN, GREY, MOST_PANELS, RED, panel, panels, term_label
 from stanreg._post.density import check_draws, density
 from stanreg._post.hpd import Interval, digits, hpd
 from stanreg._post.intervals import equal_tailed
 from stanreg._types import Array
 
-MOST_PANELS = 36
 _MOST_BARS = 60
 _MOST_LISTED = 4
 _KINDS = {"hpd": "HPD", "eti": "equal-tailed"}
@@ -97,12 +96,12 @@ def mark_set(
         label=f"{100 * prob:.6g}% {_KINDS[kind]} {joint.join(spans)}",
     )
     if len(peaks):
-        label = f"mode{'s' * (len(pieces) > 1)} {', '.join(modes)}"
+        label = f"{'modes' if len(pieces) > 1 else 'mode'} {', '.join(modes)}"
         places = [piece.mode for piece in pieces]
         ax.plot(places, peaks, "o", color=BLUE, markersize=4, clip_on=False, label=label)
 
 
-def legend_above(ax: Axes) -> None:
+def legend_of_numbers(ax: Axes) -> None:
     """Numbers go above the panel, where neither the curve nor close ends can collide with them."""
     ax.legend(
         loc="lower left",
@@ -171,13 +170,13 @@ def _draw(
         ax.axvspan(*rope, color=GREEN, alpha=0.2, linewidth=0, zorder=0, label=label)
     ax.set_ylim(-0.05 * top, 1.05 * top)
     ax.ticklabel_format(axis="x", scilimits=(-3, 5))
-    legend_above(ax)
+    legend_of_numbers(ax)
 
 
 def _bars(ax: Axes, draws: Array, pieces: Sequence[Interval], whole: bool) -> tuple[Array, Array]:
     x, counts = np.unique(draws, return_counts=True)
-    reach = max(pieces[-1].upper - pieces[0].lower, 10)
-    shown = (x >= pieces[0].lower - reach) & (x <= pieces[-1].upper + reach)
+    margin = max(pieces[-1].upper - pieces[0].lower, 10)
+    shown = (x >= pieces[0].lower - margin) & (x <= pieces[-1].upper + margin)
     x, y = x[shown], counts[shown] / draws.size
     held = np.any([(x >= piece.lower) & (x <= piece.upper) for piece in pieces], axis=0)
     step = 1.0 if whole else abs(x[0]) / 10

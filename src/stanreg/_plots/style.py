@@ -14,19 +14,15 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from stanreg._files import write_atomically
+from stanreg._text import escaped
 from stanreg._types import Array
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-)
+BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
+RED, PURPLE, SKY = "#D55E00", "#CC79A7", "#56B4E9"
 GREY = "#555555"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
+MOST_PANELS = 36
 
 
 def colours(count: int, ordered: bool = False) -> list[str]:
@@ -38,7 +34,7 @@ def colours(count: int, ordered: bool = False) -> list[str]:
 
 def plain(text: object, most: int = 48) -> str:
     """Users' text as a label: shortened, and never read as mathematics."""
-    label = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(str(text).split()))
+    label = escaped(" ".join(str(text).split()))
     if len(label) > most:
         label = label[: most // 2] + "…" + label[1 - most // 2 :]
     return label.replace("$", r"\$")

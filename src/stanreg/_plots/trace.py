@@ -7,10 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from stanreg._errors import ArgumentError
-from stanreg._plots.style import PALETTE, panel, panels, term_label
+from stanreg._plots.style import MOST_PANELS, PALETTE, panel, panels, term_label
 from stanreg._types import Array
-
-MOST_PANELS = 36
 
 
 def plot_trace(draws: Mapping[str, Array], diverging: Array | None, ax: Axes | None = None) -> Any:

@@ -154,10 +154,8 @@ def monte_carlo_error(values: Array) -> Array:
 def sorted_quantiles(ordered: Array, probs: list[float]) -> Array:
     """Probabilities by rows, from rows that are already sorted. A row with NaN has none."""
     position = np.array(probs) * (ordered.shape[1] - 1)
-    below, above = (
-        ordered[:, np.floor(position).astype(int)],
-        ordered[:, np.ceil(position).astype(int)],
-    )
+    below = ordered[:, np.floor(position).astype(int)]
+    above = ordered[:, np.ceil(position).astype(int)]
     with np.errstate(invalid="ignore"):
         between = below + (above - below) * (position % 1)
     quantiles = np.where(np.isinf(below) | (position % 1 == 0), below, between)

@@ -10,8 +10,8 @@ import pandas as pd
 from stanreg._design.columns import level_name
 from stanreg._design.groups import level_ids, level_label
 from stanreg._design.ids import combinations
-from stanreg._errors import ArgumentError, check_integer, listing, suggestion
-from stanreg._model.draws import count, select
+from stanreg._errors import ArgumentError, listing, suggestion
+from stanreg._model.draws import count, evenly_spaced, select
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
 from stanreg._post.groups import Grouping
@@ -99,14 +99,14 @@ def lines_by_level(
     _check_names(model, predictor, at)
     for name in (name for name in split.columns if name == predictor or name in at):
         raise ArgumentError(f"{name!r} splits the lines, so it cannot also be their axis or in at.")
-    levels = spread(len(split.ids), MOST_LEVELS)
+    levels = evenly_spaced(len(split.ids), MOST_LEVELS)
     discrete = is_discrete(fitted, predictor)
     grids = [_own_grid(fitted, predictor, split, level, discrete) for level in levels]
     ids = np.repeat(np.array(split.ids, dtype=object)[levels], list(map(len, grids)), axis=0)
     given = {**at, **dict(zip(split.columns, ids.T, strict=True))}
     given_rows = given | {predictor: np.concatenate(grids)}
     frame = model.design.typical_rows(given_rows | of_the_groups(fitted, given_rows))
-    shown, scale = spread(count(fitted.draws), n), Scale(model, fitted.draws, scale_name)
+    shown, scale = evenly_spaced(count(fitted.draws), n), Scale(model, fitted.draws, scale_name)
     means = np.full((len(frame), *category_axis(scale)), np.nan)
     draws = np.full((len(shown), *means.shape), np.nan)
     grouping = grouping_at(fitted, predictor, given)
@@ -123,11 +123,10 @@ def of_the_groups(fitted: Fitted, given: Mapping[str, Any]) -> dict[str, Any]:
     within a group. An unseen group has the typical values."""
     design, frame = fitted.model.design, fitted.frame
     found: dict[str, Any] = {}
-    for terms in (
-        block.terms for block in fitted.model.groups if set(block.terms.by) <= set(given)
-    ):
-        if frame is None:
-            break
+    if frame is None:
+        return found
+    factors = (block.terms for block in fitted.model.groups)
+    for terms in (terms for terms in factors if set(terms.by) <= set(given)):
         codes = terms.codes(design.typical_rows(dict(given)))
         by_level = frame.groupby(terms.codes(frame))
         for name in set(design.predictors) - given.keys() - found.keys():
@@ -148,11 +147,6 @@ def grouping_at(fitted: Fitted, predictor: str, at: Collection[str]) -> Grouping
         raise ArgumentError(f"{name!r} alone names no group. at= needs all of {listing(by)}.")
     typical = {terms.name for terms in factors} - {terms.name for terms in own}
     return Grouping("own", fitted.seed, typical=frozenset(typical))
-
-
-def spread(total: int, count: int) -> Array:
-    """Up to `count` positions, spaced evenly through all chains."""
-    return np.linspace(0, total - 1, min(check_integer("n", count, 1), total)).round().astype(int)
 
 
 def _check_names(model: Model, predictor: str, at: Mapping[str, Any]) -> None:

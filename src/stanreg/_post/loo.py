@@ -91,7 +91,9 @@ class Loo:
 
     def __repr__(self) -> str:
         figures = f"elpd {self.elpd:.1f} (SE {self.se:.1f}), effective parameters {self.p_loo:.1f}."
-        refitted = f"Refitted without {listing(self.refitted.index)}." * bool(len(self._refitted))
+        refitted = (
+            f"Refitted without {listing(self.refitted.index)}." if len(self._refitted) else ""
+        )
         return " ".join(filter(None, [figures, refitted, self.caution()]))
 
 

@@ -44,10 +44,8 @@ def row_blocks(
     warn_of_unseen(model, draws, frame, grouping)
     factors = [RowEffects(block, draws, grouping) for block in grouping.blocks(model)]
     outer = max(_DESIGN_CELLS // _width(model), 1)
-    inner, n_etas = (
-        max(_DRAW_CELLS // count(draws) // max(len(model.categories), 1), 1),
-        model.n_etas,
-    )
+    inner = max(_DRAW_CELLS // count(draws) // max(len(model.categories), 1), 1)
+    n_etas = model.n_etas
     scalars = {scalar.name: draws[scalar.name] for scalar in model.family_scalars}
     has_precisions = model.design.roles.weights_are == "precisions" or model.design.roles.se
     for start in range(0, len(frame), outer):

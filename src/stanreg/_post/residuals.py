@@ -13,10 +13,9 @@ from scipy import special
 from stanreg._errors import ModelError
 from stanreg._families.categories import Categorical
 from stanreg._families.censoring import LEFT, RIGHT
-from stanreg._model.draws import Draws, count, select
+from stanreg._model.draws import Draws, count, evenly_spaced, select
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
-from stanreg._post.lines import spread
 from stanreg._post.prediction import RowBlock, row_blocks
 from stanreg._types import Array, Rng
 
@@ -34,7 +33,7 @@ class Sample:
 
     @classmethod
     def of(cls, fitted: Fitted, most: int, draws: int = _DRAWS) -> "Sample":
-        kept = select(fitted.draws, spread(count(fitted.draws), draws))
+        kept = select(fitted.draws, evenly_spaced(count(fitted.draws), draws))
         return cls(fitted.model, fitted.data.iloc[observation_rows(fitted, most)], kept)
 
     def blocks(self) -> list[RowBlock]:

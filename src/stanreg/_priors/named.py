@@ -250,7 +250,8 @@ class Informative(Prior):
 
     def as_code(self) -> str:
         entries = [f"{name!r}: sr.{prior!r}" for name, prior in self.given.items()]
-        entries += [f"{REST!r}: {self.rest.as_code()}"] * (self.rest != Weak())
+        if self.rest != Weak():
+            entries.append(f"{REST!r}: {self.rest.as_code()}")
         return "{" + ", ".join(entries) + "}"
 
 

@@ -101,7 +101,8 @@ class RegularisedHorseshoe(LocalScales):
 
         tau, prior = self.tau.statement(), self.tau.prior
         if isinstance(prior, StudentT) and (prior.df, prior.loc) == (1, 0):
-            tau = half_cauchy("tau", number(prior.scale) + " sigma" * self.relative_to_sigma)
+            unit = " sigma" if self.relative_to_sigma else ""
+            tau = half_cauchy("tau", number(prior.scale) + unit)
         return [
             Statement("s", None, ("1/sqrt(1/slab^2 + 1/[tau lambda]^2)",)),
             half_cauchy("lambda", "1", "one for each slope"),
@@ -140,6 +141,6 @@ class VarianceShares(LocalScales):
     def statements(self) -> list[Statement]:
         dirichlet = {"distribution": "Dirichlet", "arguments": (number(self.concentration),)}
         shares = Gamma(self.concentration, 1).statement("share", **dirichlet, note="one a slope")
-        unit = "sigma " * self.has_sigma
+        unit = "sigma " if self.has_sigma else ""
         scale = Statement("s", None, (f"{unit}sqrt(share R2/[1 - R2])",))
         return [scale, shares, self.r2.statement()]

@@ -1,6 +1,7 @@
 """Means, effects and ratios in words."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,12 +50,16 @@ def quantity_in_words(model: Model, scale: str) -> str:
     return f"the mean of {inverse.column if inverse else name}{per_trial}"
 
 
+def as_settings(values: Mapping[str, Any]) -> list[str]:
+    return [f"{k} = {number(v) if isinstance(v, float) else v}" for k, v in values.items()]
+
+
 def _averaged(model: Model, question: Question) -> str:
     over = "the fitted rows"
     if question.over == "levels":
         over = "the levels of the other categories, with numbers at their means"
     fixed = {name: value for name, value in question.at.items() if name not in question.by}
-    parts = [f"{k} = {number(v) if isinstance(v, float) else v}" for k, v in fixed.items()]
+    parts = as_settings(fixed)
     if model.groups:
         effects = {
             "own": "each group's own effects",

@@ -88,21 +88,8 @@ def residuals(fitted: Fitted, predictor: str | None, rng: Rng, ax: Any = None) -
     scores = (
         scores[:, 0] if is_random or fitted.model.design.censoring else np.median(scores, axis=1)
     )
-    if predictor is None:
-        expected = expected_outcomes(sample)
-        if fitted.model.categories:
-            expected = np.arange(1, len(expected) + 1) @ expected
-        name = (
-            "Expected category, counted from 1"
-            if fitted.model.categories
-            else describe.expected_outcome(fitted.model)
-        )
-        x = pd.Series(
-            expected,
-            name=name if fitted.model.categories or fitted.model.event else f"Expected {name}",
-        )
-    else:
-        x = _column(sample, predictor).reset_index(drop=True)
+    x = _expected(sample) if predictor is None else _column(sample, predictor)
+    x = x.reset_index(drop=True)
     codes = bins(x, int(np.clip(len(x) ** 0.5 / 2, 3, 15)))
     if predictor is not None or ax is not None:
         return checks.plot_residuals(x, scores, codes, ax)
@@ -110,6 +97,15 @@ def residuals(fitted: Fitted, predictor: str | None, rng: Rng, ax: Any = None) -
     checks.plot_residuals(x, scores, codes, axes[0])
     checks.plot_normal_quantiles(scores, axes[1])
     return axes
+
+
+def _expected(sample: Sample) -> pd.Series:
+    model, expected = sample.model, expected_outcomes(sample)
+    if model.categories:
+        ranks = np.arange(1, len(expected) + 1)
+        return pd.Series(ranks @ expected, name="Expected category, counted from 1")
+    name = describe.expected_outcome(model)
+    return pd.Series(expected, name=name if model.event else f"Expected {name}")
 
 
 def has_probabilities(fitted: Fitted) -> bool:
@@ -163,10 +159,8 @@ def _of_statistic(
     ax: Any,
 ) -> Any:
     if callable(stat):
-        name, statistic = (
-            getattr(stat, "__name__", "Statistic").replace("<lambda>", "Statistic"),
-            stat,
-        )
+        name = getattr(stat, "__name__", "Statistic").replace("<lambda>", "Statistic")
+        statistic = stat
     else:
         check_choice("statistic", stat, _STATISTICS)
         name, statistic = _STATISTICS[stat]
@@ -189,7 +183,7 @@ def _levels(sample: Sample, by: str, most: int) -> dict[str, Array]:
     many = column.nunique() > _MOST_PANELS and not is_id
     codes = bins(column, _QUANTILE_BINS if many else len(column))
     if codes.max() >= most:
-        other = f" With stat, the limit is {_MOST_LEVELS}." * (most < _MOST_LEVELS)
+        other = f" With stat, the limit is {_MOST_LEVELS}." if most < _MOST_LEVELS else ""
         raise ArgumentError(
             f"{by!r} has {codes.max() + 1:,} levels, and the figure takes {most}.{other}"
         )
@@ -199,9 +193,8 @@ def _levels(sample: Sample, by: str, most: int) -> dict[str, Array]:
         if isinstance(values.iloc[0], str):
             levels[values.iloc[0]] = rows
         else:
-            levels[
-                " to ".join(dict.fromkeys(f"{end:.6g}" for end in (values.min(), values.max())))
-            ] = rows
+            ends = dict.fromkeys(f"{end:.6g}" for end in (values.min(), values.max()))
+            levels[" to ".join(ends)] = rows
     return levels
 
 

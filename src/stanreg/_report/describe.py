@@ -11,9 +11,8 @@ from stanreg._errors import listing
 from stanreg._model.group_block import GroupBlock
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
-from stanreg._post.scales import Scale
 from stanreg._priors.named import Weak
-from stanreg._probability.statement import number
+from stanreg._report.answers import as_settings, quantity_in_words
 from stanreg._report.priors import is_approximate, is_centred
 
 
@@ -160,15 +159,11 @@ def as_code(fitted: Fitted) -> str:
 
 
 def expected_outcome(model: Model, scale: str = "formula") -> str:
-    inverse = Scale(model, {}, scale).inverse
-    name = inverse.column if inverse else model.design.outcome.name
-    if scale == "link":
-        return f"Linear predictor of {name}"
-    if model.categories:
-        return f"Probability of each category of {name}"
-    if model.event is not None:
-        return f"Probability that {name} = {model.event}"
-    return f"{name} per trial" if model.design.roles.trials else name
+    """As the label of an axis."""
+    label = quantity_in_words(model, scale).removeprefix("the ")
+    if label.startswith("mean of "):
+        return label.removeprefix("mean of ")
+    return label[0].upper() + label[1:]
 
 
 def held(
@@ -177,7 +172,7 @@ def held(
     """Where the other predictors stay while some vary, and which grouping factors are typical."""
     others = {n: model.design.columns[n] for n in model.design.predictors if n not in varied}
     values = {name: c.typical for name, c in others.items() if c.discrete} | dict(at)
-    parts = [f"{k} = {number(v) if isinstance(v, float) else v}" for k, v in values.items()]
+    parts = as_settings(values)
     if others.keys() - values.keys():
         parts.append("other predictors at their means")
     offsets = {*model.design.offset_columns} - {*varied, *at, *others}

@@ -10,6 +10,7 @@ from statistics import NormalDist
 import pandas as pd
 
 from stanreg._probability.statement import StatedModel
+from stanreg._text import escaped
 
 MOST_ROWS = 60
 WIDTH = 96
@@ -56,7 +57,7 @@ def _chance(share: float) -> str:
 
 def footnotes(summary: pd.DataFrame, prob: float = 0.95) -> list[str]:
     note = "* The median. The tail is too heavy for a mean or a standard deviation to be of use."
-    return [note] * bool(_wild(summary, prob).any())
+    return [note] if _wild(summary, prob).any() else []
 
 
 def _wild(summary: pd.DataFrame, prob: float) -> pd.Series:
@@ -77,7 +78,7 @@ def rounded(value: float, error: float) -> str:
 
 def printable(text: str) -> str:
     """Users' text without the control characters that a terminal would act on."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return "\n".join(map(escaped, text.split("\n")))
 
 
 def as_text(page: Page, most_rows: int | None = MOST_ROWS) -> str:

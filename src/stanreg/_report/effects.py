@@ -9,11 +9,11 @@ import pandas as pd
 
 from stanreg._design.inverse import inverse_of
 from stanreg._errors import StanregError
-from stanreg._model.draws import count, select
+from stanreg._model.draws import count, evenly_spaced, select
 from stanreg._plots.intervals import plot_intervals
 from stanreg._post import intervals, marginal
 from stanreg._post.fitted import Fitted
-from stanreg._post.lines import is_discrete, spread
+from stanreg._post.lines import is_discrete
 from stanreg._post.scales import Scale
 from stanreg._report import answers, display
 from stanreg._types import Array
@@ -77,7 +77,7 @@ def _thinned(fitted: Fitted, passes: int) -> Fitted:
         rows = np.sort(fitted.rng().choice(fitted.n_rows, most, replace=False))
         fitted = replace(fitted, frame=fitted.data.iloc[rows], n_rows=most)
     draws = max(_MOST_CELLS // (fitted.n_rows * max(passes, 1)), _LEAST_DRAWS)
-    return replace(fitted, draws=select(fitted.draws, spread(count(fitted.draws), draws)))
+    return replace(fitted, draws=select(fitted.draws, evenly_spaced(count(fitted.draws), draws)))
 
 
 def _summary(named: dict[str, Array]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stanreg._errors import ArgumentError, check_integer
+from stanreg._model.draws import evenly_spaced
 from stanreg._model.group_block import GroupBlock
 from stanreg._model.model import Model
 from stanreg._plots import style
@@ -42,16 +43,15 @@ def regression_lines(
         points = _points(fitted, predictor, observation_rows(fitted, PLOTTED_ROWS), at, scale)
     typical = lines.grouping_at(fitted, predictor, at).typical
     own = lines.of_the_groups(fitted, {**at, predictor: grid})
-    outcome, held = (
-        describe.expected_outcome(model, scale),
-        describe.held(model, [predictor, *own], at, typical),
-    )
+    outcome = describe.expected_outcome(model, scale)
+    held = describe.held(model, [predictor, *own], at, typical)
     discrete = lines.is_discrete(fitted, predictor)
     if not Scale(model, fitted.draws, scale).categories:
-        caption = ". ".join(filter(None, [held, _note_on_offsets(model, predictor) * bool(points)]))
-        shown = lines.spread(len(curves), n)
+        rescaled = _note_on_offsets(model, predictor) if points else ""
+        caption = ". ".join(filter(None, [held, rescaled]))
+        shown = evenly_spaced(len(curves), n)
         return plot_lines(curves, shown, points, discrete, outcome, caption, ax)
-    shown = lines.spread(len(curves), max(check_integer("n", n, 1) // len(model.categories), 1))
+    shown = evenly_spaced(len(curves), max(check_integer("n", n, 1) // len(model.categories), 1))
     by_category = (
         curves.xs(name, axis=1, level="category").to_numpy() for name in model.categories
     )
@@ -59,7 +59,7 @@ def regression_lines(
         lines.LevelLines(name, grid.to_numpy(), values.mean(axis=0), values[shown])
         for name, values in zip(model.categories, by_category, strict=True)
     ]
-    notes = [*filter(None, [held]), *["Points are observed shares"] * bool(points)]
+    notes = list(filter(None, [held, "Points are observed shares" if points else ""]))
     shares = points and _observed_shares(points, discrete, len(levels))
     names = predictor, "Log odds" if scale == "link" else "Probability", model.design.outcome.name
     colours = style.colours(len(levels), ordered=bool(model.cut_names))
@@ -79,11 +79,8 @@ def level_lines(
     """The `n` draws are shared out among the levels. Each category of an outcome gets a panel."""
     model, at, split = fitted.model, at or {}, lines.split_by(fitted, by)
     each = max(check_integer("n", n, 1) // len(split.ids), 1)
-    levels, overall, points = (
-        lines.lines_by_level(fitted, predictor, split, at, each, scale),
-        None,
-        None,
-    )
+    levels = lines.lines_by_level(fitted, predictor, split, at, each, scale)
+    overall, points = None, None
     if len(levels) > MOST_COLOURED and not set(split.columns) & set(model.design.predictors):
         overall = lines.lines(fitted, predictor, None, at, scale=scale).mean()
     if split.codes is not None and scale != "link":
@@ -92,8 +89,8 @@ def level_lines(
     first = {**at, **dict(zip(split.columns, split.ids[0], strict=True)), predictor: levels[0].grid}
     varied = [predictor, *split.columns, *lines.of_the_groups(fitted, first)]
     typical = lines.grouping_at(fitted, predictor, [*at, *split.columns]).typical
-    notes = list(filter(None, [describe.held(model, varied, at, typical)]))
-    notes += filter(None, [_note_on_offsets(model, predictor) * bool(points)])
+    rescaled = _note_on_offsets(model, predictor) if points else ""
+    notes = list(filter(None, [describe.held(model, varied, at, typical), rescaled]))
     if len(levels) < len(split.ids):
         notes.append(f"Lines are shown for {len(levels)} of the {len(split.ids):,} levels")
     axis = (
@@ -111,8 +108,8 @@ def level_lines(
         own = [replace(each, mean=each.mean[:, k], draws=each.draws[:, :, k]) for each in levels]
         typical_line = None if overall is None else overall.xs(category, level="category")
         names = predictor, f"{'Log odds' if scale == 'link' else 'Probability'} of {category}", by
-        last = panel is axes[-1]
-        plot_level_lines(own, typical_line, None, axis, names, notes * last, panel)
+        own_notes = notes if panel is axes[-1] else []
+        plot_level_lines(own, typical_line, None, axis, names, own_notes, panel)
     return axes
 
 

@@ -66,13 +66,11 @@ def _of_family_scalars(model: Model) -> list[Statement]:
 def _of_parameter_formulas(model: Model) -> list[Statement]:
     lines = []
     for (name, block), symbols in zip(model.parameter_blocks.items(), _SYMBOLS, strict=False):
-        (intercept, columns, slopes), scalar, prior = (
-            symbols,
-            model.family_scalar(name),
-            block.prior,
-        )
-        parts = [intercept] * prior.n_intercepts
-        parts += [f"{columns} {slopes}"] * (len(prior.coefficients) > prior.n_intercepts)
+        intercept, columns, slopes = symbols
+        scalar, prior = model.family_scalar(name), block.prior
+        parts = [intercept] if prior.n_intercepts else []
+        if len(prior.coefficients) > prior.n_intercepts:
+            parts.append(f"{columns} {slopes}")
         value = scalar.link.stated.format(" + ".join(parts))
         value = f"{scalar.lower_bound:g} + {value}" if scalar.lower_bound > 0 else value
         lines += [Statement(name, None, (value,)), *prior.statements(intercept, slopes)]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stanreg._storage.document import Document
-from stanreg._storage.factors import factor_from_format_1
+from stanreg._storage.format_1_factors import factor_from_format_1
 from stanreg._storage.rows import zone_record
 from stanreg._types import Array, Json
 
@@ -38,11 +38,8 @@ def migrate(old: Document, terms: list[str]) -> Document:
         "posterior": posterior | {"coefficient": np.dstack([coefficients, zeros])},
         "standardised": {name: _standardised(coefficients, model["scaling"])},
     }
-    table, weights, n_observations = (
-        saved.get("table"),
-        model["design"]["roles"].get("weights"),
-        None,
-    )
+    table, weights = saved.get("table"), model["design"]["roles"].get("weights")
+    n_observations = None
     if table and weights:
         column = old.groups["constant_data"]["values"][:, table["columns"].index(weights)]
         n_observations = float(column.sum())

@@ -138,10 +138,8 @@ def _read_block(saved: Json) -> Block:
     if saved["kind"] == "population":
         population = terms.read_population(saved)
         basis = priors.read_basis(saved["basis"], population.names)
-        prior, requested = (
-            priors.read_prior(saved["prior"]),
-            priors.read_request(saved["requested"]),
-        )
+        prior = priors.read_prior(saved["prior"])
+        requested = priors.read_request(saved["requested"])
         return PopulationBlock(saved["draws"], population, basis, prior, requested)
     sds = tuple(map(priors.read_scalar, saved["sds"]))
     unit, chosen = saved["unit"], priors.read_distributions(saved["chosen"])

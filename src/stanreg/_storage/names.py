@@ -1,18 +1,15 @@
-"""Users' text as the names and labels that xarray and netCDF take."""
+"""Users' text as the names that xarray and netCDF take."""
 
 from collections.abc import Collection
+
+from stanreg._text import escaped
 
 SAMPLES = ("chain", "draw")
 
 
-def label(text: str) -> str:
-    """With escapes for the characters that cannot be printed, some of which HDF5 cannot hold."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def variable_name(name: str, taken: Collection[str]) -> str:
     """A tree reads a slash as a path, and a variable cannot share a dimension's name."""
-    name = label(name).replace("/", "∕")
+    name = escaped(name).replace("/", "∕")
     while name in taken or name in SAMPLES:
         name += "_"
     return name

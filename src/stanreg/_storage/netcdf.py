@@ -13,7 +13,8 @@ from stanreg._files import write_atomically
 from stanreg._post.fitted import Fitted
 from stanreg._storage import format_1
 from stanreg._storage.document import Document, read_fit, write_fit
-from stanreg._storage.names import SAMPLES, label
+from stanreg._storage.names import SAMPLES
+from stanreg._text import escaped
 from stanreg._types import Array, PathLike
 
 FORMAT_VERSION = 2
@@ -74,14 +75,16 @@ def _dataset(document: Document, group: str) -> xr.Dataset:
     arrays, description = document.groups[group], document.description
     if group == "constant_data":
         variables = {name: (("row", "column")[: v.ndim], v) for name, v in arrays.items()}
-        return xr.Dataset(variables, {"column": list(map(label, description["table"]["columns"]))})
+        return xr.Dataset(
+            variables, {"column": list(map(escaped, description["table"]["columns"]))}
+        )
     chains, draws = next(iter(arrays.values())).shape[:2]
     dataset = xr.Dataset(coords={"chain": np.arange(chains), "draw": np.arange(draws)})
     for name, values in arrays.items():
         axes = document.axes.get(name, {})
         dataset[name] = ([*SAMPLES, *(axes or [f"{name}_term"])][: values.ndim], values)
         for dimension, labels in axes.items():
-            dataset.coords[dimension] = list(map(label, labels))
+            dataset.coords[dimension] = list(map(escaped, labels))
     return dataset
 
 

@@ -6,7 +6,7 @@ from stanreg._errors import DataError, listing, suggestion
 from stanreg._tables.formats import Sheet
 
 
-def choose(names: Sequence[str], sheet: Sheet) -> str:
+def choose(names: Sequence[str], sheet: Sheet, noun: str = "table") -> str:
     """The only name, or the one that `sheet` spells or counts to."""
     if sheet is None:
         if len(names) > 1:
@@ -19,5 +19,5 @@ def choose(names: Sequence[str], sheet: Sheet) -> str:
         return sheet
     by_position = {str(position): name for position, name in enumerate(names, 1)}
     if str(sheet) not in by_position:
-        raise DataError(f"it has no table {sheet!r}. {suggestion(sheet, names)}")
+        raise DataError(f"it has no {noun} {sheet!r}. {suggestion(sheet, names)}")
     return by_position[str(sheet)]

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from stanreg._errors import DataError, listing, suggestion
+from stanreg._errors import DataError, listing
 from stanreg._numerals import is_number
 from stanreg._tables import limits
 from stanreg._tables.cells import PADDING, find_decimal
+from stanreg._tables.choice import choose
 from stanreg._tables.header import HEAD, find_header
 from stanreg._tables.layout import Grid, trim
 from stanreg._tables.sheet_xml import Merge, check_excel_formulas, open_document_merges
@@ -63,12 +64,7 @@ def _choose(book: CalamineWorkbook, sheet: str | int | None, merges: bool) -> Ca
     sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in sheets]
     if sheet is not None:
-        known = {str(n): name for n, name in enumerate(names, 1)}
-        if not isinstance(sheet, str) or sheet not in names:
-            if str(sheet) not in known:
-                raise DataError(f"it has no sheet {sheet!r}. {suggestion(sheet, names)}")
-            sheet = known[str(sheet)]
-        return book.get_sheet_by_name(sheet, load_merged_cells=merges)
+        return book.get_sheet_by_name(choose(names, sheet, "sheet"), load_merged_cells=merges)
     shown = (each.name for each in sheets if each.visible == SheetVisibleEnum.Visible)
     pages = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in shown]
     pages = [page for page in pages if page.height > 1]

@@ -8,6 +8,7 @@ from stanreg._api.posterior import Derived, Names, Posterior
 from stanreg._post import marginal
 from stanreg._post.groups import effect_names, factor_named
 from stanreg._report import answers
+from stanreg._types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,8 +81,7 @@ class Answers(FitBase):
         """
         question = marginal.Question.of(by, at, over, scale, groups)
         found = marginal.effects(self._fitted, predictor, values, question, compare, pairs)
-        opening = answers.heading_of_effects(self._model, question, compare, found)
-        return self._derived(found, opening, 0 if compare == "difference" else 1)
+        return self._as_effects(found, question, compare)
 
     def plot_effects(
         self,
@@ -100,9 +100,7 @@ class Answers(FitBase):
         compare, pairs = options.pop("compare", "difference"), options.pop("pairs", False)
         question = marginal.Question.of(**options)
         found = marginal.effects(self._fitted, None, None, question, compare, pairs, slopes=False)
-        opening = answers.heading_of_effects(self._model, question, compare, found)
-        effects = self._derived(found, opening, 0 if compare == "difference" else 1)
-        return effects.plot_intervals(None, prob, ax)
+        return self._as_effects(found, question, compare).plot_intervals(None, prob, ax)
 
     def group_effects(self, group: str | None = None) -> Posterior:
         """Each level's deviations from the population terms, named like `Intercept[level]`.
@@ -113,3 +111,9 @@ class Answers(FitBase):
         block = factor_named(self._model, group)
         values = self._fitted.draws[block.name].reshape(*self._values.shape[:2], -1)
         return Derived(tuple(effect_names(block)), self.seed, values, self._sampler, self._doubts())
+
+    def _as_effects(
+        self, found: dict[str, Array], question: marginal.Question, compare: str
+    ) -> Derived:
+        opening = answers.heading_of_effects(self._model, question, compare, found)
+        return self._derived(found, opening, 0 if compare == "difference" else 1)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from stanreg._api.fit_parts.base import FitBase, Values
 from stanreg._errors import check_prob
+from stanreg._model.draws import evenly_spaced
 from stanreg._partitions import is_partitioned, map_rows
 from stanreg._post import lines, prediction
 from stanreg._post.groups import Grouping
@@ -100,7 +101,7 @@ class Predictions(FitBase):
         The lines are the typical group's, unless `at` names a level of a grouping column. `scale`
         is as in `predict`.
         """
-        kept = slice(None) if n is None else lines.spread(len(self._flat), n)
+        kept = slice(None) if n is None else evenly_spaced(len(self._flat), n)
         curves = lines.lines(self._fitted, predictor, grid, at or {}, kept, scale)
         return curves.set_axis(self._index[kept])
 

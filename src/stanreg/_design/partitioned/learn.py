@@ -18,7 +18,7 @@ from stanreg._design import expression
 from stanreg._design.columns import as_numbers, match_levels
 from stanreg._design.design import MEAN, Design, row_weights
 from stanreg._design.expression import columns_of
-from stanreg._design.factor import Factor, is_declared_category
+from stanreg._design.factor import Factor, declared_columns
 from stanreg._design.learn import check_gaps, learn_design
 from stanreg._design.outcome import Outcome
 from stanreg._design.partitioned.census import Census, Watch
@@ -82,13 +82,12 @@ def unscaled_counts(frame: pd.DataFrame, roles: Roles) -> tuple[Array, Array]:
 
 
 def _refuse_what_needs_all_rows(request: Request, roles: Roles) -> None:
-    formula = request.formula
+    formula, is_survey = request.formula, roles.weights_are == "survey"
     reasons = {
         "Group-level terms need each group's rows together": formula.groups,
         "A smooth is fitted with all the rows in one process": formula.smooths,
         "A family's parameter has its formula learned in one process": formula.of_parameters,
-        "Survey weights rescale the draws with all the rows in one process": roles.weights_are
-        == "survey",
+        "Survey weights rescale the draws with all the rows in one process": is_survey,
         "Known standard errors are scaled with all the rows in one process": roles.se,
     }
     for reason in (reason for reason, applies in reasons.items() if applies):
@@ -100,17 +99,11 @@ def _refuse_what_needs_all_rows(request: Request, roles: Roles) -> None:
 
 def _watch(request: Request, roles: Roles, kind: Outcome) -> Watch:
     formula = request.formula
-    declared = [
-        expression.column_of(tree.args[0])
-        for tree in map(expression.parse, formula.sources)
-        if isinstance(tree, ast.Call) and is_declared_category(tree)
-    ]
-    outcome = columns_of([formula.outcome])
-    categories = frozenset(
-        filter(None, [*declared, *(outcome if kind is not Outcome.NUMBERS else [])])
-    )
+    outcome, categories = columns_of([formula.outcome]), declared_columns(formula.sources)
+    if kind is not Outcome.NUMBERS:
+        categories.update(outcome)
     terms = [columns_of(term) for term in formula.terms]
-    return Watch(terms, [*outcome, *request.marking], categories, roles.weights)
+    return Watch(terms, [*outcome, *request.marking], frozenset(categories), roles.weights)
 
 
 def _typed(part: pd.DataFrame, dtypes: dict[str, Any], roles: Roles) -> pd.DataFrame | None:
@@ -124,10 +117,8 @@ def _typed(part: pd.DataFrame, dtypes: dict[str, Any], roles: Roles) -> pd.DataF
         used &= columns[roles.weights] != 0
     for name, levels in texts.items():  # a level that the sample lacks is only in rows with a gap
         codes = match_levels(part[name], levels, needed=False)
-        columns[name], used = (
-            pd.Categorical.from_codes(codes, dtype=dtypes[name]),
-            used & (codes >= 0),
-        )
+        columns[name] = pd.Categorical.from_codes(codes, dtype=dtypes[name])
+        used &= codes >= 0
     frame = pd.DataFrame({name: columns[name] for name in dtypes}, part.index, copy=False)
     frame = frame if used.all() else frame[used]
     if roles.weights:

@@ -6,31 +6,24 @@ from functools import reduce
 
 import numpy as np
 
-from stanreg._engine.records import StanOutput
 from stanreg._inference.multilevel.arrangement import GroupFactor
 from stanreg._inference.multilevel.equations import by_level, factor_slices, with_signs
 from stanreg._inference.multilevel.laplace import LaplaceFit
 from stanreg._model.draws import Draws
 from stanreg._types import Array
 
+SAMPLED = ("theta", "free", "scalars", "z_outer")  # the variables that both programs write
 _CELLS_IN_CACHE = 60_000
 # Above this many numbers a factor's effects are kept in single precision, which halves the memory.
 _MOST_IN_DOUBLE = 20_000_000
 
 
-def read_draws(fit: LaplaceFit, output: StanOutput, main_scores: Callable[[slice], Array]) -> Draws:
+def read_draws(fit: LaplaceFit, sampled: Draws, main_scores: Callable[[slice], Array]) -> Draws:
     """`main_scores` gives the main factor's z for some of the draws, as draws by effects."""
-    arrangement, equations, coordinates = (
-        fit.arrangement,
-        fit.working.equations,
-        fit.working.coordinates,
-    )
-    model, theta, signed = (
-        arrangement.problem.model,
-        output["theta"],
-        coordinates.signed(output["free"]),
-    )
-    scalars = dict(zip(coordinates.names, output["scalars"].T, strict=True))
+    arrangement, equations = fit.arrangement, fit.working.equations
+    model, coordinates = arrangement.problem.model, fit.working.coordinates
+    theta, signed = sampled["theta"], coordinates.signed(sampled["free"])
+    scalars = dict(zip(coordinates.names, sampled["scalars"].T, strict=True))
     own = arrangement.problem.own
     draws = own.gathered({s.name: scalars[s.name] for s in arrangement.problem.scalars})
     draws |= {name: scalars[name] for smooth in model.smooths for name in smooth.parameters}
@@ -50,13 +43,12 @@ def read_draws(fit: LaplaceFit, output: StanOutput, main_scores: Callable[[slice
     sigma = scalars.get("sigma", np.ones(len(theta)))
     delta = np.column_stack([theta - arrangement.prior.location, np.ones(len(theta))])
     if following := fit.following:  # the effects do not answer that move
-        delta[:, :-1] -= (
-            output["free"][:, : len(own.scalars)] - following.centre
-        ) @ following.slopes.T
+        moves = sampled["free"][:, : len(own.scalars)] - following.centre
+        delta[:, :-1] -= moves @ following.slopes.T
     for factor in arrangement.factors:
         kind = np.float64 if len(theta) * factor.size <= _MOST_IN_DOUBLE else np.float32
         draws[factor.block.name] = np.empty((len(theta), *factor.shape), kind)
-    z_outer, outer_scores = output["z_outer"], outer_score(fit).T
+    z_outer, outer_scores = sampled["z_outer"], outer_score(fit).T
     main_score = np.ascontiguousarray(with_signs(equations.main_cross).T)
     spans, information = factor_slices(arrangement.outer), fit.solution.reduced.outer_information
 
@@ -65,10 +57,7 @@ def read_draws(fit: LaplaceFit, output: StanOutput, main_scores: Callable[[slice
         draws[factor.block.name][some] = np.stack(effects, axis=-1)
         return np.hstack(effects) if factor is not arrangement.main else score
 
-    step = max(_CELLS_IN_CACHE // arrangement.main.size, 1)
-    for some in (
-        slice(start, min(start + step, len(theta))) for start in range(0, len(theta), step)
-    ):
+    for some in blocks_of_draws(len(theta), arrangement.main.size):
         score = delta[some] @ main_score
         if arrangement.outer:
             scores = delta[some] @ outer_scores
@@ -94,16 +83,21 @@ def outer_score(fit: LaplaceFit) -> Array:
     return with_signs(residual + own)
 
 
-def conditional_effects(
-    root: Array, sigma: Array, information: Array, score: Array, z: Array
-) -> list[Array]:
-    """Draws by levels for each of the q effects, as `effects_lp` in factors.stan has them.
+def blocks_of_draws(n_draws: int, n_effects: int) -> list[slice]:
+    step = max(_CELLS_IN_CACHE // n_effects, 1)
+    return [slice(start, min(start + step, n_draws)) for start in range(0, n_draws, step)]
 
-    `root` is draws by q by q, `information` levels by q by q, and the others draws by effects.
+
+def whitened_scores(
+    root: Array, sigma: Array, information: Array, score: Array
+) -> tuple[dict[tuple[int, int], Array], list[Array]]:
+    """The entries of L and of t / sigma in factors.stan, each as draws by levels.
+
+    `root` is draws by q by q, `information` levels by q by q, and `score` draws by effects.
     """
     n_levels, q, _ = information.shape
     relative, flat = root / sigma[:, None, None], information.reshape(n_levels, -1).T
-    scores, noise = score.reshape(-1, q, n_levels), z.reshape(-1, q, n_levels)
+    scores = score.reshape(-1, q, n_levels)
     L: dict[tuple[int, int], Array] = {}
     for b in range(q):
         for a in range(b, q):
@@ -115,6 +109,16 @@ def conditional_effects(
     for a in range(q):
         t = sum(scores[:, c] * (relative[:, c, a] / sigma)[:, None] for c in range(a, q))
         solved.append((t - sum(L[a, b] * solved[b] for b in range(a))) / L[a, a])
+    return L, solved
+
+
+def conditional_effects(
+    root: Array, sigma: Array, information: Array, score: Array, z: Array
+) -> list[Array]:
+    """Draws by levels for each of the q effects, as `effects_lp` in factors.stan has them."""
+    n_levels, q, _ = information.shape
+    L, solved = whitened_scores(root, sigma, information, score)
+    noise = z.reshape(-1, q, n_levels)
     for a in reversed(range(q)):
         rest = solved[a] + noise[:, a] - sum(L[b, a] * solved[b] for b in range(a + 1, q))
         solved[a] = rest / L[a, a]

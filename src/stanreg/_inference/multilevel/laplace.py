@@ -59,11 +59,8 @@ class LaplaceFit:
 
     def log_mass(self) -> float:
         """By Laplace's method, up to a constant that all the modes share."""
-        problem, solution, coordinates = (
-            self.arrangement.problem,
-            self.solution,
-            self.working.coordinates,
-        )
+        problem, solution = self.arrangement.problem, self.solution
+        coordinates = self.working.coordinates
         family_free = self.free[: len(problem.own.scalars)]
         equations, prior = self.working.equations, self.arrangement.prior
         effects_penalty = equations.effects_penalty(solution.reduced, solution.delta)

@@ -10,7 +10,7 @@ from stanreg._engine.records import StanOutput
 from stanreg._inference.adjustments import bounds_data, following_data
 from stanreg._inference.job import ADAPTIVE, CAREFUL, QUICK, Job, check_cells
 from stanreg._inference.multilevel.arrangement import local_slice
-from stanreg._inference.multilevel.effects import outer_score, read_draws
+from stanreg._inference.multilevel.effects import SAMPLED, outer_score, read_draws
 from stanreg._inference.multilevel.equations import with_signs
 from stanreg._inference.multilevel.laplace import LaplaceFit
 from stanreg._inference.program_data import LOG_SCALE_SD, TUNED, parameters_data
@@ -29,6 +29,17 @@ class MainLevels:
 
     information: Array
     score: Array
+
+    @classmethod
+    def of(cls, information: Array, scores_by_level: Array) -> "MainLevels":
+        width = scores_by_level.shape[2]
+        return cls(information, scores_by_level.transpose(1, 0, 2).reshape(-1, width))
+
+    @property
+    def scores_by_level(self) -> Array:
+        """Levels by q by [delta; 1]."""
+        n_levels, q, _ = self.information.shape
+        return self.score.reshape(q, n_levels, -1).transpose(1, 0, 2)
 
 
 def main_levels(fit: LaplaceFit) -> MainLevels:
@@ -63,8 +74,8 @@ def multilevel_data(fit: LaplaceFit, levels: MainLevels) -> dict[str, Any]:
 
 def multilevel_job(program: str, fit: LaplaceFit, data: dict[str, Any]) -> Job:
     def read(output: StanOutput, rng: Rng) -> Draws:
-        z_main = output["z_main"]
-        return read_draws(fit, output, lambda some: z_main[some])
+        sampled, z_main = {name: output[name] for name in SAMPLED}, output["z_main"]
+        return read_draws(fit, sampled, lambda some: z_main[some])
 
     check_cells(np.size(data["main_score"]) + np.size(data["outer_score"]))
     problem = fit.arrangement.problem

@@ -44,10 +44,8 @@ class WorkingModel:
         sigma = signed[self.coordinates.place("sigma")] if problem.sigma else 1.0
         prior_sd = self.stand_in_sd * np.abs(np.append(signed, 1)[arrangement.scale_place])
         if isinstance(scales := problem.prior.shrinkage, LocalScales):  # a ridge stands in for them
-            local, overall = (
-                prior_sd[local_slice(problem)],
-                free[self.coordinates.place(scales.scalars[0].name)],
-            )
+            local = prior_sd[local_slice(problem)]
+            overall = free[self.coordinates.place(scales.scalars[0].name)]
             local *= np.exp(scales.log_typical_scale(overall, len(local)))
             local *= sigma if scales.relative_to_sigma else 1
         prior_sd = np.maximum(prior_sd, 1e-100)

@@ -12,13 +12,14 @@ from stanreg._inference.strategies import (
     mixture,
     multilevel,
     reweighted,
+    reweighted_groups,
     reweighted_prior,
     whitened,
 )
 from stanreg._model.problem import Problem
 
 # These sample a stand-in. They give any number of `jobs`, whose draws may each be rejected.
-REWEIGHTED_STRATEGIES = (reweighted, reweighted_prior)
+REWEIGHTED_STRATEGIES = (reweighted, reweighted_groups, reweighted_prior)
 # The more special come first. `literal` runs only when it is asked for.
 EXACT_STRATEGIES = (
     marginal_multilevel,

@@ -112,10 +112,8 @@ def _of_part(
         residual = family.sampled_outcome(rows.y) - rows.offset
         is_ordinary = (ordinary[0] <= residual) & (residual <= ordinary[1])
         counted = counts * family.informative(rows.y, rows.trials) * is_ordinary
-    zeros_apart, censored = (
-        Detail(apart=0),
-        np.flatnonzero(rows.censored if rows.censored is not None else []),
-    )
+    zeros_apart = Detail(apart=0)
+    censored = np.flatnonzero([] if rows.censored is None else rows.censored)
     return Marginals(
         columns,
         numbers,

@@ -7,11 +7,10 @@ import numpy as np
 from scipy import special
 
 from stanreg._errors import listing
-from stanreg._model.draws import Draws, count, select
+from stanreg._model.draws import Draws, count, evenly_spaced, select
 from stanreg._post import prediction
 from stanreg._post.checks.finding import Finding, does_not_apply
 from stanreg._post.fitted import Fitted
-from stanreg._post.lines import spread
 from stanreg._post.residuals import observation_rows
 from stanreg._types import Array
 
@@ -46,9 +45,8 @@ def influence(fitted: Fitted, refit: Refit) -> Finding:
     swaying = sorted((row for row in moves if moves[row] > _SWAYS), key=lambda row: -moves[row])
     if not swaying:
         return Finding(True, "No single row sways the fit.")
-    robust = ", or try family='student_t'" * (
-        model.family.additive and not model.family.heavy_tailed
-    )
+    has_light_tails = model.family.additive and not model.family.heavy_tailed
+    robust = ", or try family='student_t'" if has_light_tails else ""
     return Finding(
         False,
         f"These rows sway the fit: {listing(frame.index[swaying], 5)}. Without the first, the "
@@ -59,7 +57,7 @@ def influence(fitted: Fitted, refit: Refit) -> Finding:
 
 def _suspects(fitted: Fitted) -> Array:
     """The rows whose log likelihood varies most over the draws."""
-    few = select(fitted.draws, spread(count(fitted.draws), _SCREENING_DRAWS))
+    few = select(fitted.draws, evenly_spaced(count(fitted.draws), _SCREENING_DRAWS))
     blocks = prediction.log_likelihood_blocks(fitted.model, few, fitted.data)
     variances = np.concatenate([np.maximum(values, -1e100).var(axis=1) for _, values in blocks])
     return np.argsort(-variances)[:_MOST_SUSPECTS]

@@ -7,10 +7,8 @@ import numpy as np
 from scipy import special
 
 from stanreg._errors import listing
-from stanreg._families.counts import Counts
 from stanreg._families.events import Events
-from stanreg._families.family import SIGMA, Family
-from stanreg._families.zeros import ExtraZeros
+from stanreg._post.checks import advice
 from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding, does_not_apply
 from stanreg._post.residuals import Sample, bins, population_part
 from stanreg._types import Array
@@ -37,24 +35,22 @@ def zeros(sample: Sample) -> Finding:
     text = f"{share:.1%} of the outcomes are zero, and the model expects {typical:.1%}."
     if 2 * special.ndtr(-abs(z)) > SURPRISING or abs(share - typical) < _SHARE_OF_ZEROS:
         return Finding(True, text)
-    return Finding(False, f"{text} {_advice_on_zeros(family, too_many=z > 0)}")
+    return Finding(False, f"{text} {advice.on_zeros(family, too_many=z > 0)}")
 
 
 def spread(sample: Sample, residuals: Array | None) -> Finding:
     if residuals is None or _is_binary(sample):
         return does_not_apply(_has_few_values(sample))
     squares, n = np.median(np.sum(residuals**2, axis=0)), len(residuals)
-    ratio, chance = (
-        np.sqrt(squares / n),
-        2 * min(special.chdtr(n, squares), special.chdtrc(n, squares)),
-    )
+    ratio = np.sqrt(squares / n)
+    chance = 2 * min(special.chdtr(n, squares), special.chdtrc(n, squares))
     if chance < SURPRISING and max(ratio, 1 / ratio) > _OVERALL_SPREAD:
-        advice = _advice_on_spread(sample, too_wide=ratio > 1)
+        remedy = advice.on_spread(sample, too_wide=ratio > 1)
         how, length = ("overdispersed", "short") if ratio > 1 else ("underdispersed", "long")
         return Finding(
             False,
             f"The outcomes are {how}: their residuals spread {ratio:.2g} times as widely as the "
-            f"family allows, so the intervals are too {length}. {advice}".strip(),
+            f"family allows, so the intervals are too {length}. {remedy}".strip(),
         )
     predictors = sample.model.design.predictors[:MOST_PREDICTORS]
     axes = {name: sample.frame[name] for name in predictors} | {None: population_part(sample)}
@@ -67,7 +63,7 @@ def spread(sample: Sample, residuals: Array | None) -> Finding:
     return Finding(
         False,
         f"The spread of the residuals changes {factor:.2g}-fold with {along}, which the model does "
-        f"not allow for. {_advice_on_changing_spread(sample, name, grows)}",
+        f"not allow for. {advice.on_changing_spread(sample, name, grows)}",
     )
 
 
@@ -96,8 +92,9 @@ def tails(sample: Sample, residuals: Array | None) -> Finding:
     if not sentences:
         return Finding(True, "Large and small outcomes are about as common as the family expects.")
     is_positive = sample.model.rows(sample.frame).y.min() > 0
-    advice = _advice_on_tails(family, skewness, kurtosis < 0 and not outlying.any(), is_positive)
-    return Finding(False, " ".join(filter(None, [*sentences, advice])))
+    light = kurtosis < 0 and not outlying.any()
+    remedy = advice.on_tails(family, skewness > _SKEWNESS, light, is_positive)
+    return Finding(False, " ".join(filter(None, [*sentences, remedy])))
 
 
 def _is_binary(sample: Sample) -> bool:
@@ -108,9 +105,9 @@ def _is_binary(sample: Sample) -> bool:
 
 def _has_few_values(sample: Sample) -> str:
     """What the outcome then is."""
-    return (
-        "a binary outcome" if _is_binary(sample) else "categories" * bool(sample.model.categories)
-    )
+    if _is_binary(sample):
+        return "a binary outcome"
+    return "categories" if sample.model.categories else ""
 
 
 def _zeros_of_a_measurement(y: Array) -> Finding:
@@ -143,49 +140,3 @@ def _change_of_spread(residuals: Array, codes: Array) -> tuple[float, float]:
     widths = [np.sqrt(np.mean(each**2)) for each in members]
     earlier, later = sorted([np.argmin(widths), np.argmax(widths)])
     return float(special.fdtrc(*df, np.median(F))), widths[later] / widths[earlier]
-
-
-def _advice_on_zeros(family: Family, too_many: bool) -> str:
-    if isinstance(family, Events):
-        return "Try sr.BetaBinomial, or a group-level term." if too_many else ""
-    base = family.base.name if isinstance(family, ExtraZeros) else family.name
-    if not too_many or isinstance(family, ExtraZeros):
-        return f"Try family='hurdle_{base}'."
-    wider = "'negative_binomial', or else " * (base == "poisson")
-    return f"Try family={wider}'zero_inflated_{base}'."
-
-
-def _advice_on_spread(sample: Sample, too_wide: bool) -> str:
-    family = sample.model.family
-    if not too_wide:
-        return ""
-    if sample.model.design.roles.se:
-        return "Let the true effects differ, with a group-level term for each row."
-    if family.name.endswith("poisson"):
-        return f"Try family={family.name.replace('poisson', 'negative_binomial')!r}."
-    return "Try sr.BetaBinomial." if family.name == "binomial" else ""
-
-
-def _advice_on_changing_spread(sample: Sample, predictor: str | None, grows: bool) -> str:
-    family = sample.model.family
-    names = [each.name for each in family.parameters if each.name in (SIGMA.name, "phi", "shape")]
-    if not names:
-        return "A term may be missing, or another family may suit."
-    if not predictor and family.additive and grows and sample.model.rows(sample.frame).y.min() > 0:
-        return "It grows with the mean, so try family='gamma' or 'lognormal'."
-    if predictor is None:
-        return f"Try adding '; {names[0]} ~ ' and the main predictors to the formula."
-    return f"Try adding '; {names[0]} ~ {predictor}' to the formula."
-
-
-def _advice_on_tails(family: Family, skewness: float, light: bool, is_positive: bool) -> str:
-    if family.additive and skewness > _SKEWNESS and is_positive:
-        return "Try family='lognormal' or 'gamma'."
-    if family.additive and not light:
-        other = "skew_normal" if family.heavy_tailed else "student_t"
-        return f"Check those values, or try family={other!r}."
-    if isinstance(family, Counts) and family.name == "poisson":
-        return "Try family='negative_binomial'."
-    return {"gamma": "Try family='lognormal'.", "lognormal": "Try family='gamma'."}.get(
-        family.name, ""
-    )

@@ -10,6 +10,7 @@ from scipy import special
 from stanreg._algebra.rank import ColumnSpace
 from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding
 from stanreg._post.residuals import Sample, bins, expected_outcomes, population_part
+from stanreg._text import in_formula
 from stanreg._types import Array
 
 _DEGREE = 4
@@ -36,12 +37,11 @@ def trend(sample: Sample, residuals: Array | None) -> Finding:
         if chance * len(bends) < SURPRISING and share > _SHARE_OF_VARIANCE
     ]
     if name := next(filter(None, found), None):
-        quoted = name if name.isidentifier() else f"`{name}`"
         figure = "plot_lines" if residuals is None else "plot_residuals"
         return Finding(
             False,
             f"The residuals follow a curve along {name!r}, which the model misses. Try "
-            f"s({quoted}), or a transform. {figure}({name!r}) shows it.",
+            f"s({in_formula(name)}), or a transform. {figure}({name!r}) shows it.",
         )
     if model.cut_names and (name := _unlike_at_the_cuts(sample)):
         return Finding(

@@ -1,0 +1,38 @@
+"""Many Gaussian groups that differ in their information, as they do under varying slopes. Stan
+samples a stand-in of a few levels, and importance weights make the draws the true posterior's."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from stanreg._inference.job import Job
+from stanreg._inference.modes import Landscape
+from stanreg._inference.multilevel.folding import SufficientStatistics
+from stanreg._inference.reweighting.binned_levels import arguments_at, fit_binned_levels
+from stanreg._inference.strategies import marginal_multilevel
+from stanreg._model.draws import Draws
+from stanreg._model.problem import Problem
+from stanreg._types import Array
+
+LEAST_LEVELS = 500  # with fewer, NUTS visits them all about as quickly
+
+
+def applies(problem: Problem, landscape: Landscape) -> bool:
+    if (fit := landscape.laplace_fit) is None or not problem.gaussian or landscape.rivals:
+        return False
+    main = fit.arrangement.main
+    return main is not None and not fit.arrangement.outer and main.shape[0] >= LEAST_LEVELS
+
+
+def jobs(problem: Problem, landscape: Landscape) -> Iterator[Job]:
+    fit = landscape.laplace_fit
+    assert fit is not None
+    exact = SufficientStatistics.of(fit)
+    folded = exact.folded()
+    if folded.n_levels < LEAST_LEVELS or (stand_in := fit_binned_levels(fit, exact)) is None:
+        return
+
+    def log_weights(sampled: Draws) -> Array:
+        arguments = arguments_at(fit, sampled["theta"], sampled["free"])
+        return folded.log_likelihood(*arguments) - stand_in.log_likelihood(*arguments)
+
+    yield replace(marginal_multilevel.job_for(fit, stand_in), log_weights=log_weights)
