@@ -150,3 +150,12 @@ def test_random_data_are_read(seed, shape, law, digits, arrange):
     values = getattr(np.random.default_rng(seed), law)(size=shape).round(digits)
     values = values if arrange is np.asarray else arrange(values, axis=0)
     assert check_totals(pd.DataFrame(values), np.arange(shape[0]), "row") is None
+
+
+def test_shares_do_not_make_a_small_sum_of_their_counts_striking():
+    counts = np.array([1, 7, 8, 49, 2, 0, 3, 1, 0, 38, 10, 39])
+    shares = counts / np.repeat(counts.reshape(-1, 4).sum(axis=1), 4)
+    frame = pd.DataFrame({"share": shares, "count": counts, "word": list("abcd") * 3})
+    check(frame)
+    with pytest.raises(DataError, match="row 12 holds the totals"):
+        check(frame, frame[["share", "count"]].sum().to_frame().T)

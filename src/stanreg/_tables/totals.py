@@ -183,7 +183,9 @@ class _Table:
         sums: dict[int, float] = {}
         means: dict[int, float] = {}
         against = 0
-        for j, values in enumerate(self.columns):
+        # Of columns that follow from each other, as shares do from counts, the coarsest counts.
+        for j in np.argsort(-np.minimum(as_sum, as_mean), kind="stable").tolist():
+            values = self.columns[j]
             if not np.isfinite(values[row]) or continues_a_sequence(values, row):
                 continue
             if math.isinf(chance := min(as_sum[j], as_mean[j])):
