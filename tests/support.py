@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from arviz_stats.base import array_stats
 from scipy import special, stats
 
@@ -33,6 +34,9 @@ PRIORS = {name: name for name in ("flat", "weak", "ridge", "lasso", "horseshoe")
     "r2d2": "r2d2",
 }
 PAIRS = list(zip(FAMILIES, itertools.cycle(PRIORS)))  # every family and every prior, at least once
+# For tests of what is done with draws, where their precision does not matter.
+FEW_DRAWS = {"chains": 2, "draws": 100}
+few_draws = pytest.mark.filterwarnings("ignore::stanreg.ConvergenceWarning")
 TRUE_PARAMETERS = {"sigma": 0.8, "nu": 4, "skew": 4, "phi": 3, "shape": 2, "zero": 0.25}
 
 

@@ -111,9 +111,20 @@ def test_a_failed_check_is_a_finding_and_no_error(tmp_path):
 def test_options_state_the_model_that_the_api_states(tmp_path, family, formula, words, options):
     data = simulate(family).round(3)
     data.to_csv(tmp_path / "data.csv", index=False)
-    found = table("fit", tmp_path / "data.csv", formula, "--family", family, "--seed", 1, *words)
+    found = table(
+        "fit",
+        tmp_path / "data.csv",
+        formula,
+        "--family",
+        family,
+        "--chains",
+        2,
+        "--seed",
+        1,
+        *words,
+    )
     expected = sr.fit(
-        formula, data.rename(columns={"y": formula[0]}), family=family, seed=1, **options
+        formula, data.rename(columns={"y": formula[0]}), family=family, chains=2, seed=1, **options
     )
     np.testing.assert_allclose(found, expected.summary(), rtol=1e-6)
 

@@ -127,7 +127,7 @@ def test_odd_paths_and_a_decimal_comma_change_nothing(machine, tmp_path):
 def test_two_hundred_fits_grow_nothing(tmp_path, monkeypatch, diabetes):
     def use_after(fits):
         for seed in range(fits):
-            sr.fit("Y ~ BMI + BP", diabetes, prior="ridge", draws=500, seed=seed)
+            sr.fit("Y ~ BMI + BP", diabetes, prior="ridge", chains=1, draws=2000, seed=seed)
         gc.collect()
         return me.memory_info().rss, me.num_fds(), me.num_threads(), len(me.children())
 

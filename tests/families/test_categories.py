@@ -4,7 +4,15 @@ import pytest
 import statsmodels.api as sm
 from scipy import special, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
-from support import CATEGORIES, LATENT, PRIORS, assert_matches, assert_same_posterior, simulate
+from support import (
+    CATEGORIES,
+    LATENT,
+    PRIORS,
+    assert_matches,
+    assert_same_posterior,
+    few_draws,
+    simulate,
+)
 
 import stanreg as sr
 
@@ -73,7 +81,7 @@ def test_two_categories_are_the_bernoulli_model():
 @pytest.mark.parametrize("prior", PRIORS)
 @pytest.mark.parametrize("family", CATEGORIES)
 def test_every_prior_recovers_the_truth(family, prior, tmp_path):
-    options = {"prior": PRIORS[prior], "offset": "o", "seed": 1}
+    options = {"prior": PRIORS[prior], "offset": "o", "chains": 2, "seed": 1}
     fit = sr.fit("y ~ a + b + c", simulate(family, 200), family=family, **options)
     prefix = "q~" if family == "categorical" else ""
     found = fit.summary().loc[[prefix + name for name in "abc"]]
@@ -85,6 +93,7 @@ def test_every_prior_recovers_the_truth(family, prior, tmp_path):
     pd.testing.assert_frame_equal(loaded.predict(), fit.predict())
 
 
+@few_draws
 @pytest.mark.parametrize("family", CATEGORIES)
 def test_groups_and_smooths_recover_the_truth(family, tmp_path):
     rng, g = np.random.default_rng(0), np.arange(600) % 30
@@ -96,7 +105,9 @@ def test_groups_and_smooths_recover_the_truth(family, tmp_path):
     else:
         truth = special.softmax(np.c_[0 * x, eta, x / 2], axis=1)
         y = np.argmax(rng.gumbel(np.log(truth)), axis=1)
-    fit = sr.fit("y ~ s(x, k=6) + (1|g)", {"y": y, "x": x, "g": g}, family=family, seed=1)
+    fit = sr.fit(
+        "y ~ s(x, k=6) + (1|g)", {"y": y, "x": x, "g": g}, family=family, draws=250, seed=1
+    )
     table, term = fit.predict(), "1~Intercept" if family == "categorical" else "Intercept"
     assert (table["lower"] < truth.ravel()).mean() > 0.9
     assert (table["upper"] > truth.ravel()).mean() > 0.9

@@ -41,7 +41,13 @@ def test_a_tobit_model_matches_quadrature():
 @pytest.mark.parametrize("family", CONTINUOUS)
 def test_each_continuous_family_recovers_the_truth(family):
     fit = sr.fit(
-        "y ~ a + b", censored(family, 200), family=family, offset="o", seed=1, **BOTH_SIDES
+        "y ~ a + b",
+        censored(family, 200),
+        family=family,
+        offset="o",
+        chains=2,
+        seed=1,
+        **BOTH_SIDES,
     )
     truth = pd.Series(TRUE_PARAMETERS | {"Intercept": 0.3, "a": 0.5, "b": -0.4})
     if family == "skew_normal":  # as it is simulated

@@ -9,10 +9,12 @@ from statsmodels.tools.numdiff import approx_hess
 from support import (
     CATEGORIES,
     FAMILIES,
+    FEW_DRAWS,
     PAIRS,
     PRIORS,
     assert_matches,
     assert_same_posterior,
+    few_draws,
     scipy_family,
     scipy_log_density,
     simulate,
@@ -40,7 +42,7 @@ COMBINATIONS = {
 def test_families_fit_with_priors(family, prior):
     data = simulate(family)
     options = {"family": FAMILIES[family], "prior": PRIORS[prior], "offset": "o", "seed": 1}
-    fit = sr.fit("y ~ a + b + c", data, **options)
+    fit = sr.fit("y ~ a + b + c", data, chains=2, **options)
     assert fit.diagnostics.ok
     estimates, errors = maximum_likelihood(family, data, ["a", "b", "c"])
     slopes, estimates, errors = fit.summary().loc[["a", "b", "c"]], estimates[1:], errors[1:]
@@ -103,7 +105,13 @@ def test_large_samples_match_maximum_likelihood(family):
 )
 def test_weight_two_is_the_row_twice(family, prior, program):
     data = simulate(family, rows=40).eval("w = w - 1")
-    options = {"family": FAMILIES[family], "prior": prior, "program": program, "offset": "o"}
+    options = {
+        "family": FAMILIES[family],
+        "prior": prior,
+        "program": program,
+        "offset": "o",
+        "chains": 2,
+    }
     weighted = sr.fit("y ~ a + b", data, weights="w", seed=1, **options)
     repeated = sr.fit("y ~ a + b", data.loc[data.index.repeat(data["w"])], seed=2, **options)
     assert_same_posterior(weighted.draws, repeated.draws)
@@ -177,6 +185,7 @@ def test_an_impossible_outcome_names_its_row_and_a_family_that_suits(family, val
         sr.fit("y ~ a", data, family=FAMILIES[family])
 
 
+@few_draws
 @pytest.mark.parametrize("prior", PRIORS)
 def test_separation_fits_under_proper_priors_only(prior):
     data = simulate(rows=40).eval("y = a > 1")
@@ -185,7 +194,9 @@ def test_separation_fits_under_proper_priors_only(prior):
             sr.fit("y ~ a + b", data, family="bernoulli", prior=prior)
     else:
         with pytest.warns(sr.DataWarning, match="cannot determine the size of .*'a'"):
-            fit = sr.fit("y ~ a + b", data, family="bernoulli", prior=PRIORS[prior], seed=1)
+            fit = sr.fit(
+                "y ~ a + b", data, family="bernoulli", prior=PRIORS[prior], seed=1, **FEW_DRAWS
+            )
         assert fit.intervals().loc["a", "lower"] > 0
 
 

@@ -86,7 +86,7 @@ def test_everything_afterwards_uses_each_rows_own_sigma(fit, tmp_path):
 )
 def test_it_goes_with_shrinkage_groups_and_smooths(terms, prior):
     data = unequal_spread().assign(g=np.arange(200) % 10)
-    found = sr.fit(f"y ~ {terms}; sigma ~ b", data, prior=prior, seed=1).summary()
+    found = sr.fit(f"y ~ {terms}; sigma ~ b", data, prior=prior, chains=2, seed=1).summary()
     found = found.loc[["a", "sigma~Intercept", "sigma~b"]]
     assert (abs(found["mean"] - [5, 1, 0.5]) < 3.3 * found["sd"]).all()
 

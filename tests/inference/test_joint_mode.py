@@ -3,7 +3,15 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import optimize, stats
-from support import FAMILIES, scipy_family, scipy_log_density, scipy_prior, simulate
+from support import (
+    FAMILIES,
+    FEW_DRAWS,
+    few_draws,
+    scipy_family,
+    scipy_log_density,
+    scipy_prior,
+    simulate,
+)
 
 import stanreg as sr
 
@@ -16,13 +24,16 @@ def test_under_flat_priors_the_mode_is_least_squares(diabetes):
     np.testing.assert_allclose(mode, [*estimate, np.sqrt(rss / 442)], rtol=1e-5)
 
 
+@few_draws
 @pytest.mark.parametrize(
     ("family", "seed"),
     [*((family, 0) for family in FAMILIES), *product(list(FAMILIES)[:3], (1, 2))],
 )
 def test_the_mode_is_the_peak_of_the_stated_density(family, seed):
     data, prior = simulate(family, rows=50, seed=seed), {"a": sr.Normal(1, 0.2)}
-    fit = sr.fit("y ~ a", data, family=FAMILIES[family], prior=prior, standardize=False, seed=1)
+    fit = sr.fit(
+        "y ~ a", data, family=FAMILIES[family], prior=prior, standardize=False, seed=1, **FEW_DRAWS
+    )
     mode = fit.map_estimate()
 
     def loss(x):

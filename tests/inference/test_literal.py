@@ -109,7 +109,8 @@ def test_a_ridge_with_its_mass_next_to_zero_is_refused():
 def test_a_widened_prior_reaches_the_literal_program():
     data = simulate(rows=12).eval("b = a + b / 100").eval("y = y + 300 * (b - a)")
     literal, tuned = (
-        sr.fit("y ~ a + b", data, program=program, seed=1) for program in ("literal", "tuned")
+        sr.fit("y ~ a + b", data, program=program, chains=2, seed=1)
+        for program in ("literal", "tuned")
     )
     assert "wider if collinear" in str(literal.model)
     assert_same_posterior(literal.draws, tuned.draws)

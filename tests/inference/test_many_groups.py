@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import special, stats
 from support import assert_matches, assert_same_posterior
 
@@ -10,6 +12,7 @@ import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._inference import strategies
 from stanreg._inference.modes import explore
+from stanreg._inference.multilevel.equations import level_covariances
 from stanreg._inference.multilevel.folding import SufficientStatistics
 from stanreg._inference.reweighting import binned_levels
 from stanreg._inference.reweighting.resampling import Verdict
@@ -92,3 +95,14 @@ def test_rejected_weights_leave_the_levels_to_nuts(monkeypatch):
 
 def test_levels_that_fold_as_they_are_need_no_stand_in():
     assert strategy(sr.fit("y ~ x + (1|g)", visits(600), seed=1)) == "marginal_multilevel"
+
+
+@given(st.integers(1, 5), st.integers(0, 100))
+def test_each_levels_covariance_is_the_inverse_of_its_precision(q, seed):
+    rng = np.random.default_rng(seed)
+    root, Z = np.tril(rng.normal(size=(q, q))), rng.normal(size=(7, 3, q))
+    information = Z.transpose(0, 2, 1) @ Z
+    precision = np.eye(q) + root.T @ information @ root
+    covariances, log_det = level_covariances(root, information)
+    np.testing.assert_allclose(covariances, root @ np.linalg.inv(precision) @ root.T, atol=1e-12)
+    assert log_det == pytest.approx(np.linalg.slogdet(precision)[1].sum())

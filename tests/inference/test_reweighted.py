@@ -62,7 +62,7 @@ def with_rare_level(rows, rare, events, seed=0):
 def test_the_posterior_is_that_of_nuts_on_the_rows(family, more, options, monkeypatch):
     data = simulate(family, 1000 if more or family == "student_t" else 600)
     fits = both_ways(
-        monkeypatch, f"y ~ a + b + c{more}", data, family=family, offset="o", **options
+        monkeypatch, f"y ~ a + b + c{more}", data, family=family, offset="o", chains=2, **options
     )
     assert strategy(fits[0]) == "reweighted" != strategy(fits[1])
     assert fits[0].provenance.sampler["importance_weights"]["efficiency"] > 0.8

@@ -49,7 +49,7 @@ def test_the_horseshoe_matches_rstanarm(standard_diabetes, form, monkeypatch):
     if form == "non-centred":
         monkeypatch.setattr(mixture, "MOST_WHITENED", 0)
         monkeypatch.setattr("stanreg._inference.sampling._worth_retrying", lambda *_: False)
-    fit = sr.fit("Y ~ .", standard_diabetes, prior="horseshoe", seed=1)
+    fit = sr.fit("Y ~ .", standard_diabetes, prior="horseshoe", chains=2, seed=1)
     reference = pd.read_csv(REFERENCE / "diabetes_horseshoe.csv", index_col="term")
     assert_matches_table(fit.draws, reference, slack=0.005)
 

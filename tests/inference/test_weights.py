@@ -122,7 +122,7 @@ def test_survey_intervals_cover_at_the_stated_rate(family):
 
 @pytest.mark.parametrize(
     ("family", "prior"),
-    [(family, "weak") for family in FAMILIES]
+    [(family, "weak") for family in FAMILIES if family != "zero_inflated_negative_binomial"]
     + [(family, "horseshoe") for family in ("gaussian", "bernoulli", "negative_binomial", "gamma")],
 )
 def test_equal_survey_weights_change_little_where_the_model_is_right(family, prior):

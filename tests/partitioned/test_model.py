@@ -108,7 +108,7 @@ def test_the_model_is_the_same(formula, family, prior, options):
 def test_the_posterior_is_the_same(family, options):
     data = untidy(family)
     fits = [
-        sr.fit("y ~ a + c + g", table, family=family, seed=seed, **options)
+        sr.fit("y ~ a + c + g", table, family=family, chains=2, seed=seed, **options)
         for seed, table in enumerate([data, spread(data)])
     ]
     assert fits[1].n_obs == ROWS

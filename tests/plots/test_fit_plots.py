@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from matplotlib.collections import LineCollection
-from support import FAMILIES, PAIRS, PRIORS, simulate
+from support import FAMILIES, FEW_DRAWS, PAIRS, PRIORS, few_draws, simulate
 
 import stanreg as sr
 
@@ -53,10 +53,11 @@ def test_plots_use_the_callers_axes_and_no_global_style(ridge_fit):
     assert (len(plt.get_fignums()), dict(plt.rcParams)) == (1, before)
 
 
+@few_draws
 @pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_a_diagram_names_every_distribution_without_overlap(family, prior):
     options = {"family": FAMILIES[family], "prior": PRIORS[prior], "offset": "o", "seed": 1}
-    fit = sr.fit("y ~ a + b + c", simulate(family), **options)
+    fit = sr.fit("y ~ a + b + c", simulate(family), **options, **FEW_DRAWS)
     ax = fit.plot_diagram()
     ax.figure.canvas.draw()
     texts = [text for text in ax.texts if text.get_text()]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
-from support import CATEGORIES, FAMILIES, assert_follows, simulate
+from support import CATEGORIES, FAMILIES, FEW_DRAWS, assert_follows, few_draws, simulate
 
 import stanreg as sr
 
@@ -97,14 +97,15 @@ def test_a_slope_follows_the_unit_and_not_the_origin(unit):
     np.testing.assert_allclose(ratio, np.exp(fit.draws["a"] * unit))
 
 
+@few_draws
 @pytest.mark.parametrize("family", [*list(FAMILIES)[1::3], *CATEGORIES])
 def test_every_kind_of_family_averages_its_own_mean(family):
     data = simulate(family)
-    fit = sr.fit("y ~ a + b", data, family=FAMILIES.get(family, family), seed=1)
+    fit = sr.fit("y ~ a + b", data, family=FAMILIES.get(family, family), seed=1, **FEW_DRAWS)
     trials = fit.data.get("n", pd.Series(1, data.index))
     low, high = (fit.predict_draws(fit.data.assign(a=a)).sum(axis=1) / trials.sum() for a in (0, 1))
     effects = fit.effects("a", values=(0, 1))
-    np.testing.assert_allclose(effects.draws, (high - low).reshape(4000, -1), atol=1e-12)
+    np.testing.assert_allclose(effects.draws, (high - low).reshape(200, -1), atol=1e-12)
     if fit.categories:
         assert effects.parameters[0] == f"a: 1 vs 0 | y={fit.categories[0]}"
 

@@ -179,8 +179,8 @@ def test_a_treatment_is_exempt_from_shrinkage(rest, tmp_path):
     rng = np.random.default_rng(3)
     data = pd.DataFrame(rng.normal(size=(300, 20))).add_prefix("x").assign(treated=[0, 1] * 150)
     data["y"] = 0.2 * data["treated"] + rng.normal(size=300)
-    fit = sr.fit("y ~ .", data, prior={"treated": sr.Normal(0, 10), ".": rest}, seed=1)
-    shrunk = sr.fit("y ~ .", data, prior=rest, seed=1).draws["treated"]
+    fit = sr.fit("y ~ .", data, prior={"treated": sr.Normal(0, 10), ".": rest}, chains=2, seed=1)
+    shrunk = sr.fit("y ~ .", data, prior=rest, chains=2, seed=1).draws["treated"]
     difference = sr.least_squares("y ~ treated", data).loc["treated", "estimate"]
     assert fit.draws["treated"].mean() == pytest.approx(difference, abs=0.02)
     assert abs(shrunk.mean()) < 0.6 * abs(difference)

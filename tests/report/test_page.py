@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
-from support import FAMILIES, PAIRS, PRIORS, simulate
+from support import FAMILIES, FEW_DRAWS, PAIRS, PRIORS, few_draws, simulate
 
 import stanreg as sr
 
@@ -23,11 +23,12 @@ class Page(HTMLParser):
         self.text += data
 
 
+@few_draws
 @pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_the_report_is_whole_and_its_code_repeats_the_fit(family, prior, tmp_path, monkeypatch):
     data = simulate(family)
     options = {"family": FAMILIES[family], "prior": PRIORS[prior], "offset": "o", "seed": 3}
-    fit = sr.fit("y ~ a + b", data, **options)
+    fit = sr.fit("y ~ a + b", data, **options, **FEW_DRAWS)
     fit.report(path := tmp_path / "report.html")
     page = Page(path)
     for heading in ("Estimates", "Regression lines", "Collinearity", "Effects", "Checks"):

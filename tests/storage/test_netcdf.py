@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from dateutil import tz
-from support import FAMILIES, PAIRS, PRIORS, REFERENCE, simulate
+from support import FAMILIES, FEW_DRAWS, PAIRS, PRIORS, REFERENCE, few_draws, simulate
 
 import stanreg as sr
 from stanreg._storage.document import read_fit, write_fit
@@ -25,11 +25,12 @@ def assert_same_fit(loaded, fit):
     assert (str(loaded), loaded.provenance) == (str(fit), fit.provenance)
 
 
+@few_draws
 @pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_a_fit_survives_saving_and_pickle(family, prior, tmp_path):
     data = simulate(family).assign(**{"g/é": ["x", "y", "z"] * 50, "k": [1, 2.5] * 75})
     options = {"family": FAMILIES[family], "prior": PRIORS[prior], "weights": "w", "offset": "o"}
-    fit = sr.fit("y ~ a + b + poly(c, 2) + `g/é` + C(k)", data, seed=1, **options)
+    fit = sr.fit("y ~ a + b + poly(c, 2) + `g/é` + C(k)", data, seed=1, **options, **FEW_DRAWS)
     fit.save(tmp_path / "fit.nc")
     assert_same_fit(sr.load(tmp_path / "fit.nc"), fit)
     assert_same_fit(pickle.loads(pickle.dumps(fit)), fit)

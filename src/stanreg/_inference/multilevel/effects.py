@@ -10,6 +10,7 @@ from stanreg._inference.multilevel.arrangement import GroupFactor
 from stanreg._inference.multilevel.equations import by_level, factor_slices, with_signs
 from stanreg._inference.multilevel.laplace import LaplaceFit
 from stanreg._model.draws import Draws
+from stanreg._parallel import for_each_block
 from stanreg._types import Array
 
 SAMPLED = ("theta", "free", "scalars", "z_outer")  # the variables that both programs write
@@ -37,7 +38,7 @@ def read_draws(fit: LaplaceFit, sampled: Draws, main_scores: Callable[[slice], A
         draws[factor.block.name] = (
             columns.reshape(-1, *factor.shape[::-1]).transpose(0, 2, 1).copy()
         )
-    if not arrangement.main:
+    if not (main := arrangement.main):
         return model.with_absolute_scalars(draws)
 
     sigma = scalars.get("sigma", np.ones(len(theta)))
@@ -55,16 +56,21 @@ def read_draws(fit: LaplaceFit, sampled: Draws, main_scores: Callable[[slice], A
     def fill(factor: GroupFactor, some: slice, information: Array, score: Array, z: Array) -> Array:
         effects = conditional_effects(roots[factor][some], sigma[some], information, score, z)
         draws[factor.block.name][some] = np.stack(effects, axis=-1)
-        return np.hstack(effects) if factor is not arrangement.main else score
+        return np.hstack(effects) if factor is not main else score
 
-    for some in blocks_of_draws(len(theta), arrangement.main.size):
+    def fill_all(block: tuple[slice, Array]) -> None:
+        some, z_main = block
         score = delta[some] @ main_score
         if arrangement.outer:
             scores = delta[some] @ outer_scores
             parts = zip(arrangement.outer, information, spans, strict=True)
             outer = [fill(f, some, h, scores[:, span], z_outer[some, span]) for f, h, span in parts]
             score -= (equations.crossed @ np.hstack(outer).T).T
-        fill(arrangement.main, some, equations.main_information, score, main_scores(some))
+        fill(main, some, equations.main_information, score, z_main)
+
+    # The scores are taken in order, so the draws do not depend on the number of cores.
+    blocks = blocks_of_draws(len(theta), main.size)
+    for_each_block(fill_all, ((some, main_scores(some)) for some in blocks))
     return model.with_absolute_scalars(draws)
 
 

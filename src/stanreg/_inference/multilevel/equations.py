@@ -164,8 +164,19 @@ def level_covariances(root: Array, information: Array) -> tuple[Array, float]:
     if len(root) == 1:
         precision = 1 + root**2 * information
         return root**2 / precision, float(np.log(precision).sum())
-    precision = np.eye(len(root)) + root.T @ information @ root
-    return root @ np.linalg.inv(precision) @ root.T, float(np.linalg.slogdet(precision)[1].sum())
+    # The sweep operator (Goodnight 1979) inverts all the levels' matrices at once. For matrices
+    # this small it is several times as fast as LAPACK, which takes them one by one.
+    q, both_sides = len(root), np.kron(root, root)
+    swept: Array = (both_sides.T @ information.reshape(-1, q * q).T).reshape(q, q, -1)
+    swept += np.eye(q)[:, :, None]
+    log_det = 0.0
+    for k in range(q):
+        column, pivot = swept[:, k].copy(), swept[k, k].copy()
+        log_det += np.log(pivot).sum()
+        swept -= column[:, None] * (column / pivot)
+        swept[k] = swept[:, k] = column / pivot
+        swept[k, k] = -1 / pivot
+    return -(swept.reshape(q * q, -1).T @ both_sides.T).reshape(-1, q, q), float(log_det)
 
 
 def by_level(matrices: Array, x: Array) -> Array:

@@ -65,12 +65,21 @@ class SufficientStatistics:
                 root[some], sigma[some], information, delta_and_one[some] @ score
             )
             explained = sum(np.einsum("sj,sj->s", each, each) for each in t)
-            log_det = np.log(np.prod([L[a, a] for a in range(len(t))], axis=0))
-            return 0.5 * explained - log_det @ self.multiplicity
+            return 0.5 * explained - _log_determinant(L, len(t)) @ self.multiplicity
 
         squares = np.sum((delta_and_one @ self.residual.T) ** 2, axis=1)
         parts = map_blocks(of_levels, blocks_of_draws(len(delta), score.shape[1]))
         return np.concatenate(list(parts)) - 0.5 * squares / sigma**2
+
+    def log_determinants(self, root: Array, sigma: Array) -> Array:
+        """Draws by levels: what each unit of multiplicity takes from the log likelihood."""
+        no_scores = np.zeros((len(sigma), len(self.levels.score)))
+        L, t = whitened_scores(root, sigma, self.levels.information, no_scores)
+        return _log_determinant(L, len(t))
+
+
+def _log_determinant(L: dict[tuple[int, int], Array], q: int) -> Array:
+    return np.log(np.prod([L[a, a] for a in range(q)], axis=0))
 
 
 def large_sets(keys: Array, size: int) -> tuple[Array, list[Array]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from stanreg._inference.job import Job
 from stanreg._inference.modes import Landscape
 from stanreg._inference.multilevel.folding import SufficientStatistics
-from stanreg._inference.reweighting.binned_levels import arguments_at, fit_binned_levels
+from stanreg._inference.reweighting.binned_levels import fit_binned_levels, points_at
 from stanreg._inference.strategies import marginal_multilevel
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
@@ -32,7 +32,7 @@ def jobs(problem: Problem, landscape: Landscape) -> Iterator[Job]:
         return
 
     def log_weights(sampled: Draws) -> Array:
-        arguments = arguments_at(fit, sampled["theta"], sampled["free"])
-        return folded.log_likelihood(*arguments) - stand_in.log_likelihood(*arguments)
+        points = points_at(fit, sampled["theta"], sampled["free"])
+        return folded.log_likelihood(*points) - stand_in.log_likelihood(*points)
 
     yield replace(marginal_multilevel.job_for(fit, stand_in), log_weights=log_weights)
