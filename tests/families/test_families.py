@@ -105,13 +105,7 @@ def test_large_samples_match_maximum_likelihood(family):
 )
 def test_weight_two_is_the_row_twice(family, prior, program):
     data = simulate(family, rows=40).eval("w = w - 1")
-    options = {
-        "family": FAMILIES[family],
-        "prior": prior,
-        "program": program,
-        "offset": "o",
-        "chains": 2,
-    }
+    options = {"family": FAMILIES[family], "prior": prior, "program": program, "offset": "o"}
     weighted = sr.fit("y ~ a + b", data, weights="w", seed=1, **options)
     repeated = sr.fit("y ~ a + b", data.loc[data.index.repeat(data["w"])], seed=2, **options)
     assert_same_posterior(weighted.draws, repeated.draws)
