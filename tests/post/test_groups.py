@@ -256,7 +256,8 @@ def test_what_has_no_answer_is_refused(make):
         make().bayes_factor("Intercept")
 
 
-def test_many_groups_in_single_precision_take_little_memory():
+def test_many_groups_in_single_precision_take_little_memory(monkeypatch):
+    monkeypatch.setattr("stanreg._parallel.cores", lambda: 1)  # each core holds blocks of its own
     fit = with_many_levels(10_000)  # 40 MB of effects
     levels = np.random.default_rng(0).permutation(10_000)
     tracemalloc.start()

@@ -101,7 +101,8 @@ def test_bayes_r2_matches_its_definition(weak_fit, diabetes):
     np.testing.assert_allclose(weak_fit.bayes_r2(), explained / (explained + rest))
 
 
-def test_results_by_row_never_hold_draws_by_rows():
+def test_results_by_row_never_hold_draws_by_rows(monkeypatch):
+    monkeypatch.setattr("stanreg._parallel.cores", lambda: 1)  # each core holds blocks of its own
     fit = sr.fit("y ~ a + b", simulate(rows=10_000), draws=500, seed=1)
     weak = sr.fit("y ~ a", simulate(rows=100), seed=1)
     weak.loo()  # so that imports are not counted
