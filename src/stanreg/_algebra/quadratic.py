@@ -53,6 +53,12 @@ def triangular(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
+def rows_with_gram(gram: Array) -> Array:
+    """A matrix A with A'A = gram, which may be singular. Eigenvalues below zero count as zero."""
+    values, axes = np.linalg.eigh(gram)
+    return np.sqrt(np.maximum(values, 0))[:, None] * axes.T
+
+
 def column_norms(matrix: Array) -> Array:
     """A column of zeros counts as 1, so that these can be divided by."""
     norms = np.linalg.norm(matrix, axis=0)

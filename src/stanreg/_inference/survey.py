@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from stanreg._algebra.quadratic import triangular
+from stanreg._algebra.quadratic import rows_with_gram, triangular
 from stanreg._families.family import SIGMA
 from stanreg._inference import own_mode
 from stanreg._inference.modes import Landscape
@@ -85,5 +85,4 @@ def _joint_root(
     lower, following = own_mode.root_and_following(problem, mode, cross_of, precision, everything)
     slopes = following.slopes if following else np.zeros((X.shape[1], len(free)))
     root = np.block([[theta_root, -theta_root @ slopes], [0 * slopes.T, np.linalg.inv(lower)]])
-    values, axes = np.linalg.eigh(posterior - likelihood)
-    return root, np.sqrt(np.maximum(values, 0))[:, None] * axes.T
+    return root, rows_with_gram(posterior - likelihood)

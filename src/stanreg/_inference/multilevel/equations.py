@@ -164,8 +164,8 @@ def level_covariances(root: Array, information: Array) -> tuple[Array, float]:
     if len(root) == 1:
         precision = 1 + root**2 * information
         return root**2 / precision, float(np.log(precision).sum())
-    # The sweep operator (Goodnight 1979) inverts all the levels' matrices at once. For matrices
-    # this small it is several times as fast as LAPACK, which takes them one by one.
+    # The sweep operator (Goodnight 1979) inverts all the levels' matrices at once. For two terms
+    # it is several times as fast as LAPACK, which takes them one by one.
     q, both_sides = len(root), np.kron(root, root)
     swept: Array = (both_sides.T @ information.reshape(-1, q * q).T).reshape(q, q, -1)
     swept += np.eye(q)[:, :, None]

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from stanreg._algebra.quadratic import Quadratic
+from stanreg._algebra.quadratic import Quadratic, rows_with_gram
 from stanreg._errors import ExactFitError
 from stanreg._inference.approximation import Approximation, has_laplace_prior, stand_in_spectrum
 from stanreg._inference.curve import Curve, straight
@@ -82,10 +82,7 @@ class LaplaceFit:
         gram[others, others] += (solution.sigma / solution.prior_sd[others]) ** 2
         kept = np.r_[np.arange(size), len(gram) - 1]
         explained = np.linalg.solve(gram[np.ix_(others, others)], gram[np.ix_(others, kept)])
-        values, axes = np.linalg.eigh(
-            gram[np.ix_(kept, kept)] - gram[np.ix_(kept, others)] @ explained
-        )
-        rows = np.sqrt(np.maximum(values, 0))[:, None] * axes.T
+        rows = rows_with_gram(gram[np.ix_(kept, kept)] - gram[np.ix_(kept, others)] @ explained)
         rows[:, -1] += rows[:, :-1] @ problem.prior.location
         quadratic = Quadratic.from_rows(rows)
         spectrum = stand_in_spectrum(problem, quadratic, solution.sigma, self.theta[:size])

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from stanreg._algebra.quadratic import column_norms
+from stanreg._algebra.quadratic import column_norms, rows_with_gram
 from stanreg._inference.multilevel.folding import SufficientStatistics, large_sets
 from stanreg._inference.multilevel.laplace import LaplaceFit
 from stanreg._inference.multilevel.program_data import MainLevels
@@ -27,14 +27,19 @@ _FREELY = 1000  # a unit so large that, in a solution of least norm, it costs no
 _WORTHWHILE = 0.5  # the most levels that a stand-in may have, as a share of those without it
 
 
-def fit_binned_levels(fit: LaplaceFit, exact: SufficientStatistics) -> SufficientStatistics | None:
-    """With the widest bins that give nearly equal weights. None if those would save too little."""
+def fit_binned_levels(
+    fit: LaplaceFit, exact: SufficientStatistics, folded: SufficientStatistics
+) -> SufficientStatistics | None:
+    """With the widest bins that give nearly equal weights. None if those would save too little.
+
+    `folded` is `exact` with its equal levels folded.
+    """
     values = np.linalg.eigvalsh(exact.levels.information)
     estimable = np.flatnonzero(values[:, 0] * _WORST_CONDITION > values[:, -1])
     if not len(estimable):
         return None
     positions = _log_covariances(fit, np.linalg.inv(exact.levels.information[estimable]))
-    folded, size = exact.folded(), len(fit.theta) + len(fit.free)
+    size = len(fit.theta) + len(fit.free)
     pilot = _points(fit, np.random.default_rng(0).standard_normal((_PILOT_DRAWS, size)))
     on_axes = _points(fit, np.vstack([np.eye(size), -np.eye(size)]))
     true, true_on_axes = folded.log_likelihood(*pilot), folded.log_likelihood(*on_axes)
@@ -122,5 +127,4 @@ def _with_true_slopes(
 
 
 def _root(gram: Array) -> Array:
-    values, axes = np.linalg.eigh((gram + gram.T) / 2)
-    return np.sqrt(np.maximum(values, 0))[:, None] * axes.T
+    return rows_with_gram((gram + gram.T) / 2)

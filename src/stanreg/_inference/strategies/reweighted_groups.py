@@ -28,7 +28,9 @@ def jobs(problem: Problem, landscape: Landscape) -> Iterator[Job]:
     assert fit is not None
     exact = SufficientStatistics.of(fit)
     folded = exact.folded()
-    if folded.n_levels < LEAST_LEVELS or (stand_in := fit_binned_levels(fit, exact)) is None:
+    if folded.n_levels < LEAST_LEVELS:
+        return
+    if (stand_in := fit_binned_levels(fit, exact, folded)) is None:
         return
 
     def log_weights(sampled: Draws) -> Array:
