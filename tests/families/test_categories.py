@@ -10,7 +10,6 @@ from support import (
     PRIORS,
     assert_matches,
     assert_same_posterior,
-    few_draws,
     simulate,
 )
 
@@ -93,7 +92,6 @@ def test_every_prior_recovers_the_truth(family, prior, tmp_path):
     pd.testing.assert_frame_equal(loaded.predict(), fit.predict())
 
 
-@few_draws
 @pytest.mark.parametrize("family", CATEGORIES)
 def test_groups_and_smooths_recover_the_truth(family, tmp_path):
     rng, g = np.random.default_rng(0), np.arange(600) % 30
@@ -105,9 +103,7 @@ def test_groups_and_smooths_recover_the_truth(family, tmp_path):
     else:
         truth = special.softmax(np.c_[0 * x, eta, x / 2], axis=1)
         y = np.argmax(rng.gumbel(np.log(truth)), axis=1)
-    fit = sr.fit(
-        "y ~ s(x, k=6) + (1|g)", {"y": y, "x": x, "g": g}, family=family, draws=250, seed=1
-    )
+    fit = sr.fit("y ~ s(x, k=6) + (1|g)", {"y": y, "x": x, "g": g}, family=family, seed=1)
     table, term = fit.predict(), "1~Intercept" if family == "categorical" else "Intercept"
     assert (table["lower"] < truth.ravel()).mean() > 0.9
     assert (table["upper"] > truth.ravel()).mean() > 0.9

@@ -9,12 +9,10 @@ from statsmodels.tools.numdiff import approx_hess
 from support import (
     CATEGORIES,
     FAMILIES,
-    FEW_DRAWS,
     PAIRS,
     PRIORS,
     assert_matches,
     assert_same_posterior,
-    few_draws,
     scipy_family,
     scipy_log_density,
     simulate,
@@ -179,7 +177,6 @@ def test_an_impossible_outcome_names_its_row_and_a_family_that_suits(family, val
         sr.fit("y ~ a", data, family=FAMILIES[family])
 
 
-@few_draws
 @pytest.mark.parametrize("prior", PRIORS)
 def test_separation_fits_under_proper_priors_only(prior):
     data = simulate(rows=40).eval("y = a > 1")
@@ -188,9 +185,7 @@ def test_separation_fits_under_proper_priors_only(prior):
             sr.fit("y ~ a + b", data, family="bernoulli", prior=prior)
     else:
         with pytest.warns(sr.DataWarning, match="cannot determine the size of .*'a'"):
-            fit = sr.fit(
-                "y ~ a + b", data, family="bernoulli", prior=PRIORS[prior], seed=1, **FEW_DRAWS
-            )
+            fit = sr.fit("y ~ a + b", data, family="bernoulli", prior=PRIORS[prior], seed=1)
         assert fit.intervals().loc["a", "lower"] > 0
 
 

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from support import CATEGORIES, FAMILIES, PAIRS, PRIORS, few_draws, simulate
+from support import CATEGORIES, FAMILIES, PAIRS, PRIORS, simulate
 
 import stanreg as sr
 from stanreg._families.families import as_family
@@ -18,16 +18,15 @@ KINDS = ["gaussian", "student_t", "skew_normal", "bernoulli", "negative_binomial
 CASES = {*product(KINDS, PRIORS), *product([*FAMILIES, *CATEGORIES], ["weak"]), *PAIRS}
 
 
-@few_draws
 @pytest.mark.parametrize(("family", "prior"), sorted(CASES))
 def test_the_first_attempt_is_enough(family, prior, monkeypatch):
     monkeypatch.setattr(sampling, "_worth_retrying", lambda *_: False)
     data = simulate(family, rows=300).assign(g=list("pqr") * 100).eval("b = b + 3 * a + 2000")
     options = {"family": FAMILIES.get(family, family), "prior": PRIORS[prior], "offset": "o"}
-    fit = sr.fit("y ~ a + b + c + g", data, chains=2, seed=1, **options)
+    fit = sr.fit("y ~ a + b + c + g", data, seed=1, **options)
     allowance = 1 if fit._model.family.nearly_normal else 1.5
     assert fit._sampler["n_steps"].mean() < allowance * MOST_STEPS[prior]
-    assert fit.diagnostics.min_ess > (450 if prior == "r2d2" else 550)
+    assert fit.diagnostics.min_ess > (1000 if prior == "r2d2" else 1200)
     assert not fit.diagnostics.divergences
 
 

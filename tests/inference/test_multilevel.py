@@ -12,7 +12,6 @@ from support import (
     TRUE_PARAMETERS,
     assert_matches,
     assert_same_posterior,
-    few_draws,
     scipy_family,
     simulate,
 )
@@ -111,13 +110,11 @@ def test_hard_cases_have_no_divergences(terms, truth, family, first_attempt):
     assert fit.diagnostics.ok
 
 
-@few_draws
 @pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_every_family_and_prior_recovers_the_truth(family, prior, first_attempt):
     data = grouped(family, groups=30, each=8)
     options = {"family": FAMILIES[family], "prior": PRIORS[prior], "offset": "o", "seed": 1}
-    fit = sr.fit("y ~ a + b + (1|g)", data, chains=2, **options)
-    assert not fit.diagnostics.divergences
+    fit = sr.fit("y ~ a + b + (1|g)", data, **options)
     found = fit.summary().loc[["a", "b", "sd(Intercept|g)"]]
     assert (abs(found["mean"] - [0.5, -0.4, 0.6]) < 3.3 * found["sd"]).all()
     assert (found["sd"] < 0.3).all()

@@ -122,13 +122,13 @@ def test_survey_intervals_cover_at_the_stated_rate(family):
 
 @pytest.mark.parametrize(
     ("family", "prior"),
-    [(family, "weak") for family in FAMILIES if family != "zero_inflated_negative_binomial"]
+    [(family, "weak") for family in FAMILIES]
     + [(family, "horseshoe") for family in ("gaussian", "bernoulli", "negative_binomial", "gamma")],
 )
 def test_equal_survey_weights_change_little_where_the_model_is_right(family, prior):
     data, options = (
         simulate(family, 2400).assign(w=6999.5),
-        {"family": FAMILIES[family], "prior": prior, "chains": 2},
+        {"family": FAMILIES[family], "prior": prior},
     )
     plain = sr.fit("y ~ a + b", data, offset="o", seed=1, **options).draws
     survey = sr.fit(

@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
-from support import CATEGORIES, FAMILIES, assert_matches, assert_same_posterior, few_draws, simulate
+from support import CATEGORIES, FAMILIES, assert_matches, assert_same_posterior, simulate
 
 import stanreg as sr
 from stanreg._families.families import as_family
@@ -166,7 +166,7 @@ def test_4_rarity(family, prior, count, terms):
     assert widths[0] <= widths[1] * 1.02  # a's pooled SD differs a little between the groupings
 
 
-@settings(max_examples=8)
+@settings(max_examples=16)
 @given(families, seeds, st.sampled_from(["t + t2", "d + t + dt", "t + I(t**2)", "d * t"]))
 def test_5_weak_means_weak(family, seed, terms):
     data, rng = simulate(family, 600, seed), np.random.default_rng(seed)
@@ -201,7 +201,6 @@ def test_6_the_article_stands(prior, seed, standardize):
     assert block.prior.scale.tolist() == [10, *[10 if prior == "weak" else 1] * 3]
 
 
-@few_draws
 @pytest.mark.parametrize(
     ("family", "prior"), list(zip([*FAMILIES, *CATEGORIES], itertools.cycle(NAMED)))
 )
@@ -209,16 +208,14 @@ def test_posterior_predictions_obey_the_first_two_laws(family, prior):
     data = table(family, rows=120)
     other, constant = data.eval("a = 2000 + 10 * a"), int(family == "ordinal")
     fits = [
-        sr.fit(
-            formula, frame, family=FAMILIES.get(family, family), prior=prior, chains=2, seed=seed
-        )
+        sr.fit(formula, frame, family=FAMILIES.get(family, family), prior=prior, seed=seed)
         for seed, formula, frame in [
             (1, "y ~ g * a", data),
             (2, f"y ~ {constant} + C(g, contr.sum) * a", other),
         ]
     ]
     first, second = (
-        pd.DataFrame(fit.predict_draws(fit.data[3:7]).reshape(2000, -1), fit.draws.index)
+        pd.DataFrame(fit.predict_draws(fit.data[3:7]).reshape(4000, -1), fit.draws.index)
         for fit in fits
     )
     assert_same_posterior(first, second)
