@@ -1,10 +1,12 @@
 import warnings
+from dataclasses import replace
 
 import matplotlib
 import pytest
 from hypothesis import settings
 
 import stanreg as sr
+from stanreg._engine import execution, sampler
 
 # ArviZ 0.23 writes a daily stamp on import, over which workers race unless it is there already.
 with warnings.catch_warnings(category=FutureWarning, action="ignore"):
@@ -13,6 +15,24 @@ with warnings.catch_warnings(category=FutureWarning, action="ignore"):
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--reseed",
+        type=int,
+        default=0,
+        help="Give Stan other seeds than the tests state, as another processor would in effect.",
+    )
+
+
+def pytest_configure(config):
+    def execute(source, data, run, progress):
+        seed = (run.seed + 1_000_003 * config.getoption("reseed")) % 2**32
+        return execution.execute(source, data, replace(run, seed=seed), progress)
+
+    if config.getoption("reseed"):
+        sampler.execute = execute
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""A fit saved in format 1 keeps meaning what it meant, under the priors it was fitted with."""
+"""A fit saved by any release keeps meaning what it meant, under the priors it was fitted with."""
 
 import json
 
@@ -11,8 +11,11 @@ import stanreg as sr
 from stanreg._priors import named
 from stanreg._probability.links import Link
 
-FOLDER = REFERENCE / "format_1"
-EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+EXPECTED = {
+    f"{folder}/{name}": expected
+    for folder in ("format_1", "format_2")
+    for name, expected in json.loads((REFERENCE / folder / "expected.json").read_text()).items()
+}
 NAMES = list(EXPECTED)
 
 pytestmark = pytest.mark.filterwarnings("ignore::stanreg.DataWarning")
@@ -20,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::stanreg.DataWarning")
 
 def opened(name):
     expected = EXPECTED[name]
-    return sr.load(FOLDER / f"{name}.nc"), expected, pd.DataFrame(**expected["new"])
+    return sr.load(REFERENCE / f"{name}.nc"), expected, pd.DataFrame(**expected["new"])
 
 
 def having(key):
@@ -36,18 +39,29 @@ def test_the_draws_priors_and_predictions_are_the_same(name):
     found = {
         "means": fit.draws.mean(),
         "predictions": fit.predict(new),
-        "observations": fit.predict(new, kind="observation"),
         "new_log_likelihood": fit.log_likelihood(new).mean(axis=0),
     }
+    if not fit.categories:
+        found["observations"] = fit.predict(new, kind="observation")
     for key, values in found.items():
         np.testing.assert_allclose(np.ravel(values), expected[key], rtol=1e-8, err_msg=key)
 
 
-@pytest.mark.parametrize("name", having("elpd"))
+@pytest.mark.parametrize("name", having("effects"))
+def test_the_groups_are_the_same(name):
+    fit, expected, new = opened(name)
+    for factor, means in expected["effects"].items():
+        np.testing.assert_allclose(fit.group_effects(factor).draws.mean(), means, rtol=1e-8)
+    typical = np.ravel(fit.predict(new, groups="typical"))
+    np.testing.assert_allclose(typical, expected["typical"], rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", having("log_likelihood"))
 def test_the_rows_are_the_same(name):
     fit, expected, _ = opened(name)
     assert fit.log_likelihood().mean() == pytest.approx(expected["log_likelihood"])
-    assert fit.loo(refit=0).elpd == pytest.approx(expected["elpd"])
+    if "elpd" in expected:
+        assert fit.loo(refit=0).elpd == pytest.approx(expected["elpd"])
 
 
 @pytest.mark.parametrize("name", having("prior_predictive_quartiles"))
@@ -93,10 +107,10 @@ def test_saving_it_again_changes_nothing(name, tmp_path):
 
 
 def test_a_new_default_does_not_rewrite_a_saved_prior(monkeypatch, tmp_path):
-    before = sr.load(FOLDER / "poisson_weak.nc")
-    before.save(tmp_path / "format_2.nc")
+    before = sr.load(first := REFERENCE / "format_1" / "poisson_weak.nc")
+    before.save(tmp_path / "again.nc")
     monkeypatch.setattr(named, "WEAK_DF", 7)
     monkeypatch.setattr(Link, "weak_scale", 1.0)
     assert "Student-t(7, 0, 1)" in str(sr.fit("y ~ a", before.data, family="poisson", seed=1).model)
-    for path in (FOLDER / "poisson_weak.nc", tmp_path / "format_2.nc"):
-        assert list(sr.load(path).priors) == EXPECTED["poisson_weak"]["priors"]
+    for path in (first, tmp_path / "again.nc"):
+        assert list(sr.load(path).priors) == EXPECTED["format_1/poisson_weak"]["priors"]
