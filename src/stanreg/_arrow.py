@@ -1,6 +1,8 @@
 """Arrow tables, from Parquet or Polars, as DataFrames with the same meaning."""
 
 import json
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -34,13 +36,25 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     return table.to_pandas(date_as_object=False)
 
 
+def sorted_levels(levels: Collection[Any]) -> list[Any]:
+    if not all(isinstance(level, str) for level in levels):
+        return sorted(levels)
+    names = sort_levels(sorted(levels))
+    if len(names) == 2 and not any(map(str.isdigit, "".join(names))):
+        names.sort(key=str.casefold)  # as a binary outcome of text is, so "Yes" follows "no"
+    return names
+
+
+def joined_levels(
+    of_parts: Sequence[pd.Index], sort: Callable[[Collection[Any]], list[Any]]
+) -> list[Any]:
+    """A category's levels, from those of its parts: in a part's order if that has them all."""
+    levels = {level for part in of_parts for level in part}
+    return next((list(part) for part in of_parts if len(part) == len(levels)), sort(levels))
+
+
 def _sorted_dictionary(values: pa.ChunkedArray) -> pa.DictionaryArray:
-    levels = values.unique().drop_null().sort()
-    if levels.type in (pa.string(), pa.large_string()):
-        names = sort_levels(levels.to_pylist())
-        if len(names) == 2 and not any(map(str.isdigit, "".join(names))):
-            names.sort(key=str.casefold)  # as a binary outcome of text is, so "Yes" follows "no"
-        levels = pa.array(names, levels.type)
+    levels = pa.array(sorted_levels(values.unique().drop_null().to_pylist()), values.type)
     return pa.DictionaryArray.from_arrays(pc.index_in(values, levels).combine_chunks(), levels)
 
 

@@ -11,6 +11,8 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from stanreg._errors import ArgumentError
+
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 
@@ -18,9 +20,19 @@ _lock, _limit, _users = threading.Lock(), ExitStack(), [0]
 
 
 def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """STANREG_CORES, or else those that this process may use, within any container's quota."""
+    if not (given := os.environ.get("STANREG_CORES")):
+        return _available_cores()
+    if not (given.strip().isdecimal() and int(given) > 0):
+        raise ArgumentError(f"STANREG_CORES must be a whole number above zero, not {given!r}.")
+    return int(given)
+
+
+@cache
+def _available_cores() -> int:
+    from loky import cpu_count
+
+    return cpu_count()
 
 
 def map_blocks(function: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:

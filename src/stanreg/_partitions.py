@@ -17,7 +17,6 @@ from stanreg._version import __version__
 
 _AT_ONCE = 8  # partitions
 _CONNECT_SECONDS = 10
-_PARQUET = (".parquet", ".parq", ".pq")
 
 
 def is_partitioned(data: Any) -> bool:
@@ -73,34 +72,16 @@ def in_turn(table: Any) -> Iterator[pd.DataFrame]:
         yield from compute(*tasks[start : start + _AT_ONCE])
 
 
-def read_parquet_folder(folder: Path) -> Any:
-    """Every file whose name ends in .parquet, .parq or .pq, in the folder or below it."""
+def read_parquet_folder(path: Path) -> Any:
     with _needing_dask():
         import dask.dataframe
-    _check_parquet_files(folder)
-    try:
-        return dask.dataframe.read_parquet(folder, index=False)
-    except (ValueError, OSError) as error:
-        raise DataError(f"Cannot read the folder {folder} as Parquet files: {error}") from None
+    from stanreg._parquet_folder import ParquetFolder, read_part
 
-
-def _check_parquet_files(folder: Path) -> None:
-    """Dask takes the first file's word for all, and would fail deep inside a pass."""
-    from pyarrow.parquet import read_schema
-
-    columns: dict[Path, set[str]] = {}
-    for file in sorted(path for path in folder.rglob("*") if path.suffix in _PARQUET):
-        try:
-            if file.is_file() and not file.name.startswith((".", "_")):
-                columns[file] = {n for n in read_schema(file).names if not n.startswith("__")}
-        except (ValueError, OSError) as error:
-            raise DataError(f"Cannot read {file} as a Parquet file: {error}") from None
-    if not columns:
-        raise DataError(f"The folder {folder} holds no Parquet files.")
-    everything = set.union(*columns.values())
-    for file in (file for file, names in columns.items() if names != everything):
-        lacking = listing(sorted(everything - columns[file]))
-        raise DataError(f"{file} lacks {lacking}, which other files in the folder have.")
+    folder = ParquetFolder.open(path)
+    if not folder.parts:
+        raise DataError(f"The Parquet files in {path} have no rows.")
+    settings = {"schema": folder.schema, "categories": folder.categories}
+    return dask.dataframe.from_map(read_part, folder.parts, meta=folder.empty, **settings)
 
 
 @contextmanager
@@ -135,10 +116,13 @@ def _check_workers() -> None:
         client = sys.modules["distributed"].Client.current()
     except (KeyError, ValueError):  # the work stays in this process
         return
-    found = client.run(pkgutil.resolve_name, "stanreg:__version__", on_error="return")
-    if lacking := [address for address, version in found.items() if version != __version__]:
+    from stanreg._fingerprint import DIGEST
+
+    found = client.run(pkgutil.resolve_name, "stanreg._fingerprint:DIGEST", on_error="return")
+    if lacking := [address for address, digest in found.items() if digest != DIGEST]:
         raise EngineError(
-            f"Every Dask worker needs stanreg {__version__}, and these lack it: "
+            f"Every Dask worker needs stanreg {__version__}, built from the same source as here, "
+            "and these lack it: "
             f"{listing(lacking)}. They need no Stan."
         )
 

@@ -1,5 +1,6 @@
 import multiprocessing
 import shutil
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -7,8 +8,10 @@ import pytest
 from support import simulate
 
 import stanreg as sr
+from stanreg._engine import workspace
 from stanreg._engine.settings import downloads_allowed
 from stanreg._engine.toolchain import find_toolchain
+from stanreg._parallel import cores
 
 downloads = pytest.mark.skipif(not downloads_allowed(), reason="downloads are forbidden")
 DRAW = 'print(sr.run("normal_draws", seed=1).draws["y"].sum())'
@@ -102,3 +105,32 @@ def test_an_interrupted_install_keeps_nothing(machine):
         time.sleep(0.05)
     assert process.wait() == -15
     assert [path for path in machine.cache.iterdir() if path.suffix != ".lock"] == []
+
+
+def test_compiles_wait_for_room_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setenv("STANREG_CORES", "3")
+    code = "import sys, time; print(time.time()); time.sleep(0.3); print(time.time())"
+    commands = [workspace.Command(name, [sys.executable, "-c", code]) for name in "abc"]
+    for free, at_once in ((2.5e9, 2), (1e6, 1)):
+        monkeypatch.setattr(workspace, "free_memory", lambda free=free: free)
+        with workspace.workspace(tmp_path) as space:
+            space.run(commands, bytes_each=1e9)
+            spans = [list(map(float, space.output(name).split())) for name in "abc"]
+        assert max(sum(a <= start < b for a, b in spans) for start, _ in spans) <= at_once
+
+
+def test_a_containers_limit_bounds_the_memory(tmp_path, monkeypatch):
+    (tmp_path / "max").write_text("max\n")
+    (tmp_path / "limit").write_text("1000\n")
+    monkeypatch.setattr(
+        workspace, "_MEMORY_LIMITS", [tmp_path / n for n in ("max", "limit", "none")]
+    )
+    assert workspace.free_memory() == 1000
+
+
+def test_the_cores_can_be_set(monkeypatch):
+    monkeypatch.setenv("STANREG_CORES", "5")
+    assert cores() == 5
+    monkeypatch.setenv("STANREG_CORES", "many")
+    with pytest.raises(sr.ArgumentError, match="STANREG_CORES must be a whole number"):
+        cores()

@@ -17,6 +17,8 @@ from stanreg._engine.workspace import CommandFailed, workspace
 from stanreg._errors import EngineError
 from stanreg._resources import PRECOMPILED
 
+_BYTES_TO_COMPILE = 4.5e9  # the largest program
+
 
 def executables(sources: Sequence[Path], progress: bool | None = None) -> list[Path]:
     """An executable for each program. Those that are missing compile in parallel."""
@@ -116,7 +118,7 @@ def _compile(entries: dict[Path, Path], toolchain: Toolchain, tick: Callable[[],
             relative = Path(os.path.relpath(target, toolchain.home)).as_posix() + EXE
             commands.append(toolchain.make(entry.name, relative, space.folder))
         try:
-            space.run(commands, tick, publish)
+            space.run(commands, tick, publish, _BYTES_TO_COMPILE)
         except CommandFailed as failure:
             raise EngineError(
                 f"Compiling {entries[by_name[failure.name]].name} with the CmdStan in "

@@ -16,6 +16,11 @@ from pathlib import Path
 from stanreg._errors import EngineError
 from stanreg._parallel import cores
 
+_MEMORY_LIMITS = (  # of a control group, in its two versions
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
+
 # If Python is killed, no `finally` runs. So a shell leads the children's process group and waits
 # on a pipe from Python; when the pipe closes, it ends the group and removes the folder. Unlike a
 # signal handler, this works from any thread and leaves the host program's signals alone.
@@ -77,11 +82,17 @@ class Workspace:
         commands: Sequence[Command],
         tick: Callable[[], None] = lambda: None,
         finished: Callable[[str], None] = lambda name: None,
+        bytes_each: float = 0,
     ) -> None:
-        """Run the commands, one to a core. The first failure or interrupt stops them all."""
+        """Run the commands, one to a core, as far as the free memory has room for `bytes_each`.
+
+        The first failure or interrupt stops them all.
+        """
         waiting = list(commands)
         running: dict[str, subprocess.Popen[bytes]] = {}
         started, width = time.monotonic(), cores()
+        if bytes_each:
+            width = max(min(width, int(free_memory() / bytes_each)), 1)
         try:
             while waiting or running:
                 while waiting and len(running) < width:
@@ -120,6 +131,14 @@ class Workspace:
                     f"Cannot start {command.arguments[0]}: {error.strerror}. "
                     "Run `stanreg doctor` for advice."
                 ) from error
+
+
+def free_memory() -> int:
+    """In bytes, within any container's limit."""
+    import psutil
+
+    limits = (path.read_text().strip() for path in _MEMORY_LIMITS if path.is_file())
+    return min([psutil.virtual_memory().available, *(int(x) for x in limits if x.isdecimal())])
 
 
 @contextmanager

@@ -20,6 +20,10 @@ class FitBase(Posterior):
     _fitted: Fitted
     _partitioned: Any = None  # the Dask table that it was fitted on, which is not saved
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A Dask table can hold all its rows, and neither a pickle nor a worker has need of it."""
+        return vars(self) | {"_partitioned": None}
+
     @property
     def _model(self) -> Model:
         return self._fitted.model
@@ -27,6 +31,9 @@ class FitBase(Posterior):
     @property
     def _convergence(self) -> Array:
         return self._fitted.convergence
+
+    def _of_effects(self) -> Array:
+        return self._fitted.convergence_of_effects
 
     def _doubts(self) -> tuple[str, ...]:
         return self._fitted.doubts

@@ -4,12 +4,14 @@ The sample is random, but for some witnesses. Within each kind of outcome, those
 every level and cell of each term, and the rows at either end of each number's range.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stanreg._arrow import joined_levels
 from stanreg._design.columns import as_numbers
 from stanreg._design.learn import MOST_COLUMNS
 from stanreg._types import Array
@@ -59,8 +61,23 @@ class Census:
             self.n_incomplete + other.n_incomplete,
             tuple(dict.fromkeys(self.gaps + other.gaps)),
             self.n_used + other.n_used,
-            *_selected(pd.concat(samples), np.r_[self.lots, other.lots], self.watch),
+            *_selected(_concatenated(samples), np.r_[self.lots, other.lots], self.watch),
         )
+
+
+def _concatenated(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """pandas would turn a category into plain values where the parts' levels differ."""
+    parts = [part.copy(deep=False) for part in parts]
+    for name, dtype in parts[0].dtypes.items():
+        if all(isinstance(part[name].dtype, pd.CategoricalDtype) for part in parts):
+            levels = joined_levels([part[name].cat.categories for part in parts], _as_pandas_sorts)
+            for part in parts:
+                part[name] = part[name].cat.set_categories(levels, dtype.ordered)
+    return pd.concat(parts)
+
+
+def _as_pandas_sorts(levels: Collection[Any]) -> list[Any]:
+    return list(pd.Categorical(list(levels)).categories)
 
 
 def _is_gap(column: pd.Series) -> Array:
