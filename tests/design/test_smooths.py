@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline, make_smoothing_spline
 
 import stanreg as sr
+from stanreg._design.bulk import shares_of
 from stanreg._design.learn import learn_design
 from stanreg._design.roles import Roles
 from stanreg._storage.terms import read_smooth, write_smooth
@@ -73,7 +74,17 @@ def test_the_covariance_is_the_cubic_kernel_without_its_line(shape):
     Q = np.linalg.qr(np.c_[np.ones(90), x - x.mean()]).Q
     residual = np.eye(90) - Q @ Q.T
     kernel = residual @ np.abs(x[:, None] - x) ** 3 @ residual
-    np.testing.assert_allclose(Z @ Z.T, 90 * kernel / np.trace(kernel), atol=1e-6)
+    Z = residual @ Z  # under a long tail, it was the line of the bulk that was taken out
+    np.testing.assert_allclose(
+        90 * Z @ Z.T / np.sum(Z**2), 90 * kernel / np.trace(kernel), atol=1e-6
+    )
+
+
+def in_bulk(x, rows):
+    weights = DATA["w"].to_numpy(float) * (rows := np.asarray(rows))
+    if (shares := shares_of(x.to_numpy()[rows], weights[rows])) is not None:
+        weights[rows] *= shares
+    return weights / weights.sum()
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -84,13 +95,13 @@ def test_columns_are_centred_orthogonal_to_the_line_and_scaled(shape, by):
     X = smooth.matrix(frame)
     levels = [~DATA["flag"], DATA["flag"]] if by else [ROW >= 0]
     for rows, line, wiggles in zip(levels, smooth.lines, smooth.penalised.values(), strict=True):
-        shares = (DATA["w"] * rows / (DATA["w"] * rows).sum()).to_numpy()
+        shares = in_bulk(data["x"], rows)
         assert len(wiggles) == (8 if by else 18)
         assert not X[~rows][:, [line, *wiggles]].any()
         # A level's curve has mean zero over all rows, as if each were of that level.
         everywhere = smooth.matrix(frame.assign(flag=float(DATA["flag"][rows].iloc[0])))
         size = np.abs(everywhere).max()
-        np.testing.assert_allclose(np.average(everywhere, 0, DATA["w"]), 0, atol=1e-10 * size)
+        np.testing.assert_allclose(in_bulk(data["x"], ROW >= 0) @ everywhere, 0, atol=1e-10 * size)
         own = X - shares @ X
         np.testing.assert_allclose((shares * own[:, line]) @ own[:, wiggles], 0, atol=1e-10)
         assert shares @ own[:, line] ** 2 == pytest.approx(1)
@@ -154,9 +165,9 @@ def test_each_level_has_its_own_sd():
         ("s(g)", "(1|g)"),
         ("s(poly(x, 2))", "Write s(x)"),
         ("s(x, bs='cr')", "no setting bs"),
-        ("s(x, k=2)", "from 3 to 100"),
-        ("s(x, k=101)", "from 3 to 100"),
-        ("s(x, k=4.5)", "from 3 to 100"),
+        ("s(x, k=2)", "from 3 to 200"),
+        ("s(x, k=201)", "from 3 to 200"),
+        ("s(x, k=4.5)", "from 3 to 200"),
         ("s(few, k=6)", "k=5 or less"),
         ("s(k)", "at least 4 different values"),
         ("s(x, by='g')", "without quotes"),

@@ -8,6 +8,7 @@ from support import (
     CATEGORIES,
     LATENT,
     PRIORS,
+    assert_follows,
     assert_matches,
     assert_same_posterior,
     simulate,
@@ -151,7 +152,7 @@ def test_simulated_categories_follow_their_probabilities(name, values, request):
 @pytest.mark.parametrize(
     ("outcome", "recode"),
     [
-        ("y", lambda y: pd.Categorical(y.map(WORDS), ["none", *WORDS.values()], ordered=True)),
+        ("y", lambda y: pd.Categorical(y.map(WORDS), list(WORDS.values()), ordered=True)),
         (f"C(y, levels={list(WORDS.values())})", lambda y: y.map(WORDS)),
         ("y", lambda y: y.map({1: "-1", 2: "2", 3: "9.5", 4: "10"})),
         ("y", lambda y: pd.Categorical(y, [3, 1, 4, 2])),
@@ -198,3 +199,21 @@ def test_a_level_in_a_middle_category_alone_is_no_separation():
 def test_an_ordinal_and_a_categorical_fit_can_be_compared(ratings):
     unordered = sr.fit("y ~ a + b", simulate("ordinal"), family="categorical", seed=1)
     assert sr.compare({"unordered": unordered, "ordered": ratings}).index[0] == "ordered"
+
+
+@pytest.mark.parametrize("declared_by", ["formula", "dtype"])
+def test_a_declared_scale_keeps_the_points_that_no_row_has(declared_by):
+    counts, scale = np.array([11, 13, 0, 3, 13, 0]), list("abcdef")
+    y = np.repeat(scale, counts)
+    if declared_by == "dtype":
+        fit = sr.fit(
+            "y ~ 1", {"y": pd.Categorical(y, scale, ordered=True)}, family="ordinal", seed=1
+        )
+    else:
+        fit = sr.fit(f"C(y, levels={scale}) ~ 1", {"y": y}, family="ordinal", seed=1)
+    assert fit.categories == tuple(scale)
+    assert "No row has 'c', 'f'" in str(fit).replace("' and '", "', '")
+    for name, count in zip(scale, counts, strict=True):  # the shares are Dirichlet
+        assert_follows(fit.means().draws[f"y={name}"], stats.beta(1 + count, 45 - count))
+    chances = np.exp(fit.log_likelihood({"y": scale}))
+    np.testing.assert_allclose(chances, fit.means().draws)

@@ -92,3 +92,27 @@ def test_an_unseen_cell_is_as_uncertain_as_the_prior():
     with pytest.warns(sr.DataWarning, match="take them from the prior"):
         width = fit.predict({"g": "b", "h": ["u", "v"]}).eval("upper - lower")
     assert width[1] > 20 * width[0]
+
+
+def test_effects_that_can_mimic_the_noise_are_refused_at_once():
+    data = simulate(rows=120).assign(id=np.arange(120) // 3, visit=list("pqr") * 40)[5:]
+    for terms in ("(0 + visit|id)", "(visit|id)", "(0 + visit||id)"):
+        with pytest.raises(sr.DataError, match="no more rows than its 3 effects.*mimic any noise"):
+            sr.fit(f"y ~ a + {terms}", data)
+    # Over uneven times, two rows a level do tell two effects from the noise.
+    assert len(sr.prior_predictive("y ~ (a|id)", data[data["visit"] != "r"], draws=3)) == 3
+
+
+def test_a_tiny_scatter_within_groups_is_not_called_an_exact_fit():
+    rng, g = np.random.default_rng(0), np.arange(100) // 5
+    y = rng.normal(size=20)[g]
+    with pytest.raises(sr.DataError, match=r"is \de-0[78] of its whole spread.*limit is 3e-07"):
+        sr.fit("y ~ 1 + (1|g)", {"y": y + 1e-7 * rng.normal(size=100), "g": g})
+    with pytest.raises(sr.ModelError, match="fit 'y' exactly"):
+        sr.fit("y ~ 1 + (1|g)", {"y": y, "g": g})
+
+
+def test_the_limit_on_cells_counts_a_smooths_columns(monkeypatch):
+    monkeypatch.setattr("stanreg._inference.job.MOST_STAN_CELLS", 150 * 10)
+    with pytest.raises(sr.DataError, match="visit 3,000 numbers"):
+        sr.fit("y ~ s(a)", simulate("poisson"), family="poisson")

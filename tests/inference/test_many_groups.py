@@ -87,7 +87,7 @@ def test_a_large_meta_analysis_matches_quadrature(most_sd, monkeypatch):
 
 
 def test_rejected_weights_leave_the_levels_to_nuts(monkeypatch):
-    monkeypatch.setattr(Verdict, "on", lambda weights: Verdict(0.5, 0.9, 0.1))
+    monkeypatch.setattr(Verdict, "on", lambda *_: Verdict(0.5, 0.9, 0.1))
     fit = sr.fit("y ~ (1|g)", studies(600), se="se", seed=1)
     assert strategy(fit) == "marginal_multilevel"
     assert fit.diagnostics.ok

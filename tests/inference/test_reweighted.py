@@ -14,7 +14,11 @@ from stanreg._inference import modes, rows_data, strategies
 from stanreg._inference.identification import identify
 from stanreg._inference.merging import merged
 from stanreg._inference.modes import explore
-from stanreg._inference.reweighting.resampling import Verdict, systematic_resample
+from stanreg._inference.reweighting.resampling import (
+    Verdict,
+    resampled_statistics,
+    systematic_resample,
+)
 from stanreg._inference.reweighting.totals import total_log_likelihood
 from stanreg._model.build import build_model
 from stanreg._model.problem import Problem
@@ -60,7 +64,7 @@ def with_rare_level(rows, rare, events, seed=0):
     ids=str,
 )
 def test_the_posterior_is_that_of_nuts_on_the_rows(family, more, options, monkeypatch):
-    data = simulate(family, 1000 if more or family == "student_t" else 600)
+    data = simulate(family, 2000 if more or family in ("student_t", "weibull") else 600)
     fits = both_ways(
         monkeypatch, f"y ~ a + b + c{more}", data, family=family, offset="o", chains=2, **options
     )
@@ -140,7 +144,7 @@ def test_separation_that_a_sample_misses_or_imagines_is_settled_by_all_rows(even
 def test_a_rejected_stand_in_gets_a_second_try_with_more_rows_kept(monkeypatch):
     verdicts = iter([Verdict(0.99, 0.9, 0.01)])
     judge = Verdict.on
-    monkeypatch.setattr(Verdict, "on", lambda weights: next(verdicts, None) or judge(weights))
+    monkeypatch.setattr(Verdict, "on", lambda *given: next(verdicts, None) or judge(*given))
     fit = sr.fit("y ~ a + rare", with_rare_level(12_000, 340, 43), family="bernoulli", seed=1)
     assert strategy(fit) == "reweighted"
     assert fit.provenance.sampler["importance_weights"]["efficiency"] > 0.995
@@ -253,3 +257,19 @@ def test_a_wide_model_under_weak_priors_integrates_out(monkeypatch):
     fits = both_ways(monkeypatch, "y ~ .", data, prior={"x1": sr.Normal(1, 0.1)})
     assert [strategy(fit) for fit in fits] == ["reweighted_prior", "whitened"]
     assert_same_posterior(*(fit.draws for fit in fits))
+
+
+def test_the_samplers_statistics_follow_their_draws():
+    log_weights, lp = np.log([1, 0.01, 3, 0.01, 2, 0.01, 2, 0.01]), np.arange(8.0).reshape(2, 4)
+    chosen = np.array([0, 2, 2, 2, 4, 4, 6, 6])
+    statistics = {"lp": lp, "energy": -lp, "diverging": np.isin(lp, [1, 4, 7])}
+    found = resampled_statistics(statistics, log_weights, chosen)
+    np.testing.assert_array_equal(found["energy"].ravel(), -chosen)
+    assert np.ptp(found["lp"].ravel() - chosen - log_weights[chosen]) < 1e-12
+    assert np.flatnonzero(found["diverging"]).tolist() == [1, 4, 7]  # none is lost or doubled
+
+
+def test_lp_is_the_true_log_density_of_each_resampled_draw():
+    fit = sr.fit("y ~ a + b", simulate("poisson", 600), family="poisson", prior="flat", seed=1)
+    assert strategy(fit) == "reweighted"
+    assert np.ptp(fit._sampler["lp"].ravel() - fit.log_likelihood().sum(axis=1)) < 1e-4

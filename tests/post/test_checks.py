@@ -1,19 +1,23 @@
 """The checks find the faults that are planted, and seldom any in data from the model itself."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import signal, stats
 from support import FAMILIES, TRUE_PARAMETERS, scipy_family, simulate
 
 import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._post.residuals import Sample, quantile_residuals
 
+CHECKS = ["zeros", "spread", "tails", "trend", "dependence", "survival", "influence", "prior"]
+
 
 def failures(formula, data, **options):
     table = sr.fit(formula, data, seed=1, **options).check()
-    assert list(table.index) == ["zeros", "spread", "tails", "trend", "influence", "prior"]
+    assert list(table.index) == CHECKS
     return table["finding"][~table["ok"]].to_dict()
 
 
@@ -91,6 +95,62 @@ def test_a_row_that_pulls_the_line_to_itself_is_named():
 def test_a_prior_that_the_data_do_not_outweigh_is_named():
     found = failures("y ~ a + b", simulate(), prior={"a": sr.Normal(0.2, 0.07)})
     assert found["prior"].startswith("The estimates of 'a'")
+    assert "in conflict" in found["prior"]
+
+
+def test_a_prior_that_silences_the_data_is_named(diabetes):
+    fit = sr.fit("Y ~ BMI", diabetes, prior={"BMI": sr.Normal(5, 0.02)}, seed=1)
+    assert "'BMI' rest on the priors" in fit.check()["finding"]["prior"]
+    exported = fit.to_arviz()["log_prior"]["priors"].to_numpy().ravel()
+    assert np.std(exported - stats.norm(5, 0.02).logpdf(fit.draws["BMI"])) < 1e-3
+
+
+def series(rows, correlation):
+    return signal.lfilter([1], [1, -correlation], np.random.default_rng(1).normal(size=rows))
+
+
+def test_residuals_that_follow_each_other_are_found():
+    data = simulate(rows=200).assign(noise=series(200, 0.6)).eval("y = a + noise")
+    found = re.search(r"correlation of (\S+) with", failures("y ~ a", data)["dependence"])
+    assert float(found[1]) == pytest.approx(data["noise"].autocorr(), abs=0.03)
+    assert failures("y ~ a", data.sample(frac=1, random_state=0)) == {}
+
+
+def test_they_are_found_within_groups_whose_rows_alternate():
+    noise = series(300, 0.6).reshape(10, 30).T.ravel()
+    data = simulate(rows=300).assign(noise=noise, g=np.arange(300) % 10).eval("y = a + noise")
+    assert "of the same 'g'" in failures("y ~ a + (1|g)", data)["dependence"]
+
+
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
+@pytest.mark.parametrize("keys", [["y"], ["g", "y"]])
+def test_rows_that_are_only_sorted_by_their_outcome_pass(family, keys):
+    data = simulate(family).assign(g=list("pqr") * 50).sort_values(keys, ascending=False)
+    assert "dependence" not in failures("y ~ a + b + g", data, family=family)
+
+
+def test_a_total_that_only_grows_with_time_is_a_series():
+    data = {"t": np.arange(100), "y": np.random.default_rng(0).exponential(size=100).cumsum()}
+    assert "dependence" in failures("y ~ t", data)
+
+
+def test_zeros_that_change_with_a_predictor_are_traced_to_it():
+    data = simulate("poisson", 600).assign(arm=["fed", "hungry"] * 300).eval("y = y + n")
+    data["y"] *= np.random.default_rng(0).random(600) > np.where(data["arm"] == "fed", 0.4, 0.14)
+    options = {"family": "zero_inflated_negative_binomial"}
+    assert "zero ~ arm" in failures("y ~ a + b + arm", data, **options)["zeros"]
+    assert "zeros" not in failures("y ~ a + b; zero ~ arm", data, **options)
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_a_wrong_family_leaves_the_kaplan_meier_curve(side):
+    data = simulate("lognormal", 1500)
+    limit = np.random.default_rng(1).uniform(*((2, 8) if side == "right" else (0.2, 2)), 1500)
+    data["cut"] = data["y"] > limit if side == "right" else data["y"] < limit
+    data["y"] = data["y"].where(~data["cut"], limit)
+    options = {f"{side}_censored": "cut", "offset": "I(o)"}
+    assert "'lognormal'" in failures("y ~ a + b", data, family="weibull", **options)["survival"]
+    assert failures("y ~ a + b", data, family="lognormal", **options) == {}
 
 
 @pytest.mark.parametrize(

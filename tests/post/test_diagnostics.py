@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import grouped
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
@@ -104,3 +107,20 @@ def test_infinite_draws_keep_their_rank():
     result = posterior(values)
     assert result.intervals().loc["a"].tolist() == [-np.inf, np.inf]
     assert not result.diagnostics.ok
+
+
+@pytest.mark.parametrize("fault", ["stuck", "slow", "narrow"])
+@pytest.mark.parametrize("block", ["effects|draw", "s(`km/h`):arm"])
+def test_the_verdict_covers_every_effect_and_every_smooth(block, fault):
+    rng, fitted = np.random.default_rng(0), grouped.curves()._fitted
+    shapes = {name: (4000, *values.shape[1:]) for name, values in fitted.draws.items()}
+    draws = {name: rng.normal(size=shape) for name, shape in shapes.items()}
+    draws["effects|draw"] = rng.normal(size=(4000, 3000, 1))
+    well = replace(fitted, draws=draws, chains=4, sampler={})
+    assert sr.Fit._of(well).diagnostics.ok
+    one = draws[block].reshape(4000, -1)[:, 11]
+    if fault == "slow":
+        one[:] = np.repeat(one[:200], 20)
+    else:
+        one[:1000] = one[:1000] + 1 if fault == "stuck" else one[:1000] / 4
+    assert not sr.Fit._of(replace(well)).diagnostics.ok

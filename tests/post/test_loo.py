@@ -2,10 +2,13 @@ import arviz
 import numpy as np
 import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
 from scipy import stats
 from support import simulate
 
 import stanreg as sr
+from stanreg._post.diagnostics import relative_efficiency
+from stanreg._post.psis import tail_length
 
 
 def exact_scores(data, folds=None):
@@ -77,10 +80,24 @@ def test_the_only_row_of_a_level_is_predicted_from_the_prior():
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 def test_smoothing_agrees_with_arviz():
     fit = sr.fit("y ~ a + b + c", simulate("student_t", rows=40), seed=1)
-    theirs, ours = arviz.loo(fit.to_arviz(), pointwise=True, reff=1), fit._loo(refit=0)
+    reff = relative_efficiency(fit._values)
+    ours = fit._loo(refit=0)
+    # ArviZ rounds the tail's length up, so a slightly larger efficiency gives it our length.
+    same_tail = 9 * 4000 / (tail_length(4000, reff) - 0.5) ** 2
+    theirs = arviz.loo(fit.to_arviz(), pointwise=True, reff=same_tail)
     scores = theirs.loo_i if hasattr(theirs, "loo_i") else theirs.elpd_i
-    np.testing.assert_allclose(ours.pointwise, scores, atol=1e-3)
-    np.testing.assert_allclose(ours.pareto_k, theirs.pareto_k, atol=0.02)  # tails differ by a draw
+    np.testing.assert_allclose(ours.pointwise, scores, atol=1e-6)
+    np.testing.assert_allclose(ours.pareto_k, theirs.pareto_k, atol=1e-6)
+    assert reff == pytest.approx(
+        np.mean(array_stats.ess(fit._values.transpose(2, 0, 1), method="mean")) / 4000, rel=0.02
+    )
+
+
+def test_many_draws_have_a_loo_and_importance_weights():
+    data = simulate("poisson", 600)
+    fit = sr.fit("y ~ a", data, family="poisson", draws=6000, seed=1)
+    assert fit.provenance.sampler["strategy"] == "reweighted"
+    assert fit.loo().pareto_k.max() < 0.7
 
 
 def test_folds_of_whole_groups_get_their_exact_scores():

@@ -113,6 +113,7 @@ def test_every_kind_of_family_averages_its_own_mean(family):
 def test_groups_are_their_own_or_typical_or_integrated_out():
     data = with_factors(simulate("poisson"))
     fit = sr.fit("y ~ s(a) + treated + (1|site)", data, family="poisson", seed=1)
+    assert fit.means("treated").draws.equals(fit.means("treated", groups="new").draws)
     own, typical, new = (
         fit.means("treated", groups=groups).draws["treated=True"]
         for groups in ("own", "typical", "new")

@@ -10,6 +10,7 @@ import xarray as xr
 
 from stanreg._errors import warn
 from stanreg._post import prediction
+from stanreg._post.checks.prior import log_prior_of_draws
 from stanreg._post.fitted import Fitted
 from stanreg._post.scales import Scale
 from stanreg._storage.names import SAMPLES, level_dimension, variable_name
@@ -21,6 +22,8 @@ _MOST_REPEATED = 100_000_000  # draws times observations
 def groups_of_fit(fitted: Fitted, by_row: bool) -> dict[str, xr.Dataset]:
     groups = posterior_groups(fitted.model.parameters, fitted.values, fitted.sampler)
     groups["posterior"] = _with_effects(groups["posterior"], fitted)
+    log_prior = log_prior_of_draws(fitted).reshape(fitted.chains, -1)
+    groups["log_prior"] = _by_draw({"priors": log_prior}, log_prior.shape)
     if not by_row or fitted.frame is None:
         return groups
     if reason := _why_not_by_row(fitted):

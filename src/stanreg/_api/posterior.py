@@ -46,7 +46,7 @@ class Posterior:
     def diagnostics(self) -> diagnostics.Diagnostics:
         """Whether the draws can be trusted, as `.ok`, with the figures and doubts behind that."""
         doubts = diagnostics.undefined_draws(self.parameters, self._values) + self._doubts()
-        return diagnostics.diagnose(self._convergence, self._sampler, doubts)
+        return diagnostics.diagnose(self._convergence, self._sampler, doubts, self._of_effects())
 
     def summary(self, prob: float = 0.95, kind: str = "eti") -> pd.DataFrame:
         """Each parameter's mean, sd, median, interval, R-hat, ESS and Monte Carlo error.
@@ -198,6 +198,10 @@ class Posterior:
     @cached_property
     def _convergence(self) -> Array:
         return diagnostics.convergence(self._values)
+
+    def _of_effects(self) -> Array | None:
+        """The convergence of what was drawn beside the parameters."""
+        return None
 
     def _doubts(self) -> tuple[str, ...]:
         """Whole sentences on why the draws are unreliable, although the chains may look well."""

@@ -45,6 +45,17 @@ At = Annotated[
         help="A value for every row, as in age=50. For a column of --by, repeat it for several."
     ),
 ]
+Within = Annotated[
+    list[str] | None, Option(help="Like --by, but for the rows that have each value, as they are.")
+]
+Time = Annotated[
+    float | None,
+    Option(help="Restrict the mean of a time to this. By default, to the end of follow-up."),
+]
+Population = Annotated[
+    Groups,
+    Option(help="For the whole population of groups, the fitted ones alone, or a typical one."),
+]
 AverageOver = Annotated[
     Over, Option(help="Average over the fitted rows, or equally over the categories' levels.")
 ]
@@ -130,9 +141,11 @@ def effects(
     by: By = None,
     at: At = None,
     over: AverageOver = Over.rows,
+    within: Within = None,
+    time: Time = None,
     compare: Annotated[str, Option(help="difference, ratio or odds_ratio.")] = "difference",
     pairs: Annotated[bool, Option("--pairs", help="Compare every pair of levels.")] = False,
-    groups: Whose = Groups.own,
+    groups: Population = Groups.new,
     scale: OnScale = Scale.formula,
     prob: Prob = 0.95,
     output: Output = Format.table,
@@ -158,6 +171,8 @@ def effects(
         pairs,
         groups=groups.value,
         scale=scale.value,
+        time=time,
+        within=[settings.column(result, each) for each in within or []],
     )
     outputs.print_answers(found, output, prob)
     finish(result)
@@ -171,7 +186,9 @@ def means(
     by: By = None,
     at: At = None,
     over: AverageOver = Over.rows,
-    groups: Whose = Groups.own,
+    within: Within = None,
+    time: Time = None,
+    groups: Population = Groups.new,
     scale: OnScale = Scale.formula,
     prob: Prob = 0.95,
     output: Output = Format.table,
@@ -187,7 +204,14 @@ def means(
 
     result = sr.load(saved)
     where = settings.by_and_at(result, [*(columns or []), *(by or [])], at)
-    found = result.means(*where, over.value, groups=groups.value, scale=scale.value)
+    found = result.means(
+        *where,
+        over.value,
+        groups=groups.value,
+        scale=scale.value,
+        time=time,
+        within=[settings.column(result, each) for each in within or []],
+    )
     outputs.print_answers(found, output, prob)
     finish(result)
 

@@ -1,7 +1,7 @@
 """The recipe that turns rows of a table into arrays, the same way for every row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,10 +10,11 @@ import pandas as pd
 from stanreg._design.censoring import censored_sides
 from stanreg._design.columns import as_numbers, match_levels, row_name
 from stanreg._design.expression import require
-from stanreg._design.factor import Factor
+from stanreg._design.factor import Factor, bare_column
 from stanreg._design.frames import as_frame
 from stanreg._design.groups import GroupTerms
 from stanreg._design.ids import match_ids
+from stanreg._design.nesting import Nesting, learn_nestings
 from stanreg._design.population import Population
 from stanreg._design.roles import Roles
 from stanreg._design.smooth import Smooth
@@ -59,6 +60,7 @@ class Design:
     roles: Roles
     offsets: tuple[Factor, ...]  # the offset, and the logarithm of the exposure
     censoring: dict[str, Factor]  # the conditions, by their role
+    nestings: tuple[Nesting, ...] = ()
 
     @property
     def population(self) -> Population:
@@ -101,6 +103,23 @@ class Design:
     def outcome_columns(self) -> list[str]:
         factors = (self.outcome, *self.censoring.values())
         return [column for factor in factors for column in factor.columns]
+
+    def with_nestings(self, frame: pd.DataFrame) -> "Design":
+        """As the fitted rows show them."""
+        counts = row_weights(frame, self.roles)[0] * _column_or_ones(frame, self.roles.trials)
+        blocks = [self.population, *self.of_parameters.values()]
+        return replace(self, nestings=learn_nestings(blocks, frame, counts))
+
+    def levels_of(self, name: str, reference_first: bool = False) -> list[Any]:
+        """The values of a discrete column, in any order that the formula gives them."""
+        span = self.columns[name].span
+        for factor in self.factors:
+            if factor.levels and factor.contrasts and bare_column(factor.tree) == name:
+                places = factor.values(self.typical_rows({name: span}))
+                if reference_first and factor.contrasts.reference:
+                    places[places == factor.levels.index(factor.contrasts.reference)] = -1
+                return [span[k] for k in np.argsort(places)]
+        return span
 
     def rows(self, frame: pd.DataFrame, outcome: bool = True) -> Rows:
         """`frame` is the fitted data or comes from `conform`, and has no gaps."""
@@ -155,7 +174,9 @@ class Design:
             columns[name] = pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object))
         columns |= {name: match_ids(pick(table, name), self.columns[name].span) for name in ids}
         frame = pd.DataFrame(columns, index=table.index, copy=False)
-        self.roles.check(frame)
+        # A column may be here as a predictor alone, as a standard error of zero is in PET-PEESE.
+        unused = {} if noise or outcome else {"se": None, "weights": None, "weights_are": None}
+        replace(self.roles, **unused).check(frame)
         return frame
 
     def _require(self, table: pd.DataFrame, needed: Sequence[str]) -> None:
@@ -172,18 +193,24 @@ class Design:
                 continue
             raise FormulaError(f"The data have no column {name!r}, {reason}.")
 
+    def with_typical_noise(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Made-up rows, with the typical standard error or precision."""
+        name = self.roles.weights if self.roles.weights_are == "precisions" else self.roles.se
+        return frame.assign(**{name: self.columns[name].typical}) if name else frame
+
     def typical_rows(self, given: dict[str, Any]) -> pd.DataFrame:
-        """Rows with the `given` values, the other columns typical, and a single trial.
+        """Rows with the `given` values, and the other columns typical.
 
         A grouping column is among them only if it is given or is a predictor.
         """
         values: dict[str, Any] = {name: kept.typical for name, kept in self.columns.items()}
-        values |= {self.roles.trials: 1.0} if self.roles.trials else {}
         # The mean of a boolean is no boolean, so it goes in after the checks.
         shares = {n: values[n] for n, c in self.columns.items() if c.true_false and not c.text}
         data = values | dict.fromkeys(shares, 0.0) | given
         grouping = [name for name in self.grouping_columns if name in given]
-        frame = self._conform(data, outcome=False, noise=False, grouping=grouping)
+        # Such rows are taken for each trial, so the trials are here only if they are a predictor.
+        design = replace(self, roles=replace(self.roles, trials=None))
+        frame = design._conform(data, outcome=False, noise=False, grouping=grouping)
         for name in shares.keys() & set(frame.columns) - given.keys():
             frame[name] = shares[name]
         return frame
@@ -193,7 +220,8 @@ def row_weights(frame: pd.DataFrame, roles: Roles) -> tuple[Array, Array]:
     """Each row's weight in the log likelihood, and its precision. Survey weights have mean one."""
     given, ones = _column_or_ones(frame, roles.weights), np.ones(len(frame))
     if roles.se:
-        return ones, 1 / _column_or_ones(frame, roles.se) ** 2
+        with np.errstate(divide="ignore"):
+            return ones, 1 / _column_or_ones(frame, roles.se) ** 2
     if roles.weights_are == "precisions":
         return ones, given
     return given / given.mean() if roles.weights_are == "survey" else given, ones

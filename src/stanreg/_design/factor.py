@@ -45,8 +45,12 @@ class Factor:
         frame: pd.DataFrame,
         weights: Array | None = None,
         as_category: bool = False,
+        keep_unused: bool = False,
     ) -> "Factor":
-        """A weight counts its row that many times. `as_category` is as if it were inside C()."""
+        """A weight counts its row that many times. `as_category` is as if it were inside C().
+
+        `keep_unused` keeps the levels that are declared, but that no row has.
+        """
         tree = expression.parse(source)
         if not expression.columns_in(tree):
             raise FormulaError(f"The term {name} uses no column.")
@@ -59,7 +63,7 @@ class Factor:
         value = _evaluate(name, tree, frame, learned)
         if not (as_category or isinstance(value, pd.Categorical) or is_declared_category(tree)):
             return cls(name, source, transforms, None, None)
-        levels = _learn_levels(name, tree, value)
+        levels = _learn_levels(name, tree, value, keep_unused)
         contrasts = named_contrasts(name, tree, levels)
         if contrasts.kind == "poly" and len(levels) > MOST_POLY_LEVELS:
             raise DataError(
@@ -128,6 +132,12 @@ def is_declared_category(tree: ast.expr) -> bool:
     return isinstance(tree, ast.Call) and ast.unparse(tree.func) == "C"
 
 
+def bare_column(tree: ast.expr) -> str | None:
+    """The column that an expression is, with or without C()."""
+    inside = tree.args[0] if isinstance(tree, ast.Call) and is_declared_category(tree) else tree
+    return expression.column_of(inside)
+
+
 def declared_columns(sources: Iterable[str]) -> set[str]:
     """The columns that these expressions wrap in C()."""
     trees = map(expression.parse, sources)
@@ -176,22 +186,25 @@ def _learn_transforms(
     return learned
 
 
-def _learn_levels(name: str, tree: ast.expr, value: Any) -> list[str]:
+def _learn_levels(name: str, tree: ast.expr, value: Any, keep_unused: bool) -> list[str]:
     if np.ndim(value) == 2:
         raise FormulaError(f"In {name}, C() takes a single column.")
-    levels = list(as_categories(pd.Series(value)).remove_unused_categories().categories)
+    declared = as_categories(pd.Series(value))
+    levels = list(declared.remove_unused_categories().categories)
     order = _category_settings(tree)[1]
     if order is None:
-        return levels
+        return list(declared.categories) if keep_unused else levels
     named = Counter(map(level_name, order))
     if twice := [level for level, count in named.items() if count > 1]:
         raise FormulaError(f"{name} names the level {twice[0]!r} twice.")
-    if absent := [level for level in named if level not in levels]:
+    omitted = [level for level in levels if level not in named]
+    absent = [level for level in named if level not in levels]
+    if absent and (omitted or not keep_unused):
         raise DataError(
             f"{name} names the level {absent[0]!r}, which no row used has. "
             f"{suggestion(absent[0], levels)}"
         )
-    if omitted := [level for level in levels if level not in named]:
+    if omitted:
         raise DataError(
             f"{name} omits {listing(omitted)}. Name every level, or leave those rows out."
         )

@@ -86,7 +86,13 @@ def learn_design(
         name: _describe(column, counts, name in discrete, name in true_false)
         for name, column in frame.items()
     }
-    return Design(text, outcome, blocks, columns, roles, tuple(offsets), censoring), frame, X
+    if kind is Outcome.ORDERED_CATEGORIES and len(outcome.columns) == 1:
+        # New rows may have any point of the scale.
+        column = columns[name := outcome.columns[0]]
+        if column.text and set(column.span) < set(outcome.levels or ()):
+            columns[name] = replace(column, span=outcome.levels or [])
+    design = Design(text, outcome, blocks, columns, roles, tuple(offsets), censoring)
+    return design.with_nestings(frame), frame, X
 
 
 def _learn_factors(

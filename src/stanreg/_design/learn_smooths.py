@@ -9,19 +9,23 @@ import pandas as pd
 
 from stanreg._algebra.rank import ColumnSpace
 from stanreg._design.factor import Factor, is_declared_category
-from stanreg._design.penalised_spline import PenalisedSpline, learn_penalised_spline
+from stanreg._design.penalised_spline import (
+    PenalisedSpline,
+    distinct_values,
+    learn_penalised_spline,
+    quantile_knots,
+)
 from stanreg._design.population import Population
 from stanreg._design.smooth import Smooth
 from stanreg._design.special_terms import SmoothRequest
 from stanreg._errors import DataError, FormulaError
 from stanreg._types import Array
 
-DEFAULT_KNOTS = 20
+DEFAULT_KNOTS = 20  # to begin with: a fit takes more if its data need them
 DEFAULT_KNOTS_WITH_BY = 10
 LEAST_DISTINCT_VALUES = 4
 MOST_CURVES = 20
 
-_SAME_VALUE = 4 * np.finfo(float).eps  # relative, so that 0.1 + 0.2 and 0.3 are one value
 _SPANNED = 1e-6  # the share of a line's length that other columns may leave and still span it
 
 
@@ -49,9 +53,8 @@ def learn_smooth(
             for code, level in enumerate(by.levels or [])
         }
     splines = [_spline(name, request, x[rows], weights[rows]) for name, rows in curves.items()]
-    if by:  # were each centred on its own rows, the effect of `by` would not be adjusted for x
-        splines = [spline.centred_over(x, weights) for spline in splines]
-    return Smooth(request.name, variable, by, tuple(splines), has_lines=True)
+    smooth = Smooth(request.name, variable, by, tuple(splines), True, may_grow=not request.knots)
+    return smooth.with_splines(splines, x, weights)
 
 
 def with_main_effects(
@@ -134,8 +137,7 @@ def _as_category(by: Factor, variable: Factor, frame: pd.DataFrame, counts: Arra
 
 
 def _spline(name: str, request: SmoothRequest, x: Array, weights: Array) -> PenalisedSpline:
-    distinct = np.unique(x)
-    distinct = distinct[np.diff(distinct, prepend=-np.inf) > _SAME_VALUE * np.abs(distinct)]
+    distinct = distinct_values(x)
     if len(distinct) < LEAST_DISTINCT_VALUES:
         raise DataError(
             f"{name} needs at least {LEAST_DISTINCT_VALUES} different values, and has "
@@ -147,8 +149,8 @@ def _spline(name: str, request: SmoothRequest, x: Array, weights: Array) -> Pena
             f"Leave k out, or write k={len(distinct)} or less."
         )
     default = DEFAULT_KNOTS_WITH_BY if request.by else DEFAULT_KNOTS
-    ranks = np.linspace(0, len(distinct) - 1, request.knots or min(default, len(distinct)))
-    return learn_penalised_spline(x, weights, np.interp(ranks, np.arange(len(distinct)), distinct))
+    knots = quantile_knots(distinct, request.knots or min(default, len(distinct)))
+    return learn_penalised_spline(x, weights, knots)
 
 
 def _related_columns(

@@ -1,6 +1,5 @@
 """The outcome: numbers, or labels in the order that gives them their meaning."""
 
-import ast
 from dataclasses import replace
 from enum import Enum, auto
 
@@ -8,7 +7,8 @@ import pandas as pd
 
 from stanreg import _numerals as numerals
 from stanreg._design import expression
-from stanreg._design.factor import Factor, names_its_levels
+from stanreg._design.columns import as_categories
+from stanreg._design.factor import Factor, bare_column, is_declared_category, names_its_levels
 from stanreg._errors import DataError, listing
 from stanreg._text import in_formula
 from stanreg._types import Array
@@ -31,10 +31,17 @@ def learn_outcome(
     counts: Array | None,
 ) -> Factor:
     """`table` has the columns as the user gave them."""
-    outcome = Factor.learn(name, source, frame, counts, as_category=kind is not Outcome.NUMBERS)
-    match outcome.tree:
-        case ast.Call(ast.Name("C"), [inner, *_]) if column := expression.column_of(inner):
-            outcome = replace(outcome, name=column)  # the list of levels would crowd every label
+    # The points of a declared scale stay, whether or not any row has them.
+    tree = expression.parse(source)
+    bare = bare_column(tree)
+    ordered = bare is not None and getattr(table[bare].dtype, "ordered", False)
+    ordinal = kind is Outcome.ORDERED_CATEGORIES and (ordered or names_its_levels(tree))
+    if ordinal and not names_its_levels(tree):
+        scale = as_categories(table[bare]).categories
+        frame = pd.DataFrame({bare: as_categories(frame[bare]).set_categories(scale)})
+    outcome = Factor.learn(name, source, frame, counts, kind is not Outcome.NUMBERS, ordinal)
+    if bare and is_declared_category(tree):
+        outcome = replace(outcome, name=bare)  # the list of levels would crowd every label
     if outcome.basis:
         raise DataError(f"The outcome {outcome.name} must be a single column.")
     if not outcome.levels or kind is Outcome.CATEGORIES:

@@ -1,11 +1,13 @@
 """A block for a smooth: one penalised curve, or one for each level of a category."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from stanreg._design.bulk import shares_of
 from stanreg._design.factor import Factor
 from stanreg._design.penalised_spline import PenalisedSpline
 from stanreg._design.targets import for_targets, long_format, positions_for_targets
@@ -26,6 +28,7 @@ class Smooth:
     splines: tuple[PenalisedSpline, ...]  # one, or one for each level of `by`
     has_lines: bool
     targets: tuple[str, ...] = ()
+    may_grow: bool = field(default=False, compare=False)  # the user gave no number of knots
 
     def __post_init__(self) -> None:
         if len(self.splines) != len(self._curve_names):
@@ -68,12 +71,20 @@ class Smooth:
             for number in range(len(positions))
         ]
 
+    def with_splines(self, splines: Sequence[PenalisedSpline], x: Array, counts: Array) -> "Smooth":
+        """Were each curve centred on its own rows, `by`'s effect would not be adjusted for x."""
+        if self.by:
+            shares = shares_of(x, counts)
+            counts = counts if shares is None else counts * shares
+            splines = [spline.centred_over(x, counts) for spline in splines]
+        return replace(self, splines=tuple(splines))
+
     def matrix(self, frame: pd.DataFrame) -> Array:
         if self.targets:
             return long_format(self.plain.matrix(frame), len(self.targets))
         X = self._with_lines(frame, len(self.names))
         for (rows, x), spline, positions in zip(
-            self._rows_by_curve(frame), self.splines, self.penalised.values(), strict=True
+            self.rows_by_curve(frame), self.splines, self.penalised.values(), strict=True
         ):
             X[rows, positions[0] : positions[-1] + 1] = spline.wiggles(x)
         return X
@@ -91,11 +102,11 @@ class Smooth:
     def _with_lines(self, frame: pd.DataFrame, width: int) -> Array:
         X = np.zeros((len(frame), width), order="F")
         if self.has_lines:
-            for curve, (rows, x) in enumerate(self._rows_by_curve(frame)):
+            for curve, (rows, x) in enumerate(self.rows_by_curve(frame)):
                 X[rows, curve] = self.splines[curve].line(x)
         return X
 
-    def _rows_by_curve(self, frame: pd.DataFrame) -> list[tuple[Array, Array]]:
+    def rows_by_curve(self, frame: pd.DataFrame) -> list[tuple[Array, Array]]:
         """For each curve, its rows and the variable's values there."""
         x = self.variable.values(frame)
         curves = self.by.values(frame) if self.by else np.zeros(len(frame))

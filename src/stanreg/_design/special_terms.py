@@ -9,7 +9,7 @@ from stanreg._design import expression
 from stanreg._errors import FormulaError
 
 BARS = ("|", "||")
-LEAST_KNOTS, MOST_KNOTS = 3, 100
+LEAST_KNOTS, MOST_KNOTS = 3, 200
 
 
 @dataclass(frozen=True)

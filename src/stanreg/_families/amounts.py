@@ -30,6 +30,16 @@ class Amounts(Family):
     def impossible(self, y: Array, trials: Array) -> Array:
         return y <= 0
 
+    def restricted_mean(self, limit: float, at: Point) -> Array:
+        """The mean of min(y, limit)."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            below = self.mean(at) * self._share_of_mean_below(limit, at)
+            beyond = limit * np.exp(self.log_tail(limit, 1, at))
+        return np.nan_to_num(below, posinf=0) + beyond  # where the mean overflows, none is below
+
+    def _share_of_mean_below(self, limit: float, at: Point) -> Array:
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class GammaFamily(Amounts):
@@ -55,6 +65,9 @@ class GammaFamily(Amounts):
 
     def information(self, y: Array, at: Point) -> Any:
         return at["shape"]
+
+    def _share_of_mean_below(self, limit: float, at: Point) -> Array:
+        return special.gammainc(at["shape"] + 1, at["shape"] * limit * np.exp(-at["eta"]))
 
 
 @dataclass(frozen=True)
@@ -84,6 +97,9 @@ class Lognormal(Amounts):
     def sampled_outcome(self, y: Array) -> Array:
         return np.log(y)
 
+    def _share_of_mean_below(self, limit: float, at: Point) -> Array:
+        return special.ndtr((np.log(limit) - at["eta"]) / at["sigma"] - at["sigma"])
+
 
 @dataclass(frozen=True)
 class Weibull(Amounts):
@@ -108,6 +124,9 @@ class Weibull(Amounts):
 
     def mean(self, at: Point) -> Array:
         return _LOG.inverse(at["eta"] + special.gammaln(1 + 1 / at["shape"]))
+
+    def _share_of_mean_below(self, limit: float, at: Point) -> Array:
+        return special.gammainc(1 + 1 / at["shape"], -self.log_tail(limit, 1, at))
 
 
 @dataclass(frozen=True)

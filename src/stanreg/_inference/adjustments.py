@@ -24,8 +24,11 @@ def following_data(
     slopes, centre = np.zeros((size, len(scalar_names))), np.zeros(len(scalar_names))
     if following:
         places = [list(scalar_names).index(name) for name in own_names]
-        slopes[:, places], centre[places] = following.slopes, following.centre
-    return {"n_following": size, "following_slope": slopes, "free_centre": centre}
+        slopes[:, places], centre[places] = (
+            following.slopes_in_followed,
+            following.followed(following.centre),
+        )
+    return {"n_following": size, "following_slope": slopes, "followed_centre": centre}
 
 
 def bounds_data(

@@ -17,7 +17,7 @@ from stanreg._algebra.spectrum import Spectrum
 from stanreg._inference import curve
 from stanreg._inference.approximation import Approximation
 from stanreg._inference.conjugate import residual_sd
-from stanreg._inference.rivals import Rival, second_mode
+from stanreg._inference.rivals import Rival, coefficient_in_words, second_mode
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
 from stanreg._probability.distributions import StudentT
@@ -232,5 +232,5 @@ def _rival(problem: Problem, mode: _State, main: _State) -> Rival:
     return Rival(
         share=float(special.expit(mode.log_density - main.log_density)),
         contains=contains,
-        description=second_mode(problem, mode.theta, main.theta, _REMEDY),
+        description=second_mode(coefficient_in_words(problem, mode.theta, main.theta), _REMEDY),
     )

@@ -42,6 +42,10 @@ def identify(problem: Problem) -> list[Caution]:
 
     blocks = problem.model.population_blocks
     cautions = [Caution(block.terms.note_on_empty) for block in blocks if block.terms.empty]
+    seen = set(np.unique(problem.observed.y).tolist()) if problem.model.cut_names else None
+    if seen and (unseen := [c for k, c in enumerate(problem.model.categories) if k not in seen]):
+        text = f"No row has {listing(unseen)}. The scale keeps every point that was declared."
+        cautions.append(Caution(text, expected=True))
     if wide:
         text = (
             f"The data cannot determine {len(columns.names):,} coefficients from "

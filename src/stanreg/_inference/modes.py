@@ -1,35 +1,47 @@
-"""The search for the mode that holds the posterior's mass, and for any that rival it."""
+"""The search for the mode that holds the posterior's mass, and for any that rival it.
 
+Any hyperparameter can have a second mode. So from the heaviest mode that is known, the search
+starts again with each of them far to either side, until it finds none heavier.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy import special
 
-from stanreg._errors import ModelError
-from stanreg._inference import conflict, trimmed
-from stanreg._inference.approximation import (
-    Approximation,
-    has_laplace_prior,
-    shared_scale_of,
-    widened_for_laplace,
-)
+from stanreg._errors import ModelError, StanregError
+from stanreg._inference import conflict, starts
+from stanreg._inference.approximation import Approximation, has_laplace_prior, widened_for_laplace
 from stanreg._inference.conjugate import approximate_conjugate, residual_sd
-from stanreg._inference.expansion import log_likelihood_at
-from stanreg._inference.identification import refuse_ties, refuse_ties_within_groups
+from stanreg._inference.identification import refuse_ties_within_groups
+from stanreg._inference.mode import Mode
 from stanreg._inference.multilevel.arrangement import arrange
 from stanreg._inference.multilevel.laplace import LaplaceFit, fit_laplace
+from stanreg._inference.multilevel.starts import other_starts, with_large_sds
 from stanreg._inference.newton import approximate_by_newton
 from stanreg._inference.rivals import Rival, second_mode
-from stanreg._inference.scoring import Start, approximate_by_scoring, default_start
+from stanreg._inference.scoring import adapted, approximate_by_scoring, scoring_path
+from stanreg._inference.starts import Start
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
+# From a start to the mode that it reaches, or to None on the way to one of those that are known.
+Climb: TypeAlias = Callable[[Start, Sequence[Mode]], Mode | None]
+
 _SAME_MODE = 1.5  # standard errors; two searches that end this close have found one mode
+_SAME_BASIN = 3  # a search that comes this close to a known mode would end there
+_ERROR_IN_LOG_MASS, _ERROR_FOR_A_LEVEL = 10, 0.3  # at most, of Laplace's method
+_MOST_ROUNDS = 5
 _STAND_IN_ROUNDS = 4  # in which a Student-t's normal stand-in settles on a mode
 _REMEDY = "The data can be read in two ways: look at the rows that fit worst, and at the priors."
+_REMEDY_WITH_GROUPS = (
+    "If a slope within groups differs from that between them, add the predictor's group means."
+)
 
 
 @dataclass(frozen=True)
@@ -44,10 +56,12 @@ class Landscape:
 
 def explore(problem: Problem) -> Landscape:
     if problem.model.multilevel:
-        return _explore_multilevel(problem)
-    modes = _conjugate_modes(problem) if problem.conjugate else _search(problem)
-    masses = [_log_mass(problem, mode) for mode in modes] if len(modes) > 1 else [0.0]
-    approximation, rivals = _heaviest(problem, list(zip(masses, modes, strict=True)))
+        main, rivals = _heaviest(_multilevel_modes(problem))
+        return Landscape(main.approximation, None, rivals, main.laplace_fit)
+    main, rivals = _heaviest(
+        _conjugate_modes(problem) if problem.conjugate else _single_level_modes(problem)
+    )
+    approximation = main.approximation
     prior_conflict = conflict.analyse(problem, approximation)
     if prior_conflict and problem.conjugate:
         approximation = approximate_conjugate(problem, prior_conflict.theta)
@@ -57,29 +71,71 @@ def explore(problem: Problem) -> Landscape:
     return Landscape(approximation, prior_conflict, rivals)
 
 
-def _explore_multilevel(problem: Problem) -> Landscape:
+def _search(
+    first: Iterable[Start], climb: Climb, further: Callable[[Mode], Iterable[Start]]
+) -> list[Mode]:
+    """The modes that the `first` starts reach, and those `further` from the heaviest."""
+    modes = [mode for start in first if (mode := climb(start, []))]
+    searched = None
+    for _ in range(_MOST_ROUNDS):
+        modes = _distinct(modes)
+        if searched and _are_one(searched, modes[0]):
+            break
+        for start in further(searched := modes[0]):
+            # A start that is far out may overflow, or fit a few rows exactly.
+            with suppress(StanregError, np.linalg.LinAlgError):
+                modes += filter(None, [climb(start, modes)])
+    return modes
+
+
+def _multilevel_modes(problem: Problem) -> list[Mode]:
     """Each mode of the population terms on their own is a start for the whole model."""
     arrangement = arrange(problem)
     if problem.conjugate:
-        starts = [Start(problem.prior.location, np.log([residual_sd(problem) or 1]))]
+        first = [Start(problem.prior.location, np.log([residual_sd(problem) or 1]))]
     else:
-        for factor in arrangement.factors if _can_set_rows_aside(problem) else ():
-            refuse_ties_within_groups(_uncensored(problem), factor.codes[problem.exact])
-        starts = [Start(mode.theta, mode.family_mode) for mode in _distinct(_search(problem))]
-    fits = [fit_laplace(arrangement, start) for start in starts]
-    first = fits[0].of_population()
-    for theta in conflict.rival_estimates(problem, first):
-        fits.append(fit_laplace(arrangement, Start(theta, first.family_mode)))
-    if len(fits) == 1:
-        return Landscape(first, None, (), fits[0])
-    masses = [fit.log_mass() for fit in fits]
-    weighed = [(mass, fit.of_population()) for mass, fit in zip(masses, fits, strict=True)]
-    main, rivals = _heaviest(problem, weighed)
-    return Landscape(main, None, rivals, fits[int(np.argmax(masses))])
+        for factor in arrangement.factors if starts.can_set_rows_aside(problem) else ():
+            refuse_ties_within_groups(starts.uncensored(problem), factor.codes[problem.exact])
+        first = [_start_at(mode) for mode in _distinct(_single_level_modes(problem))]
+
+    def climb(start: Start, known: Sequence[Mode]) -> Mode | None:
+        # A Student-t prior can yield or hold at the same hyperparameters.
+        is_known = partial(_is_known, [] if start.learned_free is None else known)
+        fit = fit_laplace(arrangement, start, is_known)
+        return Mode.of_laplace(fit) if fit else None
+
+    def further(mode: Mode) -> Iterator[Start]:
+        assert mode.laplace_fit is not None
+        yield from _starts_against_priors(mode)
+        yield from other_starts(mode.laplace_fit)
+
+    modes = _search(first, climb, further)
+    return _integrated(modes) if arrangement.main and not problem.gaussian else modes
 
 
-def _conjugate_modes(problem: Problem) -> list[Approximation]:
-    """Where the priors can be guided, `conflict.analyse` deals with their modes instead."""
+def _integrated(found: list[Mode]) -> list[Mode]:
+    """Laplace's method serves to place a mode that is alone, but not to weigh several. Under a link
+    it can also lack the mode of a large SD, which shows in other slopes within the groups."""
+    main, *_ = modes = _distinct(found)
+    fit = main.laplace_fit
+    assert fit and fit.arrangement.main
+    margin = _ERROR_IN_LOG_MASS + _ERROR_FOR_A_LEVEL * fit.arrangement.main.shape[0]
+    modes = [main] + [mode for mode in modes[1:] if mode.log_mass > main.log_mass - margin]
+    with suppress(StanregError, np.linalg.LinAlgError):
+        if not main.problem.additive:
+            within = Mode.of_laplace(fit.held_at(with_large_sds(fit)))
+            if all(map(within.differs_in_direction, modes)):
+                modes.append(within)
+    integrated = []
+    for mode in modes if len(modes) > 1 else ():
+        with suppress(StanregError, np.linalg.LinAlgError):
+            integrated.append(mode.integrated())
+    return integrated or [main]
+
+
+def _conjugate_modes(problem: Problem) -> list[Mode]:
+    """The curve of the scalars spans all their modes. Where the priors can be guided,
+    `conflict.analyse` deals with theirs."""
     modes = [approximate_conjugate(problem)]
     if not conflict.can_be_guided(problem):
         for theta in conflict.rival_estimates(problem, modes[0]):
@@ -88,122 +144,97 @@ def _conjugate_modes(problem: Problem) -> list[Approximation]:
                 theta = mode.theta
             modes.append(mode)
         modes = modes[1:] or modes
-    return modes
+    return [Mode(problem, mode) for mode in modes]
 
 
-def _search(problem: Problem) -> list[Approximation]:
-    """The modes that are reached from several starts."""
-    if problem.has_many_rows and (modes := _search_from_sample(problem)):
+def _single_level_modes(problem: Problem) -> list[Mode]:
+    if problem.has_many_rows and (modes := _modes_from_sample(problem)):
         return modes
     problem.require_rows("A few passes over the data found no mode, so a longer search must run.")
-    return _search_by_scoring(problem)
+    return _modes_by_scoring(problem)
 
 
-def _search_by_scoring(problem: Problem) -> list[Approximation]:
-    starts = [default_start(problem), *_robust_starts(problem)]
-    modes = [approximate_by_scoring(problem, start) for start in starts]
-    return modes + [approximate_by_scoring(problem, s) for s in _rival_starts(problem, modes)]
+def _modes_by_scoring(problem: Problem) -> list[Mode]:
+    def climb(start: Start, known: Sequence[Mode]) -> Mode | None:
+        if not start.displaced:
+            return Mode(problem, approximate_by_scoring(problem, start))
+        start = adapted(problem, start, known[0].approximation.prior_precision)
+        for step in scoring_path(problem, start):
+            if _is_known(known, step.family_mode, np.zeros(0)):
+                return None
+        return Mode(problem, step)
+
+    def further(mode: Mode) -> Iterator[Start]:
+        yield from _starts_against_priors(mode)
+        for free in starts.displaced_family_values(problem, mode.position.family_free):
+            yield Start(mode.position.theta, free, displaced=True)
+
+    return _search([starts.default_start(problem), *starts.robust_starts(problem)], climb, further)
 
 
-def _search_from_sample(problem: Problem) -> list[Approximation]:
-    """The modes of a sample lie near those of all the rows. Empty if any cannot be followed."""
+def _modes_from_sample(problem: Problem) -> list[Mode]:
+    """The modes of a sample lie near those of all the rows. Empty if its best leads nowhere."""
     try:
-        near = _distinct(_search_by_scoring(problem.sample()))
+        best, *others = map(_start_at, _distinct(_modes_by_scoring(problem.sample())))
     except ModelError:
         if problem.in_memory:  # the fault may be the sample's alone
             return []
         raise
-    modes = [approximate_by_newton(problem, Start(m.theta, m.family_mode)) for m in near]
-    if all(modes):
-        starts = _rival_starts(problem, list(filter(None, modes)))
-        modes += [approximate_by_newton(problem, start) for start in starts]
-    return list(filter(None, modes)) if all(modes) else []
+
+    def climb(start: Start) -> list[Mode]:
+        approximation = approximate_by_newton(problem, start)
+        return [Mode(problem, approximation)] if approximation else []
+
+    if not (modes := climb(best)):
+        return []
+    modes = _distinct(modes + [mode for start in others for mode in climb(start)])
+    return modes + [mode for start in _starts_against_priors(modes[0]) for mode in climb(start)]
 
 
-def _rival_starts(problem: Problem, modes: list[Approximation]) -> list[Start]:
-    """Where a Student-t prior may hold or yield otherwise than at the best of the modes."""
-    best = max(modes, key=partial(_log_mass, problem)) if len(modes) > 1 else modes[0]
-    return [Start(theta, best.family_mode) for theta in conflict.rival_estimates(problem, best)]
+def _start_at(mode: Mode) -> Start:
+    return Start(mode.position.theta, mode.position.family_free)
 
 
-def _distinct(modes: list[Approximation]) -> list[Approximation]:
-    """The first of each set that are one mode."""
-    kept: list[Approximation] = []
-    for mode in modes:
-        gaps = (_squared_distance(other, mode.theta, mode.family_mode) for other in kept)
-        if all(gap > _SAME_MODE**2 for gap in gaps):
+def _starts_against_priors(mode: Mode) -> list[Start]:
+    """Where a Student-t prior may hold or yield otherwise than at this mode."""
+    estimates = conflict.rival_estimates(mode.problem, mode.approximation)
+    return [Start(theta, mode.position.family_free) for theta in estimates]
+
+
+def _is_known(modes: Sequence[Mode], family_free: Array, sds: Array) -> bool:
+    scores = (mode.standard_scores(family_free, sds) for mode in modes)
+    return any(z @ z < _SAME_BASIN**2 + len(z) - 1 for z in scores)
+
+
+def _are_one(first: Mode, second: Mode) -> bool:
+    return bool(first.squared_distance(second.position) <= _SAME_MODE**2)
+
+
+def _distinct(modes: list[Mode]) -> list[Mode]:
+    """The heaviest of each set that are one mode, the heaviest first. Those beyond a bound on a
+    coefficient count only if there is no other."""
+    modes = [mode for mode in modes if mode.problem.prior.allows(mode.position.theta)] or modes
+    kept: list[Mode] = []
+    for mode in sorted(modes, key=lambda mode: -mode.log_mass) if len(modes) > 1 else modes:
+        if not any(_are_one(other, mode) for other in kept):
             kept.append(mode)
     return kept
 
 
-def _can_set_rows_aside(problem: Problem) -> bool:
-    return problem.family.heavy_tailed and not problem.model.design.roles.se
-
-
-def _uncensored(problem: Problem) -> Problem:
-    return problem if problem.exact.all() else problem.of_rows(np.flatnonzero(problem.exact))
-
-
-def _robust_starts(problem: Problem) -> list[Start]:
-    if not _can_set_rows_aside(problem):
-        return []
-    rows = _uncensored(problem)
-    if rows.n_observations <= len(problem.model.population.terms.coefficients) + 1:
-        return []
-    fits = trimmed.trimmed_fits(rows)
-    refuse_ties(rows, trimmed.exactly_fitted(rows, fits[0]))
-    return [
-        Start(fit.theta, problem.own.start(sigma=np.log(fit.scale)))
-        for fit in trimmed.cauchy_modes(rows, fits)
-    ]
-
-
-def _heaviest(
-    problem: Problem, weighed: list[tuple[float, Approximation]]
-) -> tuple[Approximation, tuple[Rival, ...]]:
-    """The main mode and its rivals, from modes with their log masses."""
-    weighed = [pair for pair in weighed if problem.prior.allows(pair[1].theta)] or weighed
-    log_masses = {id(mode): log_mass for log_mass, mode in weighed}
-    modes = _distinct([mode for _, mode in sorted(weighed, key=lambda pair: -pair[0])])
-    main = modes[0]
-    if len(modes) == 1:
+def _heaviest(found: list[Mode]) -> tuple[Mode, tuple[Rival, ...]]:
+    """The main mode, and the regions that the draws must reach if there are several."""
+    main, *others = modes = _distinct(found)
+    if not others:
         return main, ()
-    shares = special.softmax([log_masses[id(mode)] for mode in modes])
 
-    def nearer(mode: Approximation, other: Approximation, standard: Draws) -> Array:
-        theta = standard[problem.model.population.standardised_name]
-        free = problem.own.free_draws(standard)
-        return _squared_distance(mode, theta, free) < _squared_distance(other, theta, free)
+    def nearer(mode: Mode, other: Mode, standard: Draws) -> Array:
+        draws = mode.position_of(standard)
+        return mode.squared_distance(draws) < other.squared_distance(draws)
 
-    pairs = zip(shares, modes, [modes[1], *[main] * (len(modes) - 1)], strict=True)
+    remedy = f"{_REMEDY} {_REMEDY_WITH_GROUPS}" if main.problem.model.groups else _REMEDY
+    shares = special.softmax([mode.log_mass for mode in modes])
+    pairs = zip(shares, modes, [others[0], *[main] * len(others)], strict=True)
     return main, tuple(
-        Rival(
-            share,
-            partial(nearer, mode, other),
-            second_mode(problem, mode.theta, other.theta, _REMEDY),
-        )
+        Rival(share, partial(nearer, mode, other), second_mode(mode.beside(other), remedy))
         for share, mode, other in pairs
     )
-
-
-def _log_mass(problem: Problem, mode: Approximation) -> float:
-    """Laplace's approximation, up to a constant that all modes share."""
-    prior, theta, free = problem.prior, mode.theta, mode.family_mode
-    height: Any = log_likelihood_at(problem, theta, free)
-    height += problem.own.log_prior(free, theta[0])
-    scales = np.ones(problem.size)
-    if shared := shared_scale_of(problem):
-        scales[prior.unshrunk :] = mode.shared_scale
-        height += shared.log_density(np.log(mode.shared_scale)) - np.log(scales).sum()
-    height += sum(p.log_density(x) for p, x in zip(prior.coefficients, theta / scales, strict=True))
-    log_volume = mode.spectrum.log_volume(mode.shared_scale, mode.sigma)
-    log_volume += np.log(np.diag(mode.family_root)).sum()
-    return float(np.nan_to_num(height + log_volume, nan=-1e300, neginf=-1e300))
-
-
-def _squared_distance(mode: Approximation, theta: Array, free: Array) -> Array:
-    """Mahalanobis's, from the mode, of one point or of draws."""
-    gap = theta - mode.theta
-    data = np.sum((gap @ mode.quadratic.R.T) ** 2, axis=-1) / mode.sigma**2
-    scalars = (free - mode.family_mode) @ np.linalg.inv(mode.family_root).T
-    return data + gap**2 @ mode.prior_precision + np.sum(scalars**2, axis=-1)

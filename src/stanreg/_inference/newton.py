@@ -7,7 +7,8 @@ from stanreg._inference import expansion
 from stanreg._inference.approximation import Approximation
 from stanreg._inference.expansion import Expansion
 from stanreg._inference.own_mode import OwnMode, positive_definite, prior_derivatives
-from stanreg._inference.scoring import Start, approximation_from
+from stanreg._inference.scoring import approximation_from
+from stanreg._inference.starts import Start
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 

@@ -10,6 +10,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from stanreg._errors import ExactFitError
 from stanreg._families.family import SIGMA
@@ -36,10 +37,24 @@ class OwnMode:
 
 @dataclass(frozen=True)
 class Following:
-    """The coefficients' mean moves by `slopes @ (free - centre)` as the own parameters move."""
+    """Near `centre`, the coefficients' mean moves by `slopes` as the free values move.
+
+    It is linear in `followed` of them, as stan/tuned/include/adjustments.stan has that.
+    """
 
     slopes: Array
     centre: Array
+    is_probability: Array
+
+    def followed(self, free: Array) -> Array:
+        return np.where(self.is_probability, np.logaddexp(0, free), free)
+
+    @property
+    def slopes_in_followed(self) -> Array:
+        return self.slopes / np.where(self.is_probability, special.expit(self.centre), 1)
+
+    def move(self, free: Array) -> Array:
+        return (self.followed(free) - self.followed(self.centre)) @ self.slopes_in_followed.T
 
 
 def conditional_mode(problem: Problem, eta: Array, start: Array, leverage: Array) -> OwnMode:
@@ -84,7 +99,8 @@ def root_and_following(
         cross, slopes = cross_of()[follows], np.zeros((len(follows), len(mode.free)))
         slopes[follows] = np.linalg.solve(precision[np.ix_(follows, follows)], cross)
         curvature = positive_definite(curvature - cross.T @ slopes[follows])
-        following = Following(slopes, mode.free)
+        is_probability = np.array([scalar.is_probability for scalar in problem.own.scalars])
+        following = Following(slopes, mode.free, is_probability)
     return np.linalg.cholesky(np.linalg.inv(curvature)), following
 
 

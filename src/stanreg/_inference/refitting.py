@@ -42,9 +42,8 @@ class Refitter:
         rows = self._problem.of_rows(np.flatnonzero(weights > 0))
         rows = replace(rows, observed=replace(rows.observed, weights=weights[weights > 0]))
         chains, draws, _ = self.fitted.values.shape
-        request = Request(
-            "tuned", chains, draws, None, (self.fitted.seed + 1 + seed) % 2**32, False
-        )
+        seed = (self.fitted.seed + 1 + seed) % 2**32
+        request = Request("tuned", chains, draws, None, seed, False, refines_smooths=False)
         with warnings.catch_warnings(category=StanregWarning, action="ignore"):
             return sample_posterior(rows, request)
 

@@ -35,15 +35,16 @@ def doubts(rivals: Sequence[Rival], standard: Draws) -> tuple[str, ...]:
     return ()
 
 
-def second_mode(problem: Problem, theta: Array, main: Array, remedy: str) -> str:
-    """Describe a mode by the coefficient whose change from the `main` one moves the fit most."""
+def second_mode(difference: str, remedy: str) -> str:
+    return f"in another mode, where {difference}. Do not rely on these results. {remedy}"
+
+
+def coefficient_in_words(problem: Problem, theta: Array, main: Array) -> str:
+    """Of the one whose change from the `main` mode moves the fit most."""
     block = problem.model.population
     there, here = block.basis.to_user(np.stack([theta, main]))
     first = int(block.terms.intercept and len(there) > problem.n_etas)
     spread = np.linalg.norm(problem.observed.quadratic.R[first:], axis=0)
     spread[:first] = np.abs(problem.observed.quadratic.R[0, :first]) / 10  # slopes tell more
     j = int(np.argmax(np.abs(there - here) * np.tile(spread, problem.n_etas)))
-    return (
-        f"in another mode, where {block.terms.names[j]} is near {there[j]:.3g} and not "
-        f"{here[j]:.3g}. Do not rely on these results. {remedy}"
-    )
+    return f"{block.terms.names[j]} is near {there[j]:.3g} and not {here[j]:.3g}"

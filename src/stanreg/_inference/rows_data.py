@@ -44,7 +44,8 @@ def check_rows(problem: Problem) -> None:
         "separation or a parameter that the data do not bound, so Stan must visit the rows."
     )
     of_parameters = sum(block.basis.size for block in problem.model.parameter_blocks.values())
-    check_cells((problem.size * problem.n_etas + of_parameters) * problem.n_rows)
+    of_mean = problem.size + sum(len(block.terms.names) for block in problem.model.smooths)
+    check_cells((of_mean * problem.n_etas + of_parameters) * problem.n_rows)
 
 
 def rows_in_order(problem: Problem, eta: Array, family_free: Array) -> Array:

@@ -17,7 +17,12 @@ from stanreg._inference.identification import identify
 from stanreg._inference.job import CAREFUL, Job
 from stanreg._inference.merging import merged
 from stanreg._inference.modes import Landscape, explore
-from stanreg._inference.reweighting.resampling import Verdict, systematic_resample
+from stanreg._inference.refinement import refined
+from stanreg._inference.reweighting.resampling import (
+    Verdict,
+    resampled_statistics,
+    systematic_resample,
+)
 from stanreg._inference.rows_data import check_rows
 from stanreg._inference.strategies import literal, tuned_jobs
 from stanreg._inference.survey import rescale_to_sandwich
@@ -44,13 +49,16 @@ class Request:
     warmup: int | None
     seed: int
     progress: bool | None
+    refines_smooths: bool = True  # a refit must keep the model as it is
 
 
 def sample_posterior(problem: Problem, request: Request) -> Fitted:
     _check_request(problem, request)
     cautions = identify(problem)
-    distinct = merged(problem)
-    landscape = explore(distinct)
+    if request.refines_smooths:
+        problem, distinct, landscape = refined(problem)
+    else:
+        landscape = explore(distinct := merged(problem))
     if request.program == "literal":
         jobs = iter([("literal", literal.job(distinct, landscape))])
     else:
@@ -88,13 +96,15 @@ def _run(
             progress=request.progress,
         )
         rng = np.random.default_rng([request.seed, 1])
-        standard = job.read(output, rng)
+        standard, statistics = job.read(output, rng), sampler_statistics(output)
         how = {"strategy": strategy, "attempt": attempt} | vars(nuts) | {"warmup": int(nuts.warmup)}
         if job.log_weights:
             log_weights = job.log_weights(standard)
-            if not (verdict := Verdict.on(log_weights)).accepted:
+            if not (verdict := Verdict.on(log_weights, request.chains)).accepted:
                 return None
-            standard = select(standard, systematic_resample(log_weights, request.chains, rng))
+            chosen = systematic_resample(log_weights, request.chains, rng)
+            standard = select(standard, chosen)
+            statistics = resampled_statistics(statistics, log_weights, chosen)
             how["importance_weights"] = vars(verdict)
         standard = job.complete(standard, rng)
         doubts = rivals.doubts([*landscape.rivals, *job.rivals], standard)
@@ -104,7 +114,7 @@ def _run(
             model,
             model.in_user_units(standard),
             request.chains,
-            sampler_statistics(output),
+            statistics,
             request.seed,
             _provenance(request, job, how, output.stan_version),
             problem.frame,

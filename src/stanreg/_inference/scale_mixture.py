@@ -6,6 +6,7 @@ import numpy as np
 
 from stanreg._inference import conflict
 from stanreg._inference.approximation import Approximation
+from stanreg._inference.boundary import family_curve
 from stanreg._inference.curve import Curve, straight
 from stanreg._inference.modes import Landscape
 from stanreg._inference.program_data import LOG_SCALE_SD, parameters_data
@@ -26,10 +27,14 @@ def scale_mixture_data(problem: Problem, landscape: Landscape) -> tuple[dict[str
     found = landscape.prior_conflict
     assert found is not None
     if found.contradicted_index is None:
-        curve = straight(problem.own.names, approximation.family_mode, approximation.family_root)
+        curve = _of_family(problem, approximation)
         data = parameters_data(problem.prior, problem.scalars, curve)
         return data | {"local_start": found.local, "guided": 0}, curve
     return _guided(problem, approximation, found, found.contradicted_index)
+
+
+def _of_family(problem: Problem, approximation: Approximation) -> Curve:
+    return family_curve(problem, approximation.family_mode, approximation.family_root)
 
 
 def _local_scales(
@@ -40,10 +45,11 @@ def _local_scales(
     size = np.abs(approximation.theta - prior.location) / prior.scale
     unit = approximation.sigma if scales.relative_to_sigma else 1
     free, local = scales.start(size[first:] / unit)
-    names = [scalar.name for scalar in problem.scalars]
-    root, n_family = LOG_SCALE_SD * np.eye(len(names)), len(approximation.family_mode)
-    root[:n_family, :n_family] = approximation.family_root
-    curve = straight(names, np.r_[approximation.family_mode, free], root)
+    names, root = [scalar.name for scalar in scales.scalars], LOG_SCALE_SD * np.eye(len(free))
+    if problem.own.scalars:
+        curve = _of_family(problem, approximation).with_normal(names, free, root)
+    else:
+        curve = straight(names, free, root)
     unshrunk = np.log(np.maximum(size, 1)) * prior.is_student_t
     starts = {"local_start": np.r_[unshrunk[:first], local], "guided": 0}
     return parameters_data(prior, problem.scalars, curve) | starts, curve

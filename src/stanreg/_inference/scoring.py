@@ -1,78 +1,84 @@
 """The approximation for any family: Fisher scoring, in turn with the mode of its own parameters."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from stanreg._algebra.quadratic import Quadratic, reduce_rows
 from stanreg._algebra.spectrum import Spectrum
-from stanreg._families.measurements import SkewNormal
 from stanreg._inference import curve
 from stanreg._inference.approximation import Approximation, shared_scale_of, stand_in_spectrum
+from stanreg._inference.boundary import family_curve
 from stanreg._inference.own_mode import (
     OwnMode,
     conditional_mode,
     cross_derivatives,
     root_and_following,
 )
+from stanreg._inference.starts import Start
 from stanreg._inference.working_rows import working_rows
 from stanreg._model.problem import Problem
 from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
 
 _MOST_STEPS = 60  # under separation a step gains about one unit of eta
-_MOST_HALVINGS = 40
-_STARTING_SKEW = 3.0
+_MOST_HALVINGS, _MOST_DOUBLINGS = 40, 5
 _CLOSE_ENOUGH = 0.2  # standard errors; coordinates need no more
-
-
-@dataclass(frozen=True)
-class Start:
-    theta: Array
-    family_free: Array
-
-
-def default_start(problem: Problem) -> Start:
-    """No effects, and the mean of the outcome."""
-    theta, observed, family = np.zeros(problem.size), problem.observed, problem.family
-    if isinstance(family, SkewNormal) and problem.n_rows > problem.size + 2:
-        return _skewed_start(problem)
-    if problem.prior.n_intercepts == 1 and not problem.additive:
-        mean = family.typical_mean(observed.y, observed.trials, observed.weights)
-        offset = observed.offset.mean()
-        if family.link.multiplicative:  # the logarithm of the mean exposure
-            offset = np.logaddexp.reduce(observed.offset) - np.log(len(observed.y))
-        theta[0] = family.link.apply(mean) - offset
-    return Start(theta, problem.own.start())
-
-
-def _skewed_start(problem: Problem) -> Start:
-    """A skew of zero is a stationary point whatever the data, so a search would stay there."""
-    theta = np.linalg.lstsq(problem.quadratic.R, problem.quadratic.u, rcond=1e-6)[0]
-    residuals, weights = problem.observed.y - problem.eta(theta), problem.observed.weights
-    residuals -= np.average(residuals, weights=weights)
-    sd = np.sqrt(np.average(residuals**2, weights=weights)) or 1
-    skew = np.copysign(_STARTING_SKEW, weights @ residuals**3)
-    return Start(theta, problem.own.start(sigma=np.log(sd), skew=skew))
+# A far row holds nearly all the information on a slope while it moves out along a flat tail of its
+# likelihood. Steps are then short in standard errors, but not in its eta.
+_LONGEST_LAST_MOVE = 0.3
+_CRAWLING = 2  # steps, after which the coefficients and the scalars must be taking turns on a ridge
+_MOST_ADAPTING_STEPS, _ADAPTED = 6, 1.5  # the latter in standard errors
 
 
 def approximate_by_scoring(problem: Problem, start: Start) -> Approximation:
     """The approximation at the mode that is reached from `start`."""
+    *_, last = scoring_path(problem, start)
+    return last
+
+
+def scoring_path(problem: Problem, start: Start) -> Iterator[Approximation]:
+    """The approximation at each step. The last is at a mode."""
     theta, free = start.theta, start.family_free
     approximation = None
-    with np.errstate(all="ignore"):
-        for count in range(_MOST_STEPS):
+    for count in range(_MOST_STEPS):
+        with np.errstate(all="ignore"):
             approximation = _approximation_at(problem, theta, free, approximation)
-            step, free = approximation.theta - theta, approximation.family_mode
-            length = np.linalg.norm(approximation.quadratic.R @ step) / approximation.sigma
-            # The own parameters allow for the coefficients' leverage from the second step on.
-            if length < _CLOSE_ENOUGH and (count or not len(free)):
-                break
-            theta = theta + _improving(problem, approximation, theta, step)
-    assert approximation is not None
-    return approximation
+        yield approximation
+        before = np.r_[theta, free]
+        step, free = approximation.theta - theta, approximation.family_mode
+        length = np.linalg.norm(approximation.quadratic.R @ step) / approximation.sigma
+        # The own parameters allow for the coefficients' leverage from the second step on.
+        if length < _CLOSE_ENOUGH and (count or not len(free)) and _rows_are_still(problem, step):
+            return
+        theta = theta + _improving(problem, approximation.prior_precision, free, theta, step)
+        if count >= _CRAWLING and len(free):
+            theta, free = _further(
+                problem, approximation.prior_precision, before, np.r_[theta, free]
+            )
+
+
+def adapted(problem: Problem, start: Start, prior_precision: Array) -> Start:
+    """With the coefficients that suit its family's scalars."""
+    theta, free = start.theta, start.family_free
+    for _ in range(_MOST_ADAPTING_STEPS):
+        with np.errstate(all="ignore"):
+            rows = working_rows(problem, problem.eta(theta), free)
+        X = rows.mixed(problem.X)
+        weighted = X.T * (rows.weights / problem.noise(free) ** 2)
+        precision = weighted @ X + np.diag(prior_precision)
+        gradient = weighted @ (rows.outcome - X @ theta)
+        gradient += prior_precision * (problem.prior.location - theta)
+        step = np.linalg.solve(precision, gradient)
+        theta = theta + _improving(problem, prior_precision, free, theta, step)
+        if step @ gradient < _ADAPTED**2:
+            break
+    return Start(theta, free)
+
+
+def _rows_are_still(problem: Problem, step: Array) -> bool:
+    return problem.family.heavy_tailed or np.abs(problem.X @ step).max() < _LONGEST_LAST_MOVE
 
 
 def even_leverage(problem: Problem, fitted_df: float) -> Array:
@@ -114,7 +120,7 @@ def approximation_from(
         path = _shared_scale_curve(spectrum, sigma, shared).with_normal(names, own.free, root)
         scale = max(np.exp(path.median[shared.name]), 1e-12)
     else:
-        path, scale = curve.straight(names, own.free, root), 1.0
+        path, scale = family_curve(problem, own.free, root), 1.0
     return Approximation(quadratic, spectrum, path, own.free, root, sigma, scale, following)
 
 
@@ -139,16 +145,34 @@ def _shared_scale_curve(spectrum: Spectrum, sigma: float, shared: Scalar) -> cur
     return curve.along_quantiles(shared.name, log_density)
 
 
-def _improving(problem: Problem, approximation: Approximation, theta: Array, step: Array) -> Array:
+def _improving(
+    problem: Problem, prior_precision: Array, free: Array, theta: Array, step: Array
+) -> Array:
     """Halve the step until the penalised likelihood does not fall."""
-
-    def penalised(at: Array) -> float:
-        penalty = approximation.prior_precision @ (at - problem.prior.location) ** 2
-        return problem.log_likelihood(problem.eta(at), approximation.family_mode) - 0.5 * penalty
-
-    current = penalised(theta)
+    current = _height(problem, prior_precision, theta, free)
     for _ in range(_MOST_HALVINGS):
-        if penalised(theta + step) >= current:
+        if _height(problem, prior_precision, theta + step, free) >= current:
             break
         step = step / 2
     return step
+
+
+def _further(problem: Problem, prior_precision: Array, before: Array, point: Array) -> list[Array]:
+    """theta and the free values, once the way from `before` is doubled for as long as it rises."""
+
+    def height(at: Array) -> float:
+        return _height(problem, prior_precision, *np.split(at, [problem.size]))
+
+    current = height(point)
+    for _ in range(_MOST_DOUBLINGS):
+        if not (higher := height(2 * point - before)) > current:
+            break
+        point, current = 2 * point - before, higher
+    return np.split(point, [problem.size])
+
+
+def _height(problem: Problem, prior_precision: Array, theta: Array, free: Array) -> float:
+    penalty = prior_precision @ (theta - problem.prior.location) ** 2
+    with np.errstate(all="ignore"):
+        log_prior = problem.own.log_prior(free)
+        return float(problem.log_likelihood(problem.eta(theta), free) + log_prior - 0.5 * penalty)

@@ -10,7 +10,9 @@ from stanreg._families.family import SIGMA
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
-_LEAST_INFORMATION = 1e-10  # keeps the working outcome finite
+# This keeps the working outcome finite. It shrinks with a row's score, or a row that is fitted
+# perfectly would still seem to tell of a slope, if its predictor is large enough.
+_LEAST_INFORMATION = 1e-10
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,16 @@ def working_rows(problem: Problem, eta: Array, free: Array) -> WorkingRows:
     information, scores = problem.information(eta, free), problem.scores(eta, free)
     weights, fitted = problem.long(problem.observed.weights), eta - problem.offset
     if information.ndim > 1:
-        root = np.linalg.cholesky(information + _LEAST_INFORMATION * np.eye(problem.n_etas))
+        sizes = np.abs(scores).reshape(len(information), -1).max(axis=1)
+        least = _least_information(np.maximum(sizes, 1e-3 * np.einsum("nii->n", information)))
+        root = np.linalg.cholesky(information + least[:, None, None] * np.eye(problem.n_etas))
         blocks = np.arange(len(root) + 1)
         mixing = sparse.bsr_array((root.transpose(0, 2, 1), blocks[:-1], blocks))
         residuals = np.linalg.solve(root, scores.reshape(len(root), -1, 1)).ravel()
         rows = WorkingRows(mixing @ fitted + residuals, weights, mixing)
     else:
-        least = _LEAST_INFORMATION / problem.point(eta, free).get(SIGMA.name, 1.0) ** 2
-        information = np.maximum(information, least)
+        sigma = problem.point(eta, free).get(SIGMA.name, 1.0)
+        information = np.maximum(information, _least_information(scores * sigma) / sigma**2)
         rows = WorkingRows(
             fitted + scores / information, weights * information * problem.noise(free) ** 2
         )
@@ -49,3 +53,7 @@ def working_rows(problem: Problem, eta: Array, free: Array) -> WorkingRows:
             "that no predictor or outcome has an absurd value."
         )
     return rows
+
+
+def _least_information(scores: Array) -> Array:
+    return _LEAST_INFORMATION * np.clip(np.abs(scores), 1e-90, 1)

@@ -89,7 +89,7 @@ def resolved_model(
         if isinstance(other, Smooth):
             blocks.append(smooth_block(other, scale.unit, likelihood.weak_scale, choices.scalars))
         elif isinstance(other, GroupTerms):
-            checks.check_groups(other, rows, design.roles, family)
+            checks.check_groups(other, frame, rows, design.roles, family)
             blocks.append(group_block(other, frame, scaling, scale.unit, choices.scalars))
     predictors = {MEAN: Predictor(family.link, tuple(blocks))}
     predictors |= _parameter_predictors(design, family, frame, scaling, scale, choices)

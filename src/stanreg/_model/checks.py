@@ -1,8 +1,12 @@
 """Parts of a model that do not go together, and outcomes that a family cannot have."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 import pandas as pd
 
+from stanreg._algebra.quadratic import column_norms
+from stanreg._algebra.rank import ColumnSpace
 from stanreg._design.columns import row_name
 from stanreg._design.design import MEAN, Design, Rows
 from stanreg._design.groups import GroupTerms
@@ -14,6 +18,7 @@ from stanreg._families.categories import MOST_CATEGORIES, Categories, Ordinal
 from stanreg._families.family import SIGMA, Family
 from stanreg._families.zeros import ExtraZeros
 
+_LEVELS_LOOKED_AT = 200
 MOST_OF_PARAMETERS = 200  # coefficients, in all the formulas beside the mean's
 
 
@@ -76,6 +81,8 @@ def checked_rows(design: Design, family: Family, frame: pd.DataFrame) -> Rows:
 
 def check_fitted_outcome(design: Design, family: Family, rows: Rows) -> None:
     name = design.outcome.name
+    if isinstance(family, Categories) and np.ptp(rows.y) == 0:
+        raise DataError(f"The outcome {name!r} has a single category in the rows used.")
     if isinstance(family, ExtraZeros) and not rows.y.any():
         raise DataError(f"The outcome {name!r} is zero in every row, so it tells of nothing else.")
     if family.link.multiplicative and family.typical_mean(rows.y, rows.trials, rows.weights) <= 0:
@@ -85,7 +92,9 @@ def check_fitted_outcome(design: Design, family: Family, rows: Rows) -> None:
         )
 
 
-def check_groups(groups: GroupTerms, rows: Rows, roles: Roles, family: Family) -> None:
+def check_groups(
+    groups: GroupTerms, frame: pd.DataFrame, rows: Rows, roles: Roles, family: Family
+) -> None:
     if roles.weights_are == "survey":
         raise ArgumentError(
             "Survey weights cannot go with group-level terms: that needs a weight for each group "
@@ -100,11 +109,35 @@ def check_groups(groups: GroupTerms, rows: Rows, roles: Roles, family: Family) -
             "from the noise. Leave the term out. If each row has a known standard error, as in a "
             "meta-analysis, name that column as se."
         )
+    if has_own_noise and not one_of_few and _can_mimic_noise(groups, frame, rows):
+        raise DataError(
+            f"Each level of {groups.name!r} has no more rows than its {len(groups.terms.names)} "
+            "effects, and those can mimic any noise, so nothing tells them from it. Use fewer "
+            f"terms that vary by group, as in (1|{groups.name})."
+        )
     if (count := len(groups.terms.names)) > MOST_EFFECTS_PER_LEVEL:
         raise DataError(
             f"With an effect on each category, a level of {groups.name!r} would have {count} "
             f"effects, and the limit is {MOST_EFFECTS_PER_LEVEL}. Merge rare categories."
         )
+
+
+def _can_mimic_noise(groups: GroupTerms, frame: pd.DataFrame, rows: Rows) -> bool:
+    """Whether some covariance S of the effects gives Z S Z' = I within every level.
+
+    Fewer rows than effects would not show that: slopes over uneven times are told from noise.
+    """
+    codes, q = groups.codes(frame), len(groups.terms.names)
+    if np.bincount(codes, rows.weights).max() > q or (rows.weights > 1).any():
+        return False
+    some = np.flatnonzero(codes < _LEVELS_LOOKED_AT)
+    Z = groups.terms.matrix(frame.iloc[some]) * np.sqrt(rows.precision[some, None])
+    Z = Z / column_norms(Z)
+    first, second = np.nonzero(np.triu(codes[some, None] == codes[some]))
+    pairs = [pair for part in groups.parts for pair in combinations_with_replacement(part, 2)]
+    products = [Z[first, a] * Z[second, b] + Z[first, b] * Z[second, a] for a, b in pairs]
+    U, identity = ColumnSpace.of(np.column_stack(products)).U, 1.0 * (first == second)
+    return bool(np.abs(identity - U @ (U.T @ identity)).max() < 1e-6)
 
 
 def _check_categories(design: Design, family: Categories) -> None:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stanreg._design.bulk import MAD_TO_SD, median
 from stanreg._design.design import Rows
 from stanreg._families.family import SIGMA, Family
 from stanreg._priors.spread import mean_and_sd
 from stanreg._types import Array
 
 ABSURD = 100  # robust standard deviations from the median
-_MAD_TO_SD = 1.4826
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ def ordinary_range(rows: Rows, counts: Array, family: Family) -> tuple[float, fl
     if not family.heavy_tailed:
         return -np.inf, np.inf
     y = rows.y - rows.offset
-    median = _median(y, counts)
-    farthest = ABSURD * _MAD_TO_SD * _median(np.abs(y - median), counts) or np.inf
-    return median - farthest, median + farthest
+    middle = median(y, counts)
+    farthest = ABSURD * MAD_TO_SD * median(np.abs(y - middle), counts) or np.inf
+    return middle - farthest, middle + farthest
 
 
 def _centre_under_link(rows: Rows, counts: Array, family: Family) -> float:
@@ -67,7 +67,3 @@ def _centre_under_link(rows: Rows, counts: Array, family: Family) -> float:
     if family.link.multiplicative:
         centre += family.link.apply(family.typical_mean(rows.y, rows.trials, rows.weights))
     return float(centre)
-
-
-def _median(values: Array, counts: Array) -> float:
-    return float(np.quantile(values, 0.5, weights=counts, method="inverted_cdf"))

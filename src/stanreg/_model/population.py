@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import reduce_rows
+from stanreg._design.bulk import in_bulk
 from stanreg._design.population import Population
 from stanreg._design.tally import Tally
 from stanreg._errors import FormulaError
@@ -47,6 +48,15 @@ def components_of(
     if components[0].order == CONSTANT:
         return components
     return split_terms(terms, frame, X, replace(rule, centred=False))
+
+
+def standardiser_of(
+    terms: Population, frame: pd.DataFrame, counts: Array, under_link: bool
+) -> Standardiser:
+    X = terms.matrix(frame)
+    components = components_of(terms, frame, X, counts, under_link)
+    R = reduce_rows(X, np.zeros(len(X)), counts, terms.intercept).R
+    return Standardiser(components, R, counts.sum())
 
 
 def population_block(
@@ -117,14 +127,11 @@ def parameter_block(
     `counts` are the rows' observations, or None if the terms are not to be standardised.
     """
     (target,), plain = terms.targets, terms.plain
-    X, weights = plain.matrix(frame), np.ones(len(frame)) if counts is None else counts
-    components = components_of(plain, frame, X, weights, under_link=True)
-    if components[0].order != CONSTANT:
+    weights = np.ones(len(frame)) if counts is None else in_bulk(plain.factors, frame, counts)
+    learned = standardiser_of(plain, frame, weights, under_link=True)
+    if not learned.intercept:
         raise FormulaError(f"The formula for {target} needs an intercept. Leave out the 0 or - 1.")
-    standardiser = None
-    if counts is not None:
-        R = reduce_rows(X, np.zeros(len(X)), counts, plain.intercept).R
-        standardiser = Standardiser(components, R, counts.sum())
+    standardiser = None if counts is None else learned
     likelihood = Likelihood(len(frame), Log.weak_scale)
     name = f"{target}~coefficient"
     return population_block(name, terms, standardiser, centre, 1.0, Weak(), choices, likelihood)

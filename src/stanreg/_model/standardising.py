@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from stanreg._design.bulk import bulk_shares
 from stanreg._design.design import Design, Rows, observations
 from stanreg._families.family import SIGMA, Family
 from stanreg._model.observed import Observed
 from stanreg._model.outcome_scale import OutcomeScale, learn_outcome_scale
-from stanreg._model.population import Likelihood, components_of
+from stanreg._model.population import Likelihood, components_of, standardiser_of
 from stanreg._priors.basis import Standardiser
 from stanreg._priors.components import CONSTANT, separate_columns
 from stanreg._priors.named import Flat, Prior
@@ -47,12 +48,26 @@ def standardised(
         sampled.typical_mean(observed.y, observed.trials, observed.weights),
         observed.typical_row_scale,
     )
-    if components is None:
+    if prior is None or components is None:
         return Standardised(None, scale, observed, likelihood)
     R = observed.quadratic.R / observed.typical_row_scale
-    return Standardised(
-        Standardiser(components, R, likelihood.n_observations), scale, observed, likelihood
-    )
+    standardiser = standardiser_of_bulk(design, family, prior, frame, counts)
+    standardiser = standardiser or Standardiser(components, R, likelihood.n_observations)
+    return Standardised(standardiser, scale, observed, likelihood)
+
+
+def standardiser_of_bulk(
+    design: Design, family: Family, prior: Prior, frame: pd.DataFrame, counts: Array
+) -> Standardiser | None:
+    """None if all the rows serve. In least squares they do: every row must then be fitted, so no
+    slope for each SD can be large unless its column is collinear."""
+    sampled, terms = family.sampled_as, design.population.plain
+    least_squares = sampled.quadratic_likelihood and not (design.censoring or design.of_parameters)
+    if least_squares or prior.named == Flat():
+        return None
+    if (shares := bulk_shares(terms.factors, frame, counts)) is None:
+        return None
+    return standardiser_of(terms, frame, counts * shares, not sampled.additive)
 
 
 def likelihood_of(

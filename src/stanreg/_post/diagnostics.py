@@ -14,7 +14,9 @@ from stanreg._errors import listing
 from stanreg._types import Array
 
 MOST_R_HAT = 1.01
+MOST_R_HAT_OF_EFFECTS = 1.02  # among thousands that all mix well, some pass 1.01 by chance
 LEAST_ESS = 400
+_SCREENED_AT_A_TIME = 256  # parameters
 _UNMIXED_R_HAT = 1.1  # above this the chains disagree, and more draws seldom help
 LEAST_E_BFMI = 0.3  # Betancourt (2016), "Diagnosing suboptimal cotangent disintegrations"
 # A trajectory that is cut short is still valid, so a few do no harm. Many make a random walk.
@@ -30,8 +32,8 @@ class Diagnostics:
     divergences
         The number of divergent transitions. `ok` needs none.
     max_r_hat, min_ess
-        The largest R-hat and the smallest bulk or tail ESS. `ok` needs at most 1.01, and at
-        least 400.
+        The largest R-hat and the smallest bulk or tail ESS, of the parameters, the group-level
+        effects and the smooths' coefficients. `ok` needs at most `r_hat_limit`, and at least 400.
     share_at_max_depth
         The share of draws that reached the greatest tree depth. `ok` needs at most 0.05.
     min_e_bfmi
@@ -39,6 +41,8 @@ class Diagnostics:
         where the sampler's statistics do not give them.
     doubts
         Sentences on why the results are unreliable even if the chains look well. `ok` needs none.
+    r_hat_limit
+        1.01, or 1.02 if only effects and smooths' coefficients are above that.
     """
 
     divergences: int
@@ -47,10 +51,11 @@ class Diagnostics:
     share_at_max_depth: float | None = None
     min_e_bfmi: float | None = None
     doubts: tuple[str, ...] = ()
+    r_hat_limit: float = MOST_R_HAT
 
     @property
     def ok(self) -> bool:
-        mixed = self.max_r_hat <= MOST_R_HAT and self.min_ess >= LEAST_ESS
+        mixed = self.max_r_hat <= self.r_hat_limit and self.min_ess >= LEAST_ESS
         return mixed and not (self.divergences or self._too_deep or self._low_e_bfmi or self.doubts)
 
     def __str__(self) -> str:
@@ -91,12 +96,19 @@ class Diagnostics:
         return "The results are imprecise. Ask for more draws, such as draws=4000."
 
 
-def diagnose(table: Array, sampler: Mapping[str, Array], doubts: Sequence[str] = ()) -> Diagnostics:
-    """From the result of `convergence`, and whichever of the sampler's statistics there are.
+def diagnose(
+    table: Array,
+    sampler: Mapping[str, Array],
+    doubts: Sequence[str] = (),
+    of_effects: Array | None = None,
+) -> Diagnostics:
+    """From the results of `convergence`, and whichever of the sampler's statistics there are.
 
     Constants have no R-hat, and do not count.
     """
-    varying = table[~np.isnan(table[:, 0])]
+    rows = table if of_effects is None else np.vstack([table, of_effects])
+    varying = rows[~np.isnan(rows[:, 0])]
+    only_effects = (varying[:, 0] > MOST_R_HAT).any() and not (table[:, 0] > MOST_R_HAT).any()
     at_max_depth, energy = sampler.get("reached_max_treedepth"), sampler.get("energy")
     return Diagnostics(
         divergences=int(np.sum(sampler.get("diverging", 0))),
@@ -105,6 +117,7 @@ def diagnose(table: Array, sampler: Mapping[str, Array], doubts: Sequence[str] =
         share_at_max_depth=None if at_max_depth is None else float(at_max_depth.mean()),
         min_e_bfmi=None if energy is None else _min_e_bfmi(energy),
         doubts=tuple(doubts),
+        r_hat_limit=MOST_R_HAT_OF_EFFECTS if only_effects else MOST_R_HAT,
     )
 
 
@@ -149,6 +162,34 @@ def convergence(values: Array) -> Array:
 def monte_carlo_error(values: Array) -> Array:
     """The standard error of each parameter's mean."""
     return _by_blocks(values, lambda halves: halves.std(axis=(1, 2), ddof=1) / _ess(halves) ** 0.5)
+
+
+def relative_efficiency(values: Array) -> float:
+    """The effective sample size of a mean for each draw, on average over the parameters."""
+    sizes = _by_blocks(values, _ess)
+    return float(np.nanmean(sizes) / values[..., 0].size) if np.isfinite(sizes).any() else 1.0
+
+
+def worst_mixed(values: Array, most: int) -> Array:
+    """The few of many parameters whose halves of chains differ most, in centre or in spread, or
+    whose draws follow each other most closely. This takes a hundredth of the time of R-hat."""
+    if values.shape[2] <= 3 * most:
+        return np.arange(values.shape[2])
+    half, moments = values.shape[1] // 2, []
+    for part in (chain[start : start + half] for chain in values for start in (0, half)):
+        moments.append(np.empty((3, values.shape[2])))
+        for start in range(0, values.shape[2], _SCREENED_AT_A_TIME):
+            block = part[:, start : start + _SCREENED_AT_A_TIME]
+            centred = block - (mean := block.mean(axis=0))
+            products = (
+                np.einsum("sj,sj->j", centred[lag:], centred[: half - lag]) for lag in (0, 1)
+            )
+            moments[-1][:, start : start + _SCREENED_AT_A_TIME] = mean, *products
+    means, squares, lagged = np.stack(moments, axis=1)
+    with np.errstate(all="ignore"):
+        total = squares.sum(axis=0)
+        signs = means.var(axis=0) / total, squares.std(axis=0) / total, lagged.sum(axis=0) / total
+    return np.unique([np.argsort(-np.nan_to_num(sign))[:most] for sign in signs])
 
 
 def sorted_quantiles(ordered: Array, probs: list[float]) -> Array:

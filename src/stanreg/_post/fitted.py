@@ -13,8 +13,10 @@ from stanreg._model.draws import Draws
 from stanreg._model.model import Model
 from stanreg._model.observed import Observed
 from stanreg._model.problem import Problem
-from stanreg._post.diagnostics import Diagnostics, convergence, diagnose
+from stanreg._post.diagnostics import Diagnostics, convergence, diagnose, worst_mixed
 from stanreg._types import Array, Rng
+
+_WORST_OF_A_KIND = 3
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,18 @@ class Fitted:
     def convergence(self) -> Array:
         return convergence(self.values)
 
+    @cached_property
+    def convergence_of_effects(self) -> Array:
+        """Of those of the groups' effects and the smooths' coefficients that mix worst."""
+        tables = [np.zeros((0, 3))]
+        for block in self.model.multilevel:
+            values = self.draws[block.name].reshape(*self.values.shape[:2], -1)
+            tables.append(convergence(values[:, :, worst_mixed(values, _WORST_OF_A_KIND)]))
+        return np.vstack(tables)
+
     @property
     def diagnostics(self) -> Diagnostics:
-        return diagnose(self.convergence, self.sampler, self.doubts)
+        return diagnose(self.convergence, self.sampler, self.doubts, self.convergence_of_effects)
 
     @property
     def data(self) -> pd.DataFrame:

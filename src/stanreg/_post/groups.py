@@ -29,7 +29,7 @@ class Grouping:
     kind: str = "own"
     seed: int = 0
     rng: Rng | None = None
-    typical: frozenset[str] = frozenset()  # factors whose effects are zero under any kind
+    own: frozenset[str] = frozenset()  # factors that keep their own effects under any kind
 
     def __post_init__(self) -> None:
         check_choice("choice of groups", self.kind, ("own", "new", "typical"))
@@ -40,9 +40,10 @@ class Grouping:
 
     def blocks(self, model: Model) -> list[GroupBlock]:
         """Those whose effects are not zero."""
-        if self.kind == "typical":
-            return []
-        return [block for block in model.groups if block.terms.name not in self.typical]
+        return [block for block in model.groups if self.kind == "new" or self.keeps_own(block)]
+
+    def keeps_own(self, block: GroupBlock) -> bool:
+        return self.kind == "own" or block.terms.name in self.own
 
 
 OWN = Grouping()
@@ -56,16 +57,19 @@ class RowEffects:
     draws: Draws
     grouping: Grouping
 
-    def contribution(self, frame: pd.DataFrame) -> Callable[[slice], Array]:
-        """A function from a slice of the rows to the factor's part of eta, as rows by draws."""
+    def contribution(self, frame: pd.DataFrame, ids: pd.DataFrame) -> Callable[[slice], Array]:
+        """A function from a slice of the rows to the factor's part of eta, as rows by draws.
+
+        `frame` has the rows' predictors, and `ids` their groups.
+        """
         terms, rng = self.block.terms, self.grouping.rng
         Z = terms.terms.matrix(frame)
         each = len(Z) // len(frame)  # rows of the long format
-        if self.grouping.needs_ids:
+        if self.grouping.keeps_own(self.block):
             # Draws from the prior hold no effects, so there every level is an unseen one.
             has_effects = self.block.name in self.draws
-            codes = terms.codes(frame) if has_effects else np.full(len(frame), -1)
-            codes, labels = np.repeat(codes, each), np.repeat(terms.labels(frame), each)
+            codes = terms.codes(ids) if has_effects else np.full(len(frame), -1)
+            codes, labels = np.repeat(codes, each), np.repeat(terms.labels(ids), each)
             return lambda rows: np.einsum(
                 "nq,nqs->ns", Z[rows], self._of_levels(codes[rows], labels[rows])
             )
@@ -116,8 +120,8 @@ class RowEffects:
 
 def warn_of_unseen(model: Model, draws: Draws, frame: pd.DataFrame, grouping: Grouping) -> None:
     """Once for all the rows and factors. Rows with a gap have no result, and do not count."""
-    fitted = [block.terms for block in grouping.blocks(model) if block.name in draws]
-    if not (grouping.needs_ids and fitted):
+    fitted = [b.terms for b in model.groups if grouping.keeps_own(b) and b.name in draws]
+    if not fitted:
         return
     complete, found = frame.notna().all(axis=1).to_numpy(), []
     for terms in fitted:
@@ -130,9 +134,9 @@ def warn_of_unseen(model: Model, draws: Draws, frame: pd.DataFrame, grouping: Gr
         )
 
 
-def variance_of_effects(model: Model, draws: Draws) -> Callable[[pd.DataFrame], Array]:
+def variance_of_effects(blocks: list[GroupBlock], draws: Draws) -> Callable[[pd.DataFrame], Array]:
     """A function from rows to the variance that new groups give their eta, as rows by draws."""
-    roots = {block: block.covariance_root(draws).transpose(2, 1, 0) for block in model.groups}
+    roots = {block: block.covariance_root(draws).transpose(2, 1, 0) for block in blocks}
 
     def of_rows(frame: pd.DataFrame) -> Array:
         parts = (block.terms.terms.matrix(frame) @ root for block, root in roots.items())

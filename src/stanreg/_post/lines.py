@@ -43,8 +43,10 @@ def lines(
     frame, rng = design.typical_rows(given | of_the_groups(fitted, given)), fitted.rng()
     # An unseen level's effects must not depend on the draws kept.
     before, after = (slice(None), kept) if grouping.blocks(model) else (kept, slice(None))
-    on_scale = Scale(model, select(fitted.draws, before), scale)
-    values = predict_draws(on_scale, frame, "mean", rng, grouping)[after]
+    on_scale = Scale(model, select(fitted.draws, before), scale, per_trial=True)
+    values = predict_draws(
+        on_scale, frame, "mean", rng, grouping, design.with_typical_noise(frame)
+    )[after]
     if on_scale.categories:
         grid = pd.MultiIndex.from_product([grid, model.categories], names=[predictor, "category"])
     return pd.DataFrame(values.reshape(len(values), -1), columns=grid)
@@ -106,11 +108,13 @@ def lines_by_level(
     given = {**at, **dict(zip(split.columns, ids.T, strict=True))}
     given_rows = given | {predictor: np.concatenate(grids)}
     frame = model.design.typical_rows(given_rows | of_the_groups(fitted, given_rows))
-    shown, scale = evenly_spaced(count(fitted.draws), n), Scale(model, fitted.draws, scale_name)
+    shown = evenly_spaced(count(fitted.draws), n)
+    scale = Scale(model, fitted.draws, scale_name, per_trial=True)
     means = np.full((len(frame), *category_axis(scale)), np.nan)
     draws = np.full((len(shown), *means.shape), np.nan)
     grouping = grouping_at(fitted, predictor, given)
-    for block in row_blocks(model, fitted.draws, frame, False, grouping):
+    as_seen = model.design.with_typical_noise(frame)
+    for block in row_blocks(model, fitted.draws, frame, False, grouping, as_seen):
         values = scale.mean(block.at).T
         means[block.positions], draws[:, block.positions] = values.mean(axis=0), values[shown]
     ends = np.cumsum(list(map(len, grids)))[:-1]
@@ -145,8 +149,12 @@ def grouping_at(fitted: Fitted, predictor: str, at: Collection[str]) -> Grouping
     for name in sorted(named - used.union(*(terms.by for terms in own))):
         by = next(terms.by for terms in factors if name in terms.by)
         raise ArgumentError(f"{name!r} alone names no group. at= needs all of {listing(by)}.")
-    typical = {terms.name for terms in factors} - {terms.name for terms in own}
-    return Grouping("own", fitted.seed, typical=frozenset(typical))
+    return Grouping("typical", fitted.seed, own=frozenset(terms.name for terms in own))
+
+
+def typical_factors(fitted: Fitted, predictor: str, at: Collection[str]) -> frozenset[str]:
+    names = frozenset(block.terms.name for block in fitted.model.groups)
+    return names - grouping_at(fitted, predictor, at).own
 
 
 def _check_names(model: Model, predictor: str, at: Mapping[str, Any]) -> None:

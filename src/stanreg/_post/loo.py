@@ -10,6 +10,7 @@ from stanreg._errors import ModelError, listing
 from stanreg._families import censoring
 from stanreg._model.draws import count
 from stanreg._parallel import for_each_block
+from stanreg._post.diagnostics import relative_efficiency
 from stanreg._post.fitted import Fitted
 from stanreg._post.prediction import RowBlock, row_blocks
 from stanreg._post.psis import smoothed_tails
@@ -103,11 +104,12 @@ def psis_loo(fitted: Fitted) -> Loo:
     model, frame, weights, draws = fitted.model, fitted.data, fitted.weights, count(fitted.draws)
     if draws < LEAST_DRAWS:
         raise ModelError(f"LOO needs at least {LEAST_DRAWS} draws. Refit with more.")
-    results = np.zeros((3, len(frame)))
+    results, r_eff = np.zeros((3, len(frame))), relative_efficiency(fitted.values)
 
     def fill(block: RowBlock) -> None:
         values = censoring.log_likelihood(model.family, block.y, block.censored, block.at)
-        results[:, block.positions] = _of_rows(values, np.minimum(weights[block.positions], 1))
+        share = np.minimum(weights[block.positions], 1)
+        results[:, block.positions] = _of_rows(values, share, r_eff)
 
     for_each_block(fill, row_blocks(model, fitted.draws, frame, outcome=True))
     pointwise, k, in_sample = results
@@ -121,7 +123,7 @@ def psis_loo(fitted: Fitted) -> Loo:
     )
 
 
-def _of_rows(values: Array, share: Array) -> tuple[Array, Array, Array]:
+def _of_rows(values: Array, share: Array, r_eff: float) -> tuple[Array, Array, Array]:
     """From log likelihoods by draws, of which `share` is taken out: the log predictive density
     without the row, Pareto k, and the log predictive density with it."""
     draws, whole = values.shape[1], bool((share == 1).all())
@@ -129,7 +131,7 @@ def _of_rows(values: Array, share: Array) -> tuple[Array, Array, Array]:
     removed = values if whole else values * share[:, None]
     least = removed.min(axis=1, keepdims=True)
     ratios = np.exp(least - removed)
-    tail, smoothed, k = smoothed_tails(ratios)
+    tail, smoothed, k = smoothed_tails(ratios, r_eff)
     np.put_along_axis(ratios, tail, smoothed, 1)
     # Outside the tail, a ratio times the likelihood is the likelihood that was not taken out.
     if whole:

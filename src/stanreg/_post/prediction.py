@@ -39,9 +39,16 @@ class RowBlock:
 
 
 def row_blocks(
-    model: Model, draws: Draws, frame: pd.DataFrame, outcome: bool, grouping: Grouping = OWN
+    model: Model,
+    draws: Draws,
+    frame: pd.DataFrame,
+    outcome: bool,
+    grouping: Grouping = OWN,
+    as_seen: pd.DataFrame | None = None,
 ) -> Iterator[RowBlock]:
-    warn_of_unseen(model, draws, frame, grouping)
+    """If the predictors in `frame` were changed, `as_seen` has the same rows as they were. They
+    keep their groups, offsets and precisions, even where such a column is a predictor too."""
+    warn_of_unseen(model, draws, frame if as_seen is None else as_seen, grouping)
     factors = [RowEffects(block, draws, grouping) for block in grouping.blocks(model)]
     outer = max(_DESIGN_CELLS // _width(model), 1)
     inner = max(_DRAW_CELLS // count(draws) // max(len(model.categories), 1), 1)
@@ -54,9 +61,10 @@ def row_blocks(
         if not len(complete):
             continue
         part = part.iloc[complete]
-        rows = model.rows(part) if outcome else model.design.rows(part, outcome=False)
+        seen = part if as_seen is None else as_seen.iloc[start + complete]
+        rows = model.rows(seen) if outcome else model.design.rows(seen, outcome=False)
         first, *others = (b.contribution(part, draws) for b in model.dense_blocks)
-        others += [factor.contribution(part) for factor in factors]
+        others += [factor.contribution(part, seen) for factor in factors]
         predicted = {n: b.contribution(part, draws) for n, b in model.parameter_blocks.items()}
         for some in (slice(i, i + inner) for i in range(0, len(complete), inner)):
             long = slice(some.start * n_etas, some.stop * n_etas)
@@ -119,13 +127,18 @@ def predict(scale: Scale, frame: pd.DataFrame, kind: str, prob: float, grouping:
 
 
 def predict_draws(
-    scale: Scale, frame: pd.DataFrame, kind: str, rng: Rng, grouping: Grouping = OWN
+    scale: Scale,
+    frame: pd.DataFrame,
+    kind: str,
+    rng: Rng,
+    grouping: Grouping = OWN,
+    as_seen: pd.DataFrame | None = None,
 ) -> Array:
     """Draws by rows, and for the probabilities of categories by those too."""
     check_choice("kind of prediction", kind, ("mean", "observation"))
     model, axis = scale.model, category_axis(scale) if kind == "mean" else ()
     result = _draws_by_rows(count(scale.draws), len(frame), *axis)
-    for block in row_blocks(model, scale.draws, frame, outcome=False, grouping=grouping):
+    for block in row_blocks(model, scale.draws, frame, False, grouping, as_seen):
         if kind == "mean":
             result[:, block.positions] = scale.mean(block.at).T
         else:

@@ -13,14 +13,15 @@ _FACTORS_PER_LOGARITHM = 7
 _FLAT = 1e-9  # where the largest log ratios differ by less, there is no tail to smooth
 
 
-def tail_length(draws: int) -> int:
-    return int(3 * draws**0.5) if draws > 225 else draws // 5
+def tail_length(draws: int, r_eff: float) -> int:
+    return int(min(3 * (draws / r_eff) ** 0.5, draws / 5))
 
 
-def smoothed_tails(ratios: Array) -> tuple[Array, Array, Array]:
+def smoothed_tails(ratios: Array, r_eff: float) -> tuple[Array, Array, Array]:
     """For importance ratios that are sets by draws, with a largest of 1 in each set: the positions
-    of the largest, in rising order; their smoothed values; and each set's Pareto k."""
-    draws, length = ratios.shape[1], tail_length(ratios.shape[1])
+    of the largest, in rising order; their smoothed values; and each set's Pareto k. `r_eff` is the
+    effective sample size of one draw."""
+    draws, length = ratios.shape[1], tail_length(ratios.shape[1], r_eff)
     largest = np.argpartition(ratios, draws - length - 1, axis=1)[:, -length - 1 :]
     values = np.take_along_axis(ratios, largest, 1)
     order = np.argsort(values, axis=1)
@@ -30,7 +31,7 @@ def smoothed_tails(ratios: Array) -> tuple[Array, Array, Array]:
         k, scale = _fit_generalised_pareto(tail - cutoff)
         log_survival = np.log1p(-(np.arange(length) + 0.5) / length)
         quantiles = cutoff + scale[:, None] * special.boxcox(np.exp(-log_survival), k[:, None])
-    flat = tail[:, -1 - draws // 50] > 1 - _FLAT
+    flat = tail[:, -min(1 + draws // 50, length)] > 1 - _FLAT
     fitted = np.isfinite(quantiles).all(axis=1) & ~flat
     smoothed = np.where(fitted[:, None], np.minimum(quantiles, 1), tail)
     return largest[:, 1:], smoothed, np.where(flat, 0, np.where(fitted, k, np.inf))

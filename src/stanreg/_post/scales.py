@@ -9,14 +9,19 @@ from scipy import special
 
 from stanreg._design.inverse import Inverse, inverse_of
 from stanreg._errors import ArgumentError, ModelError, check_choice
+from stanreg._families.amounts import Amounts, Lognormal, Weibull
 from stanreg._families.categories import Categorical
 from stanreg._families.family import Point
 from stanreg._families.measurements import Gaussian, SkewNormal
+from stanreg._families.zeros import ExtraZeros, Hurdle
 from stanreg._model.draws import Draws
 from stanreg._model.model import Model
+from stanreg._probability.links import CumulativeLink
 from stanreg._types import Array
 
-_NODES = 21  # of Gauss-Hermite quadrature
+# The trapezoid rule converges geometrically under a normal weight, once its step resolves both that
+# and the function. For the logistic this step leaves an error of 1e-7.
+_STEP_IN_WIDTHS, _REACH_IN_SDS, _FINEST_STEP = 1.2, 6.5, 0.004
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +29,27 @@ class Scale:
     model: Model
     draws: Draws
     name: str = "formula"
+    per_trial: bool = False
+    time: float = np.inf  # the mean is that of the outcome or this, whichever is less
 
     def __post_init__(self) -> None:
         check_choice("scale", self.name, ("formula", "natural", "link"))
+        if np.isfinite(self.time) and not self.is_a_time:
+            raise ArgumentError(
+                "time restricts the mean of a time. That needs the weibull, lognormal or gamma "
+                "family, or a Gaussian fit of its logarithm with scale='natural', and it does not "
+                "go with scale='link'."
+            )
+
+    @property
+    def is_a_time(self) -> bool:
+        """Whether the outcome is positive on this scale, and has a restricted mean."""
+        family, inverse = self.model.family, self.inverse or Inverse("")
+        if self.name == "link" or min(inverse.inner.factor, inverse.outer.factor) < 0:
+            return False
+        if inverse.curve:
+            return inverse.curve == "exp" and family == Gaussian()
+        return isinstance(family, Amounts)
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -77,6 +100,9 @@ class Scale:
         family, inverse = self.model.family, self.inverse
         if self.name == "link":
             return self._linear_predictor(at["eta"])
+        if np.isfinite(self.time):
+            return self._restricted_mean(at)
+        at = {**at, "trials": 1.0} if self.per_trial else at
         if not (inverse and inverse.curve):
             return inverse(family.mean(at)) if inverse else family.mean(at)
         if self.why_no_mean:
@@ -90,12 +116,41 @@ class Scale:
             return inverse.outer(inverse.bend(centre + log_factor))
         if inverse.power == 2:
             return inverse.outer(centre**2 + sd**2)
-        return inverse.outer(normal_average(inverse.bend, centre, sd))
+        width = 1 if inverse.curve == "logistic" else np.inf
+        return inverse.outer(
+            normal_average(lambda at: inverse.bend(at["eta"]), {"eta": centre}, sd, width)
+        )
+
+    def mean_over_groups(self, at: Point, variance: Array) -> Array:
+        """Where eta is normal, with this variance around its value in `at`."""
+        family, curved = self.model.family, bool(self.inverse and self.inverse.curve)
+        if self.is_linear:
+            return self.mean(at)
+        base = family.base if isinstance(family, ExtraZeros) else family
+        if base.sampled_as == Gaussian():  # the effects are then so much more noise
+            return self.mean({**at, "sigma": np.sqrt(at.get("sigma", 0) ** 2 + variance)})
+        bounded = isinstance(family.link, CumulativeLink) or np.isfinite(self.time)
+        if not (bounded or curved or (isinstance(family, Hurdle) and family.discrete)):
+            return self.mean({**at, "eta": at["eta"] + variance / 2})  # a multiple of exp(eta)
+        steepness = abs(self.inverse.inner.factor) if self.inverse and curved else 1
+        if np.isfinite(self.time):
+            steepness = max(
+                2 * float(np.median(at["shape"])) ** (1 if base == Weibull() else 0.5), 1
+            )
+        return normal_average(self.mean, at, np.sqrt(variance), 1 / steepness, grows=not bounded)
 
     def observations(self, outcomes: Array) -> Array:
         if self.name == "link":
             raise ArgumentError("An observation has no link scale. Use kind='mean'.")
         return self.inverse(outcomes) if self.inverse else outcomes
+
+    def _restricted_mean(self, at: Point) -> Array:
+        family, inverse = self.model.family, self.inverse or Inverse("")
+        last = inverse.outer if inverse.curve else inverse.inner
+        if inverse.curve:
+            at = {"eta": inverse.inner(at["eta"]), "sigma": inverse.inner.factor * at["sigma"]}
+        times = family if isinstance(family, Amounts) else Lognormal()
+        return last(times.restricted_mean(max((self.time - last.shift) / last.factor, 1e-300), at))
 
     def _linear_predictor(self, eta: Array) -> Array:
         if self.model.cut_names:  # the cuts that users see have taken up the intercept
@@ -103,11 +158,29 @@ class Scale:
         return Categorical.with_first(eta) if self.model.categories else eta
 
 
-def normal_average(function: Callable[[Array], Array], mean: Array, sd: Array) -> Array:
-    """The expectation of a function of a normal variable."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
-    terms = zip(nodes, weights / weights.sum(), strict=True)
-    return np.asarray(sum(weight * function(mean + sd * node) for node, weight in terms))
+def normal_average(
+    function: Callable[[Point], Array], at: Point, sd: Array, width: float, grows: bool = False
+) -> Array:
+    """Its expectation where eta is normal. The draws are along the last axis.
+
+    `width` is the stretch of eta over which the function bends. It `grows` if it is not bounded,
+    and then does so as exp(eta / width) at most. Draws with a larger SD get more nodes.
+    """
+    sd = np.broadcast_to(sd, at["eta"].shape)
+    in_widths = sd.reshape(-1, sd.shape[-1]).max(axis=0) / width
+    classes = np.ceil(2 * np.log2(np.maximum(in_widths, _STEP_IN_WIDTHS) / _STEP_IN_WIDTHS))
+    result = np.empty_like(function(at))
+    for each in np.unique(classes):
+        some = np.flatnonzero(classes == each)
+        part = {n: v[..., some] if np.shape(v)[-1:] == classes.shape else v for n, v in at.items()}
+        step = max(2 ** (-each / 2), _FINEST_STEP)
+        reach = min(_REACH_IN_SDS + grows * _STEP_IN_WIDTHS / step, 36)
+        nodes, spread = step * np.arange(-(last := int(reach / step)), last + 1), sd[..., some]
+        result[..., some] = sum(
+            weight * function({**part, "eta": part["eta"] + spread * node})
+            for node, weight in zip(nodes, special.softmax(-(nodes**2) / 2), strict=True)
+        )
+    return result
 
 
 def _log_mean_of_exp(sd: Array, skew: Array | None) -> Array:

@@ -11,7 +11,6 @@ from stanreg._errors import ArgumentError, ModelError
 from stanreg._model.draws import select
 from stanreg._post.averaging import Average
 from stanreg._post.fitted import Fitted
-from stanreg._post.scales import Scale
 from stanreg._types import Array
 
 _STEP = 1e-5  # of a finite difference, relative to the value and to the column's range
@@ -28,7 +27,7 @@ def average_slope(average: Average, predictor: str, compare: str) -> Array:
     trial = replace(
         average,
         fitted=replace(average.fitted, draws=few),
-        scale=Scale(average.fitted.model, few, average.scale.name),
+        scale=replace(average.scale, draws=few),
     )
     coarse, fine = (_derivative(trial, predictor, step) for step in (_STEP, _STEP / 10))
     width = np.ptp(average.fitted.model.design.columns[predictor].span)
@@ -72,7 +71,7 @@ def _is_steep_at_the_floor(average: Average, predictor: str, slope: Array) -> bo
     x = average.frame[predictor].to_numpy()
     if (floor := x == x.min()).all():
         return False
-    at_floor = replace(average, frame=average.frame[floor], weights=average.weights[floor])
+    at_floor = average.of_rows(np.flatnonzero(floor))
     moved = at_floor.with_columns({predictor: x[~floor].min()})
     secant = (moved.draws() - at_floor.draws()) / (x[~floor].min() - x.min())
     tangent = np.abs(_derivative(at_floor, predictor, _STEP)).max()

@@ -11,7 +11,7 @@ from stanreg._families.counts import Counts
 from stanreg._families.events import Events
 from stanreg._families.zeros import ExtraZeros
 from stanreg._model.model import Model
-from stanreg._post.marginal import Question
+from stanreg._post.question import Question
 from stanreg._post.scales import Scale
 from stanreg._probability.links import ComplementaryLogLog, Log, Logit
 from stanreg._probability.statement import number
@@ -24,18 +24,17 @@ _COMPARISONS = {
 }
 
 
-def heading_of_means(model: Model, question: Question) -> list[str]:
-    quantity = quantity_in_words(model, question.scale)
-    return [quantity[0].upper() + quantity[1:], _averaged(model, question)]
+def heading_of_means(question: Question) -> list[str]:
+    quantity = _quantity(question)
+    return [quantity[0].upper() + quantity[1:], _averaged(question), *_restricted(question)]
 
 
-def heading_of_effects(
-    model: Model, question: Question, compare: str, names: Collection[str]
-) -> list[str]:
-    has_slopes = any(name.split(" | ")[0] in model.design.predictors for name in names)
+def heading_of_effects(question: Question, compare: str, names: Collection[str]) -> list[str]:
+    predictors = question.fitted.model.design.predictors
+    has_slopes = any(name.split(" | ")[0] in predictors for name in names)
     per_unit = " A number's effect is its slope, for each unit." if has_slopes else ""
-    title = f"{_COMPARISONS[compare]} {quantity_in_words(model, question.scale)}"
-    return [title, _averaged(model, question) + per_unit]
+    title = f"{_COMPARISONS[compare]} {_quantity(question)}"
+    return [title, _averaged(question) + per_unit, *_restricted(question)]
 
 
 def quantity_in_words(model: Model, scale: str) -> str:
@@ -54,23 +53,38 @@ def as_settings(values: Mapping[str, Any]) -> list[str]:
     return [f"{k} = {number(v) if isinstance(v, float) else v}" for k, v in values.items()]
 
 
-def _averaged(model: Model, question: Question) -> str:
-    over = "the fitted rows"
+def _quantity(question: Question) -> str:
+    words, time = quantity_in_words(question.fitted.model, question.scale.name), question.scale.time
+    return f"{words}, up to {number(time)}" if np.isfinite(time) else words
+
+
+def _restricted(question: Question) -> list[str]:
+    if not np.isfinite(time := question.scale.time):
+        return []
+    return [
+        f"This is the restricted mean: a longer time counts as {number(time)}. time= sets the "
+        "limit, which by default is the end of follow-up."
+    ]
+
+
+def _averaged(question: Question) -> str:
+    over, model = "the fitted rows", question.fitted.model
     if question.over == "levels":
         over = "the levels of the other categories, with numbers at their means"
+    elif split := [name for name in question.within if name in question.by]:
+        over += f" of each {' and '.join(split)}"
     fixed = {name: value for name, value in question.at.items() if name not in question.by}
     parts = as_settings(fixed)
-    if model.groups:
-        effects = {
-            "own": "each group's own effects",
-            "new": "the effects of new groups",
-            "typical": "a typical group",
-        }
-        parts.append(effects[question.groups])
-    sentence = f"Averaged over {over}{', with ' if parts else ''}{' and '.join(parts)}."
-    if model.groups and question.groups == "own":
-        sentence += " The intervals hold for these groups. For all groups, ask for groups='new'."
-    return sentence
+    own = [block.terms.name for block in model.groups if question.grouping.keeps_own(block)]
+    others = [block.terms.name for block in model.groups if block.terms.name not in own]
+    if own:
+        parts.append(f"the fitted effects of {' and '.join(own)}")
+    if others and question.grouping.kind == "typical":
+        parts.append(f"a typical {' and '.join(others)}")
+    sentence = f"Averaged over {over}{', with ' if parts else ''}{' and '.join(parts)}"
+    if others and question.grouping.kind == "new":
+        return f"{sentence}, and over the whole population of {' and '.join(others)}."
+    return f"{sentence}. The intervals hold for these groups alone." if own else f"{sentence}."
 
 
 def ratios(model: Model, slopes: Array, prob: float) -> dict[str, pd.DataFrame]:

@@ -14,6 +14,7 @@ from stanreg._plots.intervals import plot_intervals
 from stanreg._post import intervals, marginal
 from stanreg._post.fitted import Fitted
 from stanreg._post.lines import is_discrete
+from stanreg._post.question import Question
 from stanreg._post.scales import Scale
 from stanreg._report import answers, display
 from stanreg._types import Array
@@ -36,6 +37,8 @@ class EffectsSection:
 
 def effects_section(fitted: Fitted, clearest: Sequence[str]) -> EffectsSection | None:
     """`clearest` are the predictors to prefer. There is no section if no effect can be given."""
+    if fitted.frame is None:
+        return None
     model, design = fitted.model, fitted.model.design
     ranked = dict.fromkeys(
         [*(c for s in model.smooths for c in s.terms.columns), *clearest, *design.predictors]
@@ -43,12 +46,12 @@ def effects_section(fitted: Fitted, clearest: Sequence[str]) -> EffectsSection |
     few = [name for name in ranked if len(design.columns[name].span) <= _MOST_LEVELS]
     among = [name for name in design.predictors if name in few[:_MOST_PREDICTORS]]
     has_mean = inverse_of(design.outcome) and not Scale(model, fitted.draws, "natural").why_no_mean
-    question = marginal.Question.of(scale="natural" if has_mean else "formula", groups="new")
+    question = Question.of(fitted, scale="natural" if has_mean else "formula")
     part = _thinned(fitted, sum(len(design.columns[name].span) for name in among))
+    question = replace(question, fitted=part, scale=replace(question.scale, draws=part.draws))
     try:
         found, comparable = (
-            marginal.effects(part, None, None, question, "difference", False, slopes, among)
-            for slopes in (True, False)
+            marginal.effects(question, among, slopes=slopes) for slopes in (True, False)
         )
     except StanregError:
         return None
@@ -65,7 +68,7 @@ def effects_section(fitted: Fitted, clearest: Sequence[str]) -> EffectsSection |
     signs = "P(>0)", pd.Series({name: np.mean(draws > 0) for name, draws in found.items()})
     summary = _summary(found).assign(r_hat=np.nan, ess_bulk=np.nan)
     table = display.estimates(summary, signs=signs).drop(columns=["R-hat", "bulk ESS"])
-    heading = answers.heading_of_effects(model, question, "difference", found)
+    heading = answers.heading_of_effects(question, "difference", found)
     return EffectsSection(heading, table, notes + display.footnotes(summary), bars[:_MOST_BARS])
 
 

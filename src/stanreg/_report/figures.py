@@ -41,7 +41,7 @@ def regression_lines(
     points = None
     if fitted.frame is not None and scale != "link":
         points = _points(fitted, predictor, observation_rows(fitted, PLOTTED_ROWS), at, scale)
-    typical = lines.grouping_at(fitted, predictor, at).typical
+    typical = lines.typical_factors(fitted, predictor, at)
     own = lines.of_the_groups(fitted, {**at, predictor: grid})
     outcome = describe.expected_outcome(model, scale)
     held = describe.held(model, [predictor, *own], at, typical)
@@ -88,7 +88,7 @@ def level_lines(
         points = replace(_points(fitted, predictor, rows, at, scale), level=split.codes[rows])
     first = {**at, **dict(zip(split.columns, split.ids[0], strict=True)), predictor: levels[0].grid}
     varied = [predictor, *split.columns, *lines.of_the_groups(fitted, first)]
-    typical = lines.grouping_at(fitted, predictor, [*at, *split.columns]).typical
+    typical = lines.typical_factors(fitted, predictor, [*at, *split.columns])
     rescaled = _note_on_offsets(model, predictor) if points else ""
     notes = list(filter(None, [describe.held(model, varied, at, typical), rescaled]))
     if len(levels) < len(split.ids):

@@ -15,7 +15,7 @@ class FindingsTable(pd.DataFrame):
             return super().__repr__()
         lines = []
         for name, ok, finding in self.itertuples():
-            start = f"{name:<10} {'ok' if ok else 'FAILS':<6} "
+            start = f"{name:<11} {'ok' if ok else 'FAILS':<6} "
             indents = {"initial_indent": start, "subsequent_indent": " " * len(start)}
             lines.append(textwrap.fill(finding, WIDTH, break_on_hyphens=False, **indents))  # type: ignore[arg-type]
         return printable("\n".join(lines))

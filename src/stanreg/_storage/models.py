@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from stanreg._design.design import MEAN, Column, Design
+from stanreg._design.nesting import Nesting
 from stanreg._design.roles import Roles
 from stanreg._families.categories import Categories
 from stanreg._families.families import FAMILIES
@@ -37,6 +38,7 @@ def write_model(model: Model) -> Json:
         },
         "offsets": [write_factor(offset) for offset in design.offsets],
         "censoring": {role: write_factor(each) for role, each in design.censoring.items()},
+        "nestings": [write_nesting(each) for each in design.nestings],
         "family": model.family.name,
         "family_scalars": [priors.write_scalar(scalar) for scalar in model.family_scalars],
         "chosen": priors.write_distributions(model.chosen),
@@ -76,6 +78,7 @@ def read_model(saved: Json) -> Model:
         ),
         offsets=tuple(read_factor(offset) for offset in saved["offsets"]),
         censoring={role: read_factor(each) for role, each in saved["censoring"].items()},
+        nestings=tuple(map(_read_nesting, saved["nestings"])),
     )
     settings = {"trials": roles["trials"]} if roles["trials"] else {}
     family = FAMILIES[saved["family"]](**settings, link=predictors[MEAN].link)
@@ -90,6 +93,19 @@ def read_model(saved: Json) -> Model:
         OutcomeScale(scale["centre"], scale["unit"], scale["sigma_unit"]),
         saved["standardize"],
     )
+
+
+def write_nesting(nesting: Nesting) -> Json:
+    return {
+        "columns": list(nesting.columns),
+        "combinations": [list(each) for each in nesting.combinations],
+        "counts": list(nesting.counts),
+    }
+
+
+def _read_nesting(saved: Json) -> Nesting:
+    combinations = tuple(map(tuple, saved["combinations"]))
+    return Nesting(tuple(saved["columns"]), combinations, tuple(saved["counts"]))
 
 
 def _write_column(column: Column) -> Json:

@@ -11,13 +11,13 @@ import xarray as xr
 from stanreg._errors import DataError
 from stanreg._files import write_atomically
 from stanreg._post.fitted import Fitted
-from stanreg._storage import format_1
+from stanreg._storage import format_1, format_2
 from stanreg._storage.document import Document, read_fit, write_fit
 from stanreg._storage.names import SAMPLES
 from stanreg._text import escaped
 from stanreg._types import Array, PathLike
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def save(fitted: Fitted, path: PathLike) -> None:
@@ -53,7 +53,7 @@ def load(path: PathLike) -> Fitted:
             document = _document(tree)
             if version == 1:
                 document = format_1.migrate(document, list(tree["posterior"].indexes["term"]))
-            return read_fit(document)
+            return read_fit(format_2.migrate(document) if version <= 2 else document)
     except DataError:
         raise
     except Exception as error:  # HDF5 reports damage in many ways

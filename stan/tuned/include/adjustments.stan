@@ -1,3 +1,15 @@
+// What theta follows. For the chance p of an extra zero that is -log(1 - p), which levels off where
+// the log odds go on and nothing else changes.
+vector followed(vector free, data vector upper_bound) {
+  vector[rows(free)] x = free;
+  for (h in 1 : rows(free)) {
+    if (!is_inf(upper_bound[h])) {
+      x[h] = log1p_exp(free[h]);
+    }
+  }
+  return x;
+}
+
 // See adjustments_data.stan. The result is theta within its bounds, and the log Jacobian of that.
 tuple(vector, real) within_bounds(vector theta, data array[] int bounded, data vector low,
                                   data vector high, data vector width, data vector shift,

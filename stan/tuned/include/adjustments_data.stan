@@ -2,7 +2,7 @@
 // First, some coefficients follow the family's parameters, by their regression on those.
 int<lower=0, upper=K> n_following; // K, or 0 if none does
 matrix[n_following, H] following_slope;
-vector[H] free_centre;
+vector[H] followed_centre;
 
 // Then those that have bounds are moved, by an affine map, to where the bounds leave their
 // posterior, and are bent to stay inside. The other coefficients follow that move.

@@ -1,6 +1,6 @@
 // See adjustments_data.stan. Both maps are triangular, and only the bending has a Jacobian.
 if (n_following) {
-  theta += following_slope * (free - free_centre);
+  theta += following_slope * (followed(free, upper_bound) - followed_centre);
 }
 if (n_bounded) {
   real log_jacobian;

@@ -110,8 +110,9 @@ vector beta_family(data vector y, data vector trials, int link, vector eta, matr
 // Past exp(21) it is a binomial, and the difference of the two terms would be rounding error.
 vector beta_binomial_family(data vector y, data vector trials, int link, vector eta, matrix own) {
   vector[rows(y)] phi = by_row(exp(fmin(col(own, PHI()), 21)), y);
-  vector[rows(y)] a = phi .* inv_logit(eta);
-  vector[rows(y)] b = phi .* inv_logit(-eta);
+  vector[rows(y)] log_odds = fmax(fmin(eta, 300), -300); // beyond, a shape would underflow
+  vector[rows(y)] a = phi .* inv_logit(log_odds);
+  vector[rows(y)] b = phi .* inv_logit(-log_odds);
   return lbeta(a + y, b + (trials - y)) - lbeta(a, b);
 }
 
@@ -142,7 +143,14 @@ vector ordinal_family(data vector y, data vector trials, int link, vector eta, m
 // run share one category.
 vector categorical_family(data vector y, data vector trials, int link, vector eta, matrix own) {
   matrix[rows(eta) %/% rows(y), rows(y)] log_odds = to_matrix(eta, rows(eta) %/% rows(y), rows(y));
-  vector[rows(y)] log_of_first = -log1p(ones_row_vector(rows(log_odds)) * exp(log_odds))';
+  vector[rows(y)] log_of_first;
+  if (max(eta) < 500) {
+    log_of_first = -log1p(ones_row_vector(rows(log_odds)) * exp(log_odds))';
+  } else { // a row with a far predictor, whose odds would overflow
+    for (n in 1 : rows(y)) {
+      log_of_first[n] = -log1p_exp(log_sum_exp(col(log_odds, n)));
+    }
+  }
   if (y[1] == 0) {
     return log_of_first;
   }

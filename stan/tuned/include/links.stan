@@ -11,7 +11,7 @@ vector log_inverse_link(int link, vector x) {
   if (link == LOGIT_LINK()) {
     return log_inv_logit(x);
   } else if (link == CLOGLOG_LINK()) {
-    return log1m_exp(-exp(x));
+    return log1m_exp(-exp(fmin(x, 40))); // it is 0 from there on, and exp would overflow
   }
   vector[rows(x)] log_p;
   for (n in 1 : rows(x)) {

@@ -3,7 +3,7 @@ real sigma = scalar_or_one(scalars, sigma_index);
 vector[K] delta = theta - location;
 vector[K + 1] delta_and_one = append_row(delta, 1);
 if (n_following) { // that move makes up for one of the family's parameters, so the effects stay
-  delta_and_one[1 : K] -= following_slope * (free - free_centre);
+  delta_and_one[1 : K] -= following_slope * (followed(free, upper_bound) - followed_centre);
 }
 if (any_learned_scale) {
   target += coefficients_log_prior(delta ./ (scale .* learned_scale), df, student, conditionally_normal, laplace)

@@ -10,7 +10,7 @@ int is_count(int family) {
 // The logarithm of a count family's own chance of zero.
 vector log_chance_of_zero(int family, data vector y, vector eta, matrix own) {
   if (family == POISSON()) {
-    return -exp(eta);
+    return -exp(fmin(eta, 300)); // the chance is 0 long before, and exp would overflow
   }
   vector[rows(own)] log_phi = col(own, PHI());
   return by_row(-exp(log_phi), y) .* log1p_exp(eta - by_row(log_phi, y));

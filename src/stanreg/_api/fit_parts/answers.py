@@ -7,6 +7,7 @@ from stanreg._api.fit_parts.base import FitBase, Values
 from stanreg._api.posterior import Derived, Names, Posterior
 from stanreg._post import marginal
 from stanreg._post.groups import effect_names, factor_named
+from stanreg._post.question import Question
 from stanreg._report import answers
 from stanreg._types import Array
 
@@ -21,8 +22,10 @@ class Answers(FitBase):
         at: Values = None,
         over: str = "rows",
         *,
-        groups: str = "own",
+        within: Names = None,
+        groups: str = "new",
         scale: str = "formula",
+        time: float | None = None,
     ) -> Posterior:
         """The expected outcome for each value of `by`, averaged over the other predictors.
 
@@ -32,19 +35,30 @@ class Answers(FitBase):
         ----------
         by
             A column, or a list of them. A number with more than twelve values is taken at its
-            quartiles, unless `at` lists others.
+            quartiles, unless `at` lists others. Every row is given each value in turn. A grouping
+            factor, unless it is a predictor too, is taken as in `within`.
         at
             Values that every row is given, as in `{"age": 50}`. A column of `by` may have a list.
         over
             `"rows"` gives every fitted row the value, and averages with the rows' weights.
             `"levels"` weighs the levels of the other categories equally, with numbers at their
             means, as R's emmeans does.
-        groups, scale
+        within
+            Like `by`, but each answer is for the rows that have the value, as they are.
+        groups
+            By default the answer is for the whole population of groups. With `"own"` it is for the
+            fitted groups alone, and with `"typical"` for effects of zero. A factor that `by`,
+            `within` or `at` names always keeps its own effects.
+        scale
             As in `predict`.
+        time
+            For a time, the mean is that of min(y, time). If it is censored on the right, the
+            default is the largest outcome that was seen. `inf` extrapolates beyond that.
         """
-        question = marginal.Question.of(by, at, over, scale, groups)
-        opening = answers.heading_of_means(self._model, question)
-        return self._derived(marginal.means(self._fitted, question), opening, None)
+        question = Question.of(
+            self._fitted, by, at, over, within=within, groups=groups, scale=scale, time=time
+        )
+        return self._derived(marginal.means(question), answers.heading_of_means(question), None)
 
     def effects(
         self,
@@ -56,13 +70,15 @@ class Answers(FitBase):
         compare: str = "difference",
         pairs: bool = False,
         *,
-        groups: str = "own",
+        within: Names = None,
+        groups: str = "new",
         scale: str = "formula",
+        time: float | None = None,
     ) -> Posterior:
         """How much the expected outcome changes with a predictor, on average over the rows.
 
-        A number gets its average slope, named like `x`. A category gets each level against the
-        first, named like `g: b vs a`.
+        A number gets its average slope, named like `x`. A category gets each level against its
+        reference, named like `g: b vs a`.
 
         Parameters
         ----------
@@ -76,11 +92,13 @@ class Answers(FitBase):
             `"difference"`, `"ratio"` or `"odds_ratio"`, of the averages.
         pairs
             Whether to compare every pair of levels.
-        at, over, groups, scale
+        at, over, within, groups, scale, time
             As in `means`.
         """
-        question = marginal.Question.of(by, at, over, scale, groups)
-        found = marginal.effects(self._fitted, predictor, values, question, compare, pairs)
+        question = Question.of(
+            self._fitted, by, at, over, within=within, groups=groups, scale=scale, time=time
+        )
+        found = marginal.effects(question, predictor, values, compare, pairs)
         return self._as_effects(found, question, compare)
 
     def plot_effects(
@@ -98,8 +116,8 @@ class Answers(FitBase):
         if predictor is not None:
             return self.effects(predictor, **options).plot_intervals(None, prob, ax)
         compare, pairs = options.pop("compare", "difference"), options.pop("pairs", False)
-        question = marginal.Question.of(**options)
-        found = marginal.effects(self._fitted, None, None, question, compare, pairs, slopes=False)
+        question = Question.of(self._fitted, **options)
+        found = marginal.effects(question, None, None, compare, pairs, slopes=False)
         return self._as_effects(found, question, compare).plot_intervals(None, prob, ax)
 
     def group_effects(self, group: str | None = None) -> Posterior:
@@ -112,8 +130,6 @@ class Answers(FitBase):
         values = self._fitted.draws[block.name].reshape(*self._values.shape[:2], -1)
         return Derived(tuple(effect_names(block)), self.seed, values, self._sampler, self._doubts())
 
-    def _as_effects(
-        self, found: dict[str, Array], question: marginal.Question, compare: str
-    ) -> Derived:
-        opening = answers.heading_of_effects(self._model, question, compare, found)
+    def _as_effects(self, found: dict[str, Array], question: Question, compare: str) -> Derived:
+        opening = answers.heading_of_effects(question, compare, found)
         return self._derived(found, opening, 0 if compare == "difference" else 1)

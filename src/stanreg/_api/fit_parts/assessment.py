@@ -21,7 +21,8 @@ class Assessment(FitBase):
         """Whether the model suits the data: a table by check, with `ok` and a `finding` in words.
 
         The checks are of the `zeros`, the `spread` and the `tails` of the outcomes, of a `trend` in
-        the residuals, of the `influence` of single rows, and of sensitivity to the `prior`.
+        the residuals and of their `dependence`, of a censored outcome's `survival` curve, of the
+        `influence` of single rows, and of sensitivity to the `prior`.
         """
         return FindingsTable(self._findings, copy=True)
 

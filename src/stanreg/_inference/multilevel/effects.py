@@ -44,8 +44,7 @@ def read_draws(fit: LaplaceFit, sampled: Draws, main_scores: Callable[[slice], A
     sigma = scalars.get("sigma", np.ones(len(theta)))
     delta = np.column_stack([theta - arrangement.prior.location, np.ones(len(theta))])
     if following := fit.following:  # the effects do not answer that move
-        moves = sampled["free"][:, : len(own.scalars)] - following.centre
-        delta[:, :-1] -= moves @ following.slopes.T
+        delta[:, :-1] -= following.move(sampled["free"][:, : len(own.scalars)])
     for factor in arrangement.factors:
         kind = np.float64 if len(theta) * factor.size <= _MOST_IN_DOUBLE else np.float32
         draws[factor.block.name] = np.empty((len(theta), *factor.shape), kind)

@@ -4,13 +4,15 @@ The scalars are estimated under a Gaussian working model, in turn with Fisher sc
 penalised quasi-likelihood (Breslow and Clayton 1993). For the Gaussian family it is the model.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse, special
 
 from stanreg._algebra.quadratic import Quadratic, rows_with_gram
-from stanreg._errors import ExactFitError
+from stanreg._errors import DataError, ExactFitError
 from stanreg._inference.approximation import Approximation, has_laplace_prior, stand_in_spectrum
 from stanreg._inference.curve import Curve, straight
 from stanreg._inference.multilevel.arrangement import Arrangement
@@ -19,21 +21,25 @@ from stanreg._inference.multilevel.equations import Equations
 from stanreg._inference.multilevel.working_model import Solution, WorkingModel
 from stanreg._inference.own_mode import (
     Following,
+    OwnMode,
     conditional_mode,
     cross_derivatives,
     root_and_following,
 )
-from stanreg._inference.scoring import Start, even_leverage
+from stanreg._inference.scoring import even_leverage
+from stanreg._inference.starts import Start
 from stanreg._inference.working_rows import WorkingRows, working_rows
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
 _MOST_ROUNDS = 25
+_MOST_ADAPTING_ROUNDS = 6
 _SETTLED = 0.3  # standard errors
 _LONGEST_STEP = 2  # of a row's linear predictor under a link, where the working model is local
 _FIRST_SD = 0.5
 _FLAT_SD = 1e4  # on the standardised scale
 _NO_NOISE = 3e-7  # a sigma this small, beside the outcome, is rounding error in the cross products
+_ROUNDING = 1e-13  # the same in the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +77,25 @@ class LaplaceFit:
         height += coordinates.log_prior(self.free, coordinates.signed(self.free))
         height -= 0.5 * effects_penalty / solution.sigma**2
         log_volume = np.log(self.working.stand_in_sd).sum() - 0.5 * solution.log_det
+        # An SD's free value takes either sign, so a mode that is clear of zero has a twin.
+        clearance = np.abs(self.free) / np.linalg.norm(self.root, axis=1)
+        log_volume += np.log1p(special.erf(clearance[coordinates.sds] / 2)).sum()
         return float(height + log_volume + np.log(np.diag(self.root)).sum())
+
+    def start_at(self, free: Array, displaced: bool = False) -> Start:
+        """For a search from other free values, which are in this fit's coordinates."""
+        problem, n_family = self.arrangement.problem, len(self.arrangement.problem.own.scalars)
+        _, free = self.working.coordinates.with_units(self.arrangement.coordinates.units, free)
+        return Start(
+            self.theta[: problem.size], free[:n_family], displaced, free[n_family:], self.eta
+        )
+
+    def held_at(self, free: Array) -> "LaplaceFit":
+        """The fit of the coefficients and the effects at these scalars."""
+        start = replace(self.start_at(free), held=True)
+        fit = fit_laplace(self.arrangement, start, lambda *_: False)
+        assert fit is not None
+        return fit
 
     def of_population(self) -> Approximation:
         """For the population terms alone, with all the other blocks integrated out."""
@@ -93,15 +117,25 @@ class LaplaceFit:
         return Approximation(quadratic, spectrum, self.curve, *family, solution.sigma, scale)
 
 
-def fit_laplace(arrangement: Arrangement, start: Start) -> LaplaceFit:
-    """The mode that is reached from a start for the population terms and the family's scalars."""
+def fit_laplace(
+    arrangement: Arrangement, start: Start, is_known: Callable[[Array, Array], bool]
+) -> LaplaceFit | None:
+    """The mode that is reached from `start`. None as soon as `is_known` says, of the family's free
+    values and the SDs, that they are those of a mode that was found before."""
     problem, coordinates = arrangement.problem, arrangement.coordinates
     gaussian, n_family = problem.gaussian, len(start.family_free)
     varied = np.arange(0 if gaussian else n_family, len(coordinates.scalars))
     free = np.zeros(len(coordinates.scalars))
     free[:n_family], free[coordinates.sds] = start.family_free, np.arcsinh(_FIRST_SD)
+    if start.learned_free is not None:
+        free[n_family:] = start.learned_free
     theta = np.r_[start.theta, np.zeros(arrangement.X.shape[1] - problem.size)]
-    eta, equations, spread, own = problem.eta(start.theta), None, None, None
+    eta = problem.eta(start.theta) if start.eta is None else start.eta
+    if start.displaced:
+        theta, eta = _adapted(arrangement, free, theta, eta)
+        if n_family:
+            free[:n_family] = _family_mode(problem, eta, free[:n_family], 0).free
+    equations, spread, own = None, None, None
     for step in range(_MOST_ROUNDS):
         if equations is None or not gaussian:
             rows = _working_rows(problem, eta, free[:n_family])
@@ -110,19 +144,20 @@ def fit_laplace(arrangement: Arrangement, start: Start) -> LaplaceFit:
         coordinates, free = coordinates.with_units(_sd_units(equations, coordinates, sigma), free)
         working = WorkingModel(equations, coordinates, _stand_in_sd(arrangement, theta, sigma))
         spread = working.spreads(free, varied, spread)
-        previous, free = free, working.mode(free, varied, spread)
+        previous, free = free, free if start.held else working.mode(free, varied, spread)
         solution = working.solve(free)
-        _refuse_exact_fit(problem, solution)
+        _refuse_vanishing_noise(arrangement, solution)
         theta = arrangement.prior.location + solution.delta
         change = _eta(working, solution) - eta
         eta = eta + _damped(problem, change)
         if n_family and not gaussian:
-            with np.errstate(all="ignore"):
-                leverage = even_leverage(problem, _fitted_df(working, solution))
-                own = conditional_mode(problem, eta, free[:n_family], leverage)
+            own = _family_mode(problem, eta, free[:n_family], _fitted_df(working, solution))
+            own = replace(own, free=start.family_free) if start.held else own
             free[:n_family] = own.free
+        if is_known(free[:n_family], np.abs(coordinates.signed(free)[coordinates.sds])):
+            return None
         moved = np.max(np.abs(free - previous)[varied] / spread, initial=0)
-        misfit = np.max(np.abs(rows.mixed(change)) * np.sqrt(rows.weights)) / solution.sigma
+        misfit = _misfit(rows, change, solution)
         stand_ins = np.log(_stand_in_sd(arrangement, theta, sigma) / working.stand_in_sd)
         settled = np.abs(stand_ins[arrangement.prior.is_student_t]).max(initial=0) < _SETTLED / 3
         if step and settled and moved < 3 * _SETTLED and (gaussian or misfit < _SETTLED / 3):
@@ -141,6 +176,34 @@ def fit_laplace(arrangement: Arrangement, start: Start) -> LaplaceFit:
     spread = working.spreads(free, varied, working.spreads(free, varied, spread))
     root[np.ix_(varied, varied)] = working.covariance_root(free, varied, spread)
     return LaplaceFit(working, free, root, working.solve(free), eta, following)
+
+
+def _adapted(
+    arrangement: Arrangement, free: Array, theta: Array, eta: Array
+) -> tuple[Array, Array]:
+    """theta and eta as they suit these scalars."""
+    problem = arrangement.problem
+    family_free = free[: len(problem.own.scalars)]
+    for _ in range(_MOST_ADAPTING_ROUNDS):
+        rows = _working_rows(problem, eta, family_free)
+        normal_sd = _stand_in_sd(arrangement, theta, problem.noise(family_free))
+        working = WorkingModel(Equations.of(arrangement, rows), arrangement.coordinates, normal_sd)
+        solution = working.solve(free)
+        theta, change = arrangement.prior.location + solution.delta, _eta(working, solution) - eta
+        eta = eta + _damped(problem, change)
+        if _misfit(rows, change, solution) < _SETTLED:
+            break
+    return theta, eta
+
+
+def _family_mode(problem: Problem, eta: Array, free: Array, fitted_df: float) -> OwnMode:
+    with np.errstate(all="ignore"):
+        return conditional_mode(problem, eta, free, even_leverage(problem, fitted_df))
+
+
+def _misfit(rows: WorkingRows, change: Array, solution: Solution) -> float:
+    """The largest change of a row's eta, in units of that row's noise."""
+    return float(np.max(np.abs(rows.mixed(change)) * np.sqrt(rows.weights)) / solution.sigma)
 
 
 def _working_rows(problem: Problem, eta: Array, free: Array) -> WorkingRows:
@@ -202,11 +265,25 @@ def _fitted_df(working: WorkingModel, solution: Solution) -> float:
     return float(of_effects + np.trace(of_theta))
 
 
-def _refuse_exact_fit(problem: Problem, solution: Solution) -> None:
-    size = np.sqrt(np.mean(problem.observed.y**2))
-    if problem.sigma and solution.sigma < _NO_NOISE * size:
-        raise ExactFitError(
-            f"The posterior is improper: the terms fit {problem.model.design.outcome.name!r} "
-            "exactly, so sigma goes to zero. If the outcome has one value in each group, keep one "
-            "row a group and leave the group-level term out."
+def _refuse_vanishing_noise(arrangement: Arrangement, solution: Solution) -> None:
+    problem = arrangement.problem
+    y, name = problem.observed.y, problem.model.design.outcome.name
+    if not problem.sigma or solution.sigma >= _NO_NOISE * np.sqrt(np.mean(y**2)):
+        return
+    # The cross products cannot tell a tiny sigma from none, and the rows themselves can.
+    columns = sparse.hstack([sparse.csr_array(arrangement.X), *(f.Z for f in arrangement.factors)])
+    residuals = y
+    for _ in range(2):
+        estimate = sparse.linalg.lsmr(columns, residuals, atol=1e-14, btol=1e-14, maxiter=500)[0]
+        residuals = residuals - columns @ estimate
+    if (share := np.linalg.norm(residuals) / np.linalg.norm(y)) > _ROUNDING:
+        raise DataError(
+            f"The scatter of {name!r} around the terms is {share:.1g} of its whole spread, and "
+            f"with group-level terms or smooths the limit is {_NO_NOISE:g}. Fit the groups as "
+            "a category, with C(), or a curve with cr()."
         )
+    raise ExactFitError(
+        f"The posterior is improper: the terms fit {name!r} exactly, so sigma goes to zero. If the "
+        "outcome has one value in each group, keep one row a group and leave the group-level term "
+        "out."
+    )

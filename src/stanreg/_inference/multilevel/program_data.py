@@ -19,6 +19,7 @@ from stanreg._priors.shrinkage import LocalScales
 from stanreg._types import Array, Rng
 
 MOST_FACTORISED = 200  # coefficients whose Cholesky factor is taken at every gradient
+_CHEAPLY_FACTORISED, _WELL_KNOWN = 50, 0.35  # the latter is the posterior SD of a log SD
 _FEW_LEVELS = 12  # with more, the SDs are known well enough for theta's curvature to be frozen
 _MOST_GRAM_CHANGE = 1_000_000  # numbers
 
@@ -148,6 +149,7 @@ def _dense_data(fit: LaplaceFit, levels: MainLevels) -> dict[str, Any]:
     few = arrangement.main and not arrangement.outer and arrangement.main.shape[0] <= _FEW_LEVELS
     follows_main = few and n_levels * q * (q + 1) / 2 * size**2 <= _MOST_GRAM_CHANGE
     factorise = bool(learned or follows_main) and size <= MOST_FACTORISED
+    factorise &= size <= _CHEAPLY_FACTORISED or not _only_clear_smooths(fit)
     gram, change, fixed = np.zeros((0, 0)), np.zeros((0, 0)), slice(0 if factorise else size)
     if factorise and follows_main:
         gram, change = fit.working.equations.gram[:-1], _gram_change(levels)
@@ -166,6 +168,17 @@ def _dense_data(fit: LaplaceFit, levels: MainLevels) -> dict[str, Any]:
         "fixed_precision": (own_information + (solution.sigma / solution.prior_sd) ** 2)[fixed],
         "follows_scales": learned,
     }
+
+
+def _only_clear_smooths(fit: LaplaceFit) -> bool:
+    """Whether the learned scales of theta are the SDs of smooths, of which some are well known.
+    The wiggles are orthogonal, so each can then follow its SD as if it were alone."""
+    arrangement, coordinates = fit.arrangement, fit.working.coordinates
+    smooths = arrangement.problem.model.smooths
+    places = [coordinates.place(name) for block in smooths for name in block.parameters]
+    others = arrangement.small or arrangement.problem.prior.shrinkage
+    spreads = np.linalg.norm(fit.root[places], axis=1)
+    return bool(places and not others and (spreads < _WELL_KNOWN).any())
 
 
 def _gram_change(levels: MainLevels) -> Array:

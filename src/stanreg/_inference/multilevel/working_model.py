@@ -28,6 +28,15 @@ class Solution:
     squares: float  # the least penalised sum of squares
 
 
+@dataclass(frozen=True)
+class Profile:
+    """A point of the scalars' density, at the best sigma if the family is Gaussian."""
+
+    free: Array
+    height: float
+    squares: float
+
+
 @dataclass(frozen=True, eq=False)
 class WorkingModel:
     equations: Equations
@@ -74,6 +83,30 @@ class WorkingModel:
             value -= 0.5 * solution.squares / solution.sigma**2
             value += self.coordinates.log_prior(free, signed)
         return float(value) if np.isfinite(value) else -np.inf
+
+    def profile(self, free: Array) -> Profile:
+        """A Gaussian sigma moves to its estimate, and the SDs keep their ratios to it."""
+        problem, coordinates, free = self.arrangement.problem, self.coordinates, free.copy()
+        with np.errstate(all="ignore"):
+            try:
+                solution = self.solve(free)
+            except np.linalg.LinAlgError:
+                return Profile(free, -np.inf, np.nan)
+            squares = solution.squares / solution.sigma**2
+            height = self.gain(problem.n_observations, squares) - 0.5 * solution.log_det
+            if problem.conjugate:
+                factor = np.sqrt(squares / problem.n_observations)
+                free[coordinates.place("sigma")] += np.log(factor)
+                free[coordinates.sds] = np.arcsinh(factor * np.sinh(free[coordinates.sds]))
+            height += coordinates.log_prior(free, coordinates.signed(free))
+        return Profile(free, float(np.nan_to_num(height, nan=-np.inf)), squares)
+
+    def gain(self, squares: float, fewer: float) -> float:
+        """In the profile's height, as its squares fall."""
+        problem = self.arrangement.problem
+        if problem.conjugate:
+            return 0.5 * problem.n_observations * np.log(squares / fewer)
+        return 0.5 * (squares - fewer)
 
     def mode(self, start: Array, varied: Array, spread: Array) -> Array:
         """Over the `varied` places. The search is in units of a rough `spread` of each."""

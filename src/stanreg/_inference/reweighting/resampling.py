@@ -1,10 +1,12 @@
 """The rule by which importance weights are accepted, and the resampling that applies them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
+from stanreg._post.diagnostics import relative_efficiency
 from stanreg._post.psis import smoothed_tails
 from stanreg._types import Array, Rng
 
@@ -24,11 +26,14 @@ class Verdict:
     excess_mass: float  # the share of all weight that lies above LARGE_WEIGHT times the mean
 
     @classmethod
-    def on(cls, log_weights: Array) -> "Verdict":
+    def on(cls, log_weights: Array, chains: int = 1) -> "Verdict":
         if not np.isfinite(log_weights).all():
             return cls(0.0, np.inf, np.inf)
         weights = np.exp(log_weights - log_weights.max())
-        k = smoothed_tails(weights[None])[2][0] if len(weights) >= _LEAST_DRAWS_FOR_K else np.inf
+        k = np.inf
+        if len(weights) >= _LEAST_DRAWS_FOR_K:
+            r_eff = relative_efficiency(weights.reshape(chains, -1, 1))
+            k = smoothed_tails(weights[None], r_eff)[2][0]
         efficiency = weights.mean() ** 2 / np.mean(weights**2)
         excess = np.maximum(weights / weights.mean() - LARGE_WEIGHT, 0).mean()
         return cls(float(efficiency), float(k), float(excess))
@@ -54,3 +59,21 @@ def systematic_resample(log_weights: Array, chains: int, rng: Rng) -> Array:
             chain * draws + np.minimum(np.searchsorted(weights.cumsum(), marks), draws - 1)
         )
     return np.concatenate(chosen)
+
+
+def resampled_statistics(
+    statistics: Mapping[str, Array], log_weights: Array, chosen: Array
+) -> dict[str, Array]:
+    """The sampler's statistics, chains by draws, at the `chosen` draws and for the true density.
+
+    A divergence tells of the sampler, whatever its draw's weight. So the mark of one whose draw is
+    dropped passes to the next draw that is kept, and a repeat of a draw does not repeat its mark.
+    """
+    shape = statistics["lp"].shape
+    of_chosen = {name: values.ravel()[chosen] for name, values in statistics.items()}
+    of_chosen["lp"] = of_chosen["lp"] + (log_weights - log_weights.mean())[chosen]
+    diverged = np.flatnonzero(statistics["diverging"])
+    last_of_chain = (diverged // shape[1] + 1) * shape[1] - 1
+    of_chosen["diverging"] = np.zeros(len(chosen), dtype=bool)
+    of_chosen["diverging"][np.minimum(np.searchsorted(chosen, diverged), last_of_chain)] = True
+    return {name: values.reshape(shape) for name, values in of_chosen.items()}

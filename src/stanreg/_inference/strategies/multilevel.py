@@ -5,7 +5,7 @@ from scipy import sparse
 from stanreg._inference.job import Job
 from stanreg._inference.modes import Landscape
 from stanreg._inference.multilevel import program_data
-from stanreg._inference.rows_data import long_order, rows_data, rows_in_order
+from stanreg._inference.rows_data import check_rows, long_order, rows_data, rows_in_order
 from stanreg._model.problem import Problem
 
 
@@ -16,6 +16,7 @@ def applies(problem: Problem, landscape: Landscape) -> bool:
 def job(problem: Problem, landscape: Landscape) -> Job:
     fit = landscape.laplace_fit
     assert fit is not None
+    check_rows(problem)  # its smooths may have grown
     arrangement = fit.arrangement
     order = rows_in_order(problem, fit.eta, landscape.approximation.family_mode)
     data = program_data.multilevel_data(fit, program_data.main_levels(fit))

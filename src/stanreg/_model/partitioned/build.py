@@ -23,7 +23,7 @@ from stanreg._model.partitioned.marginals import Marginals, tally_marginals
 from stanreg._model.partitioned.problem import PartitionedProblem
 from stanreg._model.population import components_of
 from stanreg._model.problem import Problem
-from stanreg._model.standardising import Standardised, likelihood_of
+from stanreg._model.standardising import Standardised, likelihood_of, standardiser_of_bulk
 from stanreg._priors.basis import Standardiser
 from stanreg._priors.components import CONSTANT, separate_columns
 from stanreg._priors.named import Flat, Prior
@@ -64,12 +64,12 @@ def _standardised(
 ) -> Standardised:
     terms, sample, additive = design.population.plain, rows.sample, family.sampled_as.additive
     components, scale, precision = None, OutcomeScale(), marginals.precision.mean
+    counts = unscaled_counts(sample, design.roles)[0]
     if prior is not None:
         if prior.named == Flat():
             components = separate_columns(terms)
         else:
             tallies = {label: each / precision for label, each in marginals.numbers.items()}
-            counts = unscaled_counts(sample, design.roles)[0]
             components = components_of(
                 terms, sample, terms.matrix(sample), counts, not additive, tallies
             )
@@ -81,9 +81,11 @@ def _standardised(
     n_trials = marginals.trials.total * marginals.trials.mean
     mean = marginals.typical_mean(family)
     likelihood = likelihood_of(design, family, rows.n_rows, n_trials, mean, row_scale)
-    if components is None:
+    if prior is None or components is None:
         return Standardised(None, scale, observed, likelihood)
-    standardiser = Standardiser(components, quadratic.R / row_scale, likelihood.n_observations)
+    R = quadratic.R / row_scale
+    standardiser = standardiser_of_bulk(design, family, prior, sample, counts / precision)
+    standardiser = standardiser or Standardiser(components, R, likelihood.n_observations)
     return Standardised(standardiser, scale, observed, likelihood)
 
 

@@ -1,10 +1,12 @@
 """Whether a model suits its data, in plain words. docs/checking.md has the rules."""
 
+from stanreg._post.checks.dependence import dependence
 from stanreg._post.checks.finding import Finding
 from stanreg._post.checks.influence import Refit, influence
 from stanreg._post.checks.prior import prior_sensitivity
 from stanreg._post.checks.shape import spread, tails, zeros
-from stanreg._post.checks.trend import trend
+from stanreg._post.checks.survival import survival
+from stanreg._post.checks.trend import too_coarse, trend
 from stanreg._post.fitted import Fitted
 from stanreg._post.residuals import Sample, quantile_residuals
 
@@ -19,7 +21,9 @@ def run_checks(fitted: Fitted, refit: Refit) -> dict[str, Finding]:
         "zeros": zeros(sample),
         "spread": spread(sample, residuals),
         "tails": tails(sample, residuals),
-        "trend": trend(sample, residuals),
+        "trend": too_coarse(fitted) or trend(sample, residuals),
+        "dependence": dependence(fitted, sample, MOST_OBSERVATIONS),
+        "survival": survival(sample),
         "influence": influence(fitted, refit),
         "prior": prior_sensitivity(fitted),
     }

@@ -5,6 +5,7 @@ from stanreg._families.events import Events
 from stanreg._families.family import SIGMA, Family
 from stanreg._families.zeros import ExtraZeros
 from stanreg._post.residuals import Sample
+from stanreg._text import in_formula
 
 
 def on_zeros(family: Family, too_many: bool) -> str:
@@ -15,6 +16,15 @@ def on_zeros(family: Family, too_many: bool) -> str:
         return f"Try family='hurdle_{base}'."
     wider = "'negative_binomial', or else " if base == "poisson" else ""
     return f"Try family={wider}'zero_inflated_{base}'."
+
+
+def on_changing_zeros(family: Family, predictor: str) -> str:
+    formula = f"'; zero ~ {in_formula(predictor)}'"
+    if isinstance(family, ExtraZeros):
+        return f"Try adding {formula} to the formula."
+    if isinstance(family, Counts):
+        return f"Try family='hurdle_{family.name}', with {formula}."
+    return "A term may be missing."
 
 
 def on_spread(sample: Sample, too_wide: bool) -> str:
@@ -37,7 +47,7 @@ def on_changing_spread(sample: Sample, predictor: str | None, grows: bool) -> st
         return "It grows with the mean, so try family='gamma' or 'lognormal'."
     if predictor is None:
         return f"Try adding '; {names[0]} ~ ' and the main predictors to the formula."
-    return f"Try adding '; {names[0]} ~ {predictor}' to the formula."
+    return f"Try adding '; {names[0]} ~ {in_formula(predictor)}' to the formula."
 
 
 def on_tails(family: Family, right_skewed: bool, light: bool, is_positive: bool) -> str:

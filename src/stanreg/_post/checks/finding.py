@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-# A model that is right fails one of the six checks about once in thirty times. A departure must
-# also be large enough to matter, so that many rows do not fail every model.
+# A model that is right fails one of the checks less than once in thirty times. A departure
+# must also be large enough to matter, so that many rows do not fail every model.
 SURPRISING = 0.004
 MOST_PREDICTORS = 40  # that are looked along
 

@@ -7,6 +7,7 @@ how far its distribution then moves, in the cumulative Jensen-Shannon distance.
 from collections.abc import Collection
 
 import numpy as np
+import pandas as pd
 
 from stanreg._errors import listing
 from stanreg._families.family import SIGMA
@@ -15,41 +16,54 @@ from stanreg._model.model import Block
 from stanreg._model.population_block import PopulationBlock
 from stanreg._post.checks.finding import Finding
 from stanreg._post.fitted import Fitted
+from stanreg._post.prediction import log_likelihood_blocks
 from stanreg._types import Array
 
-# At this sensitivity, doubling the prior's weight moves a mean by about a third of its SD.
-_SENSITIVE = 0.12
+# The paper's threshold. At it, doubling the prior's weight moves a mean by a seventh of its SD.
+_SENSITIVE = 0.05
 _POWERS = (0.99, 1.01)
 _MOST_TESTED = 12
 
 
 def prior_sensitivity(fitted: Fitted) -> Finding:
-    from arviz_stats.base import array_stats
-
-    model, log_prior = fitted.model, log_prior_of_draws(fitted)
+    """An estimate that both the prior and the likelihood move is being pulled two ways."""
+    log_prior = log_prior_of_draws(fitted)
     if np.ptp(log_prior) == 0:
         return Finding(True, "The priors are flat, so the estimates rest on the data alone.")
-    names = _estimates_of_interest(fitted)
-    draws = fitted.values.reshape(len(log_prior), -1)[:, [model.parameters.index(n) for n in names]]
-    centred = np.clip(log_prior - np.median(log_prior), -1e3, 1e3)
-    lower, upper = (np.exp((power - 1) * centred)[None] for power in _POWERS)
-    sensitivities = {
-        names[j]: float(array_stats.power_scale_sense(draws[None, :, j], lower, upper, *_POWERS))
-        for j in _likeliest_to_move(draws, centred)
-    }
-    sensitive = [
-        n
-        for n in sorted(sensitivities, key=lambda n: -sensitivities[n])
-        if sensitivities[n] > _SENSITIVE
-    ]
-    if not sensitive:
+    values = fitted.values.reshape(len(log_prior), -1)
+    draws = pd.DataFrame(values, columns=fitted.model.parameters)[_estimates_of_interest(fitted)]
+    draws = draws.iloc[:, _likeliest_to_move(draws.to_numpy(), log_prior)]
+    to_prior = _sensitivities(draws, log_prior).sort_values(ascending=False)
+    if not len(sensitive := to_prior.index[to_prior > _SENSITIVE]):
         return Finding(
             True, "The estimates hardly change if the priors are made stronger or weaker."
         )
-    return Finding(
-        False,
-        f"The estimates of {listing(sensitive, 5)} are sensitive to the priors: the data say "
-        "little of them, or disagree with a prior. Make sure that you believe those priors.",
+    blocks = log_likelihood_blocks(fitted.model, fitted.draws, fitted.data)
+    weights = fitted.weights
+    log_likelihood = np.asarray(sum(weights[rows] @ by_draw for rows, by_draw in blocks))
+    both = _sensitivities(draws[sensitive], log_likelihood) > _SENSITIVE
+    sentences = []
+    if both.any():
+        sentences.append(
+            f"The estimates of {listing(sensitive[both], 5)} move with the weight of the priors "
+            "and with that of the data, so the two may be in conflict."
+        )
+    if not both.all():
+        sentences.append(
+            f"The estimates of {listing(sensitive[~both], 5)} rest on the priors, which are too "
+            "strong for the data to move them."
+        )
+    advice = "Make sure that you believe those priors, and compare a fit with others."
+    return Finding(False, " ".join([*sentences, advice]))
+
+
+def _sensitivities(draws: pd.DataFrame, log_density: Array) -> pd.Series:
+    from arviz_stats.base import array_stats
+
+    centred = np.clip(log_density - np.median(log_density), -1e3, 1e3)
+    lower, upper = (np.exp((power - 1) * centred)[None] for power in _POWERS)
+    return draws.apply(
+        lambda x: float(array_stats.power_scale_sense(x.to_numpy()[None], lower, upper, *_POWERS))
     )
 
 
@@ -92,6 +106,7 @@ def _chosen(block: Block) -> Collection[str]:
 def _likeliest_to_move(draws: Array, log_prior: Array) -> list[int]:
     """Those whose place or whose distance from the middle goes most with the log prior."""
     ranks = np.argsort(np.argsort(draws, axis=0), axis=0) / len(draws) - 0.5
-    centred = log_prior - log_prior.mean()
+    centred = np.clip(log_prior - np.median(log_prior), -1e3, 1e3)
+    centred -= centred.mean()
     size = np.abs(centred @ ranks) + np.abs(centred @ np.abs(ranks))
     return np.argsort(-size)[:_MOST_TESTED].tolist()

@@ -4,6 +4,7 @@ Each statistic is taken under each of a few posterior draws, and the median coun
 """
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from stanreg._errors import listing
@@ -14,10 +15,11 @@ from stanreg._post.residuals import Sample, bins, population_part
 from stanreg._types import Array
 
 # The least departures that matter.
-_SHARE_OF_ZEROS = 0.02
+_SHARE_OF_ZEROS, _ZEROS_IN_A_BIN = 0.02, 0.05
 _OVERALL_SPREAD, _CHANGE_OF_SPREAD = 1.1, 1.3  # ratios of standard deviations
 _SKEWNESS, _EXCESS_KURTOSIS = 0.3, 0.7
 _LEAST_IN_A_BIN, _LEAST_FOR_MOMENTS = 8, 20
+_LEAST_VARIANCE = 3  # of a count in a bin, for it to be about normal
 
 
 def zeros(sample: Sample) -> Finding:
@@ -33,9 +35,20 @@ def zeros(sample: Sample) -> Finding:
     z = np.median((observed - expected) / np.sqrt(np.sum(chances * (1 - chances), axis=0) + 0.25))
     share, typical = observed / n, np.median(expected) / n
     text = f"{share:.1%} of the outcomes are zero, and the model expects {typical:.1%}."
-    if 2 * special.ndtr(-abs(z)) > SURPRISING or abs(share - typical) < _SHARE_OF_ZEROS:
-        return Finding(True, text)
-    return Finding(False, f"{text} {advice.on_zeros(family, too_many=z > 0)}")
+    if 2 * special.ndtr(-abs(z)) < SURPRISING and abs(share - typical) >= _SHARE_OF_ZEROS:
+        return Finding(False, f"{text} {advice.on_zeros(family, too_many=z > 0)}")
+    predictors = sample.model.design.predictors[:MOST_PREDICTORS]
+    along = {
+        name: _zeros_along(rows.y == 0, chances, bins(sample.frame[name], 4)) for name in predictors
+    }
+    for name, (chance, seen, foreseen) in sorted(along.items(), key=lambda item: item[1]):
+        if chance * len(along) < SURPRISING and abs(seen - foreseen) >= _ZEROS_IN_A_BIN:
+            return Finding(
+                False,
+                f"{text} But at some values of {name!r} {seen:.0%} are zero, where it expects "
+                f"{foreseen:.0%}. {advice.on_changing_zeros(family, name)}",
+            )
+    return Finding(True, text)
 
 
 def spread(sample: Sample, residuals: Array | None) -> Finding:
@@ -108,6 +121,22 @@ def _has_few_values(sample: Sample) -> str:
     if _is_binary(sample):
         return "a binary outcome"
     return "categories" if sample.model.categories else ""
+
+
+def _zeros_along(is_zero: Array, chances: Array, codes: Array) -> tuple[float, float, float]:
+    """The p-value of Pearson's test over the bins, and the observed and the expected share of zeros
+    in the bin that fits worst. `chances` are observations by draws."""
+    sizes, observed = np.bincount(codes), np.bincount(codes, is_zero)
+    expected, variance = (
+        pd.DataFrame(each).groupby(codes).sum().to_numpy()
+        for each in (chances, chances * (1 - chances))
+    )
+    if (used := np.median(variance, axis=1) >= _LEAST_VARIANCE).sum() < 2:
+        return 1.0, 0.0, 0.0
+    squares = (observed[:, None] - expected) ** 2 / (variance + 0.25) * used[:, None]
+    worst = np.argmax(np.median(squares, axis=1))
+    chance = special.chdtrc(used.sum(), np.median(squares.sum(axis=0)))
+    return chance, observed[worst] / sizes[worst], np.median(expected[worst]) / sizes[worst]
 
 
 def _zeros_of_a_measurement(y: Array) -> Finding:

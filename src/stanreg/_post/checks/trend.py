@@ -8,7 +8,11 @@ import pandas as pd
 from scipy import special
 
 from stanreg._algebra.rank import ColumnSpace
+from stanreg._design.special_terms import MOST_KNOTS
+from stanreg._model.resolution import curves_of, sufficient
 from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding
+from stanreg._post.fitted import Fitted
+from stanreg._post.groups import OWN, RowEffects
 from stanreg._post.residuals import Sample, bins, expected_outcomes, population_part
 from stanreg._text import in_formula
 from stanreg._types import Array
@@ -59,6 +63,37 @@ def trend(sample: Sample, residuals: Array | None) -> Finding:
     return Finding(
         True, "The residuals show no curve along the predictors or the expected outcome."
     )
+
+
+def too_coarse(fitted: Fitted) -> Finding | None:
+    """If a smooth would fit clearly better with more knots."""
+    model = fitted.model
+    if not model.smooths:
+        return None
+    problem, frame = fitted.problem(), fitted.data
+    standard = model.standardised(fitted.draws)
+    means = {name: values.mean(axis=0, keepdims=True) for name, values in fitted.draws.items()}
+    parts = [block.contribution(frame, means) for block in model.smooths]
+    parts += [RowEffects(block, means, OWN).contribution(frame, frame) for block in model.groups]
+    unit = model.outcome_scale.unit
+    eta = problem.eta(standard[model.population.standardised_name].mean(axis=0))
+    eta += problem.scaled(np.asarray(sum(part(slice(None)) for part in parts)))[:, 0] / unit
+    free = np.median(problem.own.free_draws(standard), axis=0)
+    for block in model.smooths:
+        for curve in curves_of(problem, block.terms, eta, free, means[block.name][0] / unit):
+            found = list(curve.resolutions(2 * MOST_KNOTS))
+            best = sufficient(found)
+            own = max(each.log_evidence for each in found if each.n_knots == curve.n_knots)
+            if best.log_evidence - own > -np.log(SURPRISING):
+                remedy = "Leave k out, or write a larger one."
+                if curve.n_knots >= MOST_KNOTS:
+                    remedy = "If the pattern repeats, add its sine and cosine as terms."
+                return Finding(
+                    False,
+                    f"{block.name} is too coarse for its data: it has {curve.n_knots} knots, and "
+                    f"{best.n_knots} would fit far better. {remedy}",
+                )
+    return None
 
 
 def _unlike_at_the_cuts(sample: Sample) -> str | None:

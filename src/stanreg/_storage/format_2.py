@@ -1,0 +1,18 @@
+"""The migration from format 2 to format 3, which also says what categories are nested."""
+
+from dataclasses import replace
+
+from stanreg._storage.document import Document
+from stanreg._storage.models import read_model, write_nesting
+from stanreg._storage.rows import read_table
+
+
+def migrate(document: Document) -> Document:
+    """Only the rows can tell, so a fit without them has no nestings."""
+    saved = document.description
+    model = saved["model"] | {"nestings": []}
+    if saved["table"]:
+        frame = read_table(saved["table"], document.groups["constant_data"])
+        design = read_model(model).design.with_nestings(frame)
+        model["nestings"] = [write_nesting(each) for each in design.nestings]
+    return replace(document, description=saved | {"model": model})
