@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 from numpy.typing import ArrayLike
+from sweep_modes import slope_by_quadrature
 
 import stanreg as sr
 
@@ -112,6 +113,19 @@ def peers(folder: Path) -> list[str]:
     return [case["data"] for case in chosen if not check_against_peer(case, folder)]
 
 
+def two_slopes(folder: Path) -> list[str]:
+    """A panel whose slope within states is far from that between them, against quadrature."""
+    data = sr.read_table(folder / "Guns.csv")
+    fit = sr.fit("male ~ log(density) + (1|state)", data, prior="flat", seed=1)
+    by_state = data.sort_values("state", kind="stable")
+    x, y = (by_state[name].to_numpy().reshape(51, -1) for name in ("density", "male"))
+    weights, slopes = slope_by_quadrature(np.log(x), y)
+    draws, exact = fit.draws["log(density)"], np.sum(weights * slopes)
+    z = abs(draws.mean() - exact) / fit.summary().loc["log(density)", "mcse"]
+    print(f"\nGuns: the slope is {draws.mean():.2f}, and by quadrature {exact:.2f} (z {z:.1f}).")
+    return [] if z < MOST_Z and fit.diagnostics.ok else ["Guns.csv"]
+
+
 def main(folder: Path) -> None:
     needed = ("nist/*.dat", "posteriordb/cases.json", "peers/cases.json")
     if not all(any(folder.glob(pattern)) for pattern in needed):
@@ -120,7 +134,7 @@ def main(folder: Path) -> None:
     print("| --- | ---: | ---: | ---: | --- |")
     cases = [*nist(folder / "nist"), *posteriordb(folder / "posteriordb")]
     failed = [case.name for case in cases if not check(case)]
-    failed += peers(folder / "peers")
+    failed += peers(folder / "peers") + two_slopes(folder / "peers")
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 
