@@ -19,12 +19,12 @@ import stanreg as sr
 from stanreg._families.categories import Categories
 from stanreg._families.families import as_family
 from stanreg._families.zeros import ExtraZeros
-from stanreg._inference import program_data
+from stanreg._inference.programs.data import parameters as program_data
 from stanreg._model.build import build_model
 from stanreg._model.draws import Draws
 from stanreg._model.model import Model
-from stanreg._post import prediction
-from stanreg._post.scales import Scale
+from stanreg._post.predict import prediction
+from stanreg._post.predict.scales import Scale
 from stanreg._priors.named import as_prior
 
 KEPT = 99  # draws that each true value is ranked among
@@ -88,7 +88,7 @@ CASES = {
     "sigma-formula": Case("gaussian", _SPREAD, rows=30, columns=2, more="; sigma ~ x0"),
     "bounds": Case("gaussian", _BOUNDS),
     "r2d2": Case("gaussian", "r2d2"),
-    # These have rows enough for a stand-in, which is then taken wherever the rule allows.
+    # These have rows enough for a surrogate, which is then taken wherever the rule allows.
     "bernoulli-many-rows": Case("bernoulli", _TIGHT, rows=500, columns=1),
     "gamma-many-rows": Case("gamma", _TIGHT | {"shape": sr.Gamma(4, 2)}, rows=500, columns=1),
     "gaussian-many-columns": Case("gaussian", "weak", rows=90, columns=60),

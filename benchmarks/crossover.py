@@ -11,7 +11,7 @@ from scipy import special
 
 import stanreg as sr
 from stanreg._inference import sampling
-from stanreg._inference.strategies import marginal_mixture, mixture
+from stanreg._inference.programs import marginal_mixture, mixture
 
 
 def measure(family: str, rows: int, columns: int, limit: int) -> str:

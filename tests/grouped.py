@@ -78,7 +78,9 @@ def with_many_levels(n_levels):
     model = replace(
         model,
         design=replace(model.design, columns=columns, blocks=blocks),
-        predictors={"mu": replace(model.predictors["mu"], blocks=(model.population, block))},
+        linear_predictors={
+            "mu": replace(model.linear_predictors["mu"], blocks=(model.population, block))
+        },
     )
     effects = np.tile(np.arange(n_levels, dtype=np.float32)[:, None], (1000, 1, 1))
     draws = {**fitted.draws, block.name: effects}

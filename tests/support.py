@@ -12,6 +12,10 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import stanreg as sr
+from stanreg._families.families import as_family
+from stanreg._model.build import build_model
+from stanreg._model.problem import Problem
+from stanreg._priors.named import as_prior
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "tests" / "reference"
@@ -65,6 +69,12 @@ def simulate(family="gaussian", rows=150, seed=0, link=None):
         y = scipy_family(family, eta, n, TRUE_PARAMETERS, link).rvs(random_state=rng)
     columns = {"y": y, "a": a, "b": b, "c": c, "n": n, "o": o, "w": rng.integers(1, 4, rows)}
     return pd.DataFrame(columns)
+
+
+def problem_of(formula, data, family, link=None, **options):
+    parts = as_family(FAMILIES.get(family, family), link), as_prior("weak")
+    model, frame, observed = build_model(formula, data, *parts, **options)
+    return Problem(model, observed, frame)
 
 
 LATENT = {None: stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}  # by link

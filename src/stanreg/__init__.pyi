@@ -19,6 +19,7 @@ from stanreg._api.posterior import Posterior as Posterior
 from stanreg._api.run import run as run
 from stanreg._api.sampling import fit as fit
 from stanreg._api.sampling import prior_predictive as prior_predictive
+from stanreg._draws.hpd import hpd as hpd
 from stanreg._errors import ArgumentError as ArgumentError
 from stanreg._errors import ConvergenceWarning as ConvergenceWarning
 from stanreg._errors import DataError as DataError
@@ -30,7 +31,6 @@ from stanreg._errors import StanregError as StanregError
 from stanreg._errors import StanregWarning as StanregWarning
 from stanreg._families.events import BetaBinomial as BetaBinomial
 from stanreg._families.events import Binomial as Binomial
-from stanreg._post.hpd import hpd as hpd
 from stanreg._priors.named import R2D2 as R2D2
 from stanreg._priors.named import Horseshoe as Horseshoe
 from stanreg._priors.named import Lasso as Lasso

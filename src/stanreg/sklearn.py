@@ -13,7 +13,7 @@ from stanreg._api.sampling import fit
 from stanreg._errors import ArgumentError, ExactFitError
 from stanreg._families.families import as_family
 from stanreg._families.measurements import AdditiveNoise
-from stanreg._post.prediction import observation_sd
+from stanreg._post.predict.prediction import observation_sd
 from stanreg._types import Array
 
 

@@ -14,7 +14,7 @@ from support import simulate
 
 import stanreg as sr
 from stanreg._engine.records import Nuts
-from stanreg._inference.strategies import whitened
+from stanreg._inference.programs import whitened
 
 
 def test_the_tables_have_their_names(ridge_fit):

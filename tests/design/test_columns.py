@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from support import simulate
 
 import stanreg as sr
-from stanreg._design.columns import as_numbers, interpret, match_levels
-from stanreg._design.frames import as_frame
 from stanreg._design.learn import learn_design
-from stanreg._design.roles import Roles
+from stanreg._design.table.columns import as_numbers, interpret, match_levels
+from stanreg._design.table.frames import as_frame
+from stanreg._design.table.roles import Roles
 
 DATA = simulate(rows=60)[["y", "a"]].assign(g=["low", "mid", "top"] * 20)
 

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stanreg as sr
-from stanreg._design.coding import full_rank_products
-from stanreg._design.factor import Factor
-from stanreg._design.formula import parse_formula
-from stanreg._storage.factors import read_factor, write_factor
+from stanreg._design.formula.parsing import parse_formula
+from stanreg._design.terms.population import full_rank_products
+from stanreg._design.terms.variable import Variable
+from stanreg._storage.variables import read_variable, write_variable
 
 rng = np.random.default_rng(1)
 DATA = pd.DataFrame(
@@ -43,7 +43,7 @@ FORMULAS = [
 def learn(text, data):
     formula = parse_formula(text, list(data.columns), [])
     sources = dict.fromkeys(source for term in formula.terms for source in term)
-    return formula, [Factor.learn(formula.names[source], source, data) for source in sources]
+    return formula, [Variable.learn(formula.names[source], source, data) for source in sources]
 
 
 def matrix(text, data=DATA):
@@ -74,7 +74,7 @@ def test_names_and_values_are_formulaics(formula):
 @given(st.sampled_from(FORMULAS), st.lists(st.integers(0, 59), min_size=1, max_size=6))
 def test_a_row_is_coded_alike_in_any_batch_and_after_saving(formula, picked):
     for factor in learn(formula, DATA)[1]:
-        again = read_factor(write_factor(factor)).encode(DATA.iloc[picked], True)
+        again = read_variable(write_variable(factor)).encode(DATA.iloc[picked], True)
         np.testing.assert_allclose(again, factor.encode(DATA, True)[picked], atol=1e-12)
 
 

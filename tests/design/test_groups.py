@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stanreg as sr
-from stanreg._design.groups import level_label
 from stanreg._design.learn import learn_design
-from stanreg._design.roles import Roles
+from stanreg._design.table.roles import Roles
+from stanreg._design.terms.groups import level_label
 from stanreg._storage.terms import read_groups, read_population, write_groups, write_population
 
 rng = np.random.default_rng(1)

@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stanreg as sr
-from stanreg._design.expression import canonical
-from stanreg._design.factor import Factor
-from stanreg._design.formula import check_nestings, parse_formula
-from stanreg._storage.factors import read_factor
-from stanreg._storage.format_1_factors import factor_from_format_1
+from stanreg._design.formula.expression import canonical
+from stanreg._design.formula.parsing import parse_formula
+from stanreg._design.terms.population import check_nestings
+from stanreg._design.terms.variable import Variable
+from stanreg._storage.format_1_variables import variable_from_format_1
+from stanreg._storage.variables import read_variable
 
 DATA = pd.DataFrame(
     {
@@ -36,7 +37,7 @@ def terms(text, columns=tuple(DATA.columns), reserved=()):
 
 
 def learn(term, data=DATA):
-    return Factor.learn(*canonical(term, data.columns), data)
+    return Variable.learn(*canonical(term, data.columns), data)
 
 
 @pytest.mark.parametrize(
@@ -242,7 +243,7 @@ def test_polynomial_contrasts_stop_before_rounding_spoils_them():
 def test_a_slash_between_measurements_is_refused_and_nesting_is_not():
     def check(text):
         formula = parse_formula(text, list(DATA), [])
-        factors = [Factor.learn(name, source, DATA) for source, name in formula.names.items()]
+        factors = [Variable.learn(name, source, DATA) for source, name in formula.names.items()]
         check_nestings(formula, factors, DATA)
         return len(formula.terms)
 
@@ -264,4 +265,4 @@ def test_a_slash_between_measurements_is_refused_and_nesting_is_not():
 )
 def test_a_saved_term_that_is_now_refused_evaluates_as_it_did(source, levels, expected):
     old = {"name": "old", "source": source, "state": {}, "levels": levels, "basis": None}
-    assert read_factor(factor_from_format_1(old)).values(DATA).tolist() == expected
+    assert read_variable(variable_from_format_1(old)).values(DATA).tolist() == expected

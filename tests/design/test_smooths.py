@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline, make_smoothing_spline
 
 import stanreg as sr
-from stanreg._design.bulk import shares_of
+from stanreg._design.bases.bulk import shares_of
 from stanreg._design.learn import learn_design
-from stanreg._design.roles import Roles
+from stanreg._design.table.roles import Roles
 from stanreg._storage.terms import read_smooth, write_smooth
 
 rng = np.random.default_rng(2)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stanreg._design.tally import Detail, Tally
+from stanreg._design.bases.tally import Detail, Tally
 
 
 @given(st.integers(0, 999), st.integers(1, 12), st.integers(2, 5), st.sampled_from([0, 1, 6]))

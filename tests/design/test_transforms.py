@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stanreg as sr
-from stanreg._design.expression import canonical
-from stanreg._design.factor import Factor
+from stanreg._design.formula.expression import canonical
+from stanreg._design.terms.variable import Variable
 
 rng = np.random.default_rng(2)
 DATA = pd.DataFrame(
@@ -67,7 +67,7 @@ CATEGORIES = [
 
 
 def learn(term, data=DATA, weights=None):
-    return Factor.learn(*canonical(term, data.columns), data, weights)
+    return Variable.learn(*canonical(term, data.columns), data, weights)
 
 
 @pytest.mark.parametrize("term", WITHIN_RANGE + ANYWHERE)

@@ -7,7 +7,7 @@ from scipy import special, stats
 from support import TRUE_PARAMETERS, assert_matches, simulate
 
 import stanreg as sr
-from stanreg._post.distribution import turnbull
+from stanreg._draws.distribution import turnbull
 
 CONTINUOUS = ["gaussian", "student_t", "skew_normal", "gamma", "lognormal", "weibull", "beta"]
 BOTH_SIDES = {"left_censored": "side == 'below'", "right_censored": "side == 'above'"}

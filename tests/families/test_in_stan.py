@@ -9,11 +9,11 @@ from support import FAMILIES, LATENT, scipy_family, scipy_log_density, scipy_pri
 
 from stanreg._engine.records import StanOutput
 from stanreg._families.families import as_family
-from stanreg._inference.modes import explore
-from stanreg._inference.strategies import whitened
+from stanreg._inference.modes.search import find_modes
+from stanreg._inference.programs import whitened
 from stanreg._model.build import build_model
 from stanreg._model.problem import Problem
-from stanreg._post import prediction
+from stanreg._post.predict import prediction
 from stanreg._priors.named import as_prior
 
 LINKED = [("binomial", "probit"), ("binomial", "cloglog"), ("gaussian", "log")]
@@ -30,7 +30,7 @@ class Case:
         self.family, self.link, self.data = family, link, data
         self.model, self.frame, observed = build_model(formula, data, *parts, offset="o", **options)
         self.problem = Problem(self.model, observed, self.frame)
-        self.job = whitened.job(self.problem, explore(self.problem))
+        self.job = whitened.job(self.problem, find_modes(self.problem))
         self.stan = SingleLevel(self.job, folder)
 
     def draws(self, x):

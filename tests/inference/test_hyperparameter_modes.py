@@ -12,8 +12,8 @@ from sweep_modes import slope_by_quadrature
 import stanreg as sr
 from stanreg._api.sampling import _build_in_memory
 from stanreg._families.families import as_family
-from stanreg._inference import modes
-from stanreg._inference.multilevel import laplace
+from stanreg._inference.laplace.multilevel import fit as laplace
+from stanreg._inference.modes import search
 from stanreg._priors.named import Weak
 
 
@@ -41,7 +41,8 @@ def test_the_mode_does_not_depend_on_the_start(within, first_sd, monkeypatch):
     x, y = two_slopes(within)
     table = sweep_modes.long_table(x, y)
     problem = _build_in_memory("y ~ x + (1|g)", table, as_family("gaussian"), Weak())
-    slope = problem.model.population.basis.to_user(modes.explore(problem).approximation.theta)[1]
+    theta = search.find_modes(problem).approximation.theta
+    slope = problem.model.population.basis.to_user(theta)[1]
     assert slope == pytest.approx(np.sum(np.multiply(*slope_by_quadrature(x, y))), rel=0.1)
 
 
@@ -99,7 +100,7 @@ def test_modes_under_any_family_get_the_masses_of_quadrature(kind, seed):
     case = sweep_modes.case_of(kind, seed)
     family = as_family(case.options["family"])
     problem = _build_in_memory(case.formula, case.data, family, Weak(), standardize=False)
-    first, second = modes._distinct(modes._multilevel_modes(problem))
+    first, second = search._distinct(search._multilevel_modes(problem))
     with np.errstate(all="ignore"):
         expected = sweep_modes.reference_modes(case.log_posterior, case.starts)
     (point, _, mass), (*_, other_mass) = sorted(expected, key=lambda mode: -mode[2])

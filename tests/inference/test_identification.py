@@ -113,6 +113,6 @@ def test_a_tiny_scatter_within_groups_is_not_called_an_exact_fit():
 
 
 def test_the_limit_on_cells_counts_a_smooths_columns(monkeypatch):
-    monkeypatch.setattr("stanreg._inference.job.MOST_STAN_CELLS", 150 * 10)
+    monkeypatch.setattr("stanreg._inference.programs.job.MOST_STAN_CELLS", 150 * 10)
     with pytest.raises(sr.DataError, match="visit 3,000 numbers"):
         sr.fit("y ~ s(a)", simulate("poisson"), family="poisson")

@@ -14,9 +14,10 @@ from support import CATEGORIES, FAMILIES, scipy_family, scipy_log_density, scipy
 
 import stanreg as sr
 from stanreg._families.families import as_family
-from stanreg._inference.modes import explore
-from stanreg._inference.program_data import TUNED
-from stanreg._inference.strategies import choose_job, literal, mixture, whitened
+from stanreg._inference.modes.search import find_modes
+from stanreg._inference.programs import literal, mixture, whitened
+from stanreg._inference.programs.data.parameters import TUNED
+from stanreg._inference.strategies import choose_job
 from stanreg._model.build import build_model
 from stanreg._model.problem import Problem
 from stanreg._priors.named import as_prior
@@ -33,7 +34,7 @@ def prepare(prior, family="gaussian", formula="y ~ a + b", rows=30, **options):
 
 
 def program(problem, folder, make=choose_job):
-    return SingleLevel(make(problem, explore(problem)), folder)
+    return SingleLevel(make(problem, find_modes(problem)), folder)
 
 
 def scalars(ours, problem, values):

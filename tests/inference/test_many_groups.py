@@ -11,11 +11,11 @@ from support import assert_matches, assert_same_posterior
 import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._inference import strategies
-from stanreg._inference.modes import explore
-from stanreg._inference.multilevel.equations import level_covariances
-from stanreg._inference.multilevel.folding import SufficientStatistics
-from stanreg._inference.reweighting import binned_levels
-from stanreg._inference.reweighting.resampling import Verdict
+from stanreg._inference.importance.resampling import WeightDiagnostics
+from stanreg._inference.laplace.multilevel.equations import level_covariances
+from stanreg._inference.modes.search import find_modes
+from stanreg._inference.programs.data.compression import SufficientStatistics
+from stanreg._inference.surrogates import binned_levels
 from stanreg._model.build import build_model
 from stanreg._model.problem import Problem
 from stanreg._priors.named import as_prior
@@ -44,7 +44,7 @@ def test_the_likelihood_of_the_levels_is_that_of_the_rows():
     data = visits(40).assign(x=lambda rows: rows.groupby("g").cumcount() % 2)  # so that some fold
     parts = as_family("gaussian"), as_prior("weak")
     model, frame, observed = build_model("y ~ x + (x|g)", data, *parts, standardize=False)
-    exact = SufficientStatistics.of(explore(Problem(model, observed, frame)).laplace_fit)
+    exact = SufficientStatistics.of(find_modes(Problem(model, observed, frame)).laplace_fit)
     assert exact.folded().n_levels < exact.n_levels
     rng = np.random.default_rng(1)
     roots, sigmas = np.tril(rng.normal(size=(3, 2, 2))), rng.lognormal(size=3)
@@ -87,13 +87,13 @@ def test_a_large_meta_analysis_matches_quadrature(most_sd, monkeypatch):
 
 
 def test_rejected_weights_leave_the_levels_to_nuts(monkeypatch):
-    monkeypatch.setattr(Verdict, "on", lambda *_: Verdict(0.5, 0.9, 0.1))
+    monkeypatch.setattr(WeightDiagnostics, "on", lambda *_: WeightDiagnostics(0.5, 0.9, 0.1))
     fit = sr.fit("y ~ (1|g)", studies(600), se="se", seed=1)
     assert strategy(fit) == "marginal_multilevel"
     assert fit.diagnostics.ok
 
 
-def test_levels_that_fold_as_they_are_need_no_stand_in():
+def test_levels_that_fold_as_they_are_need_no_surrogate():
     assert strategy(sr.fit("y ~ x + (1|g)", visits(600), seed=1)) == "marginal_multilevel"
 
 

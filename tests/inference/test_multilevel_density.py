@@ -16,8 +16,9 @@ from support import scipy_prior, simulate
 import stanreg as sr
 from stanreg._engine.records import StanOutput
 from stanreg._families.families import as_family
-from stanreg._inference.modes import explore
-from stanreg._inference.multilevel import arrangement, program_data
+from stanreg._inference.laplace.multilevel import arrangement
+from stanreg._inference.modes.search import find_modes
+from stanreg._inference.programs.data import multilevel as program_data
 from stanreg._inference.strategies import choose_job
 from stanreg._model.build import build_model
 from stanreg._model.problem import Problem
@@ -134,7 +135,7 @@ def test_the_programs_equal_the_plain_one(case, family, prior, tmp_path, monkeyp
         f"y ~ {terms}", data, as_family(family), as_prior(prior), **options
     )
     problem = Problem(model, observed, frame)
-    job = choose_job(problem, explore(problem))
+    job = choose_job(problem, find_modes(problem))
     ours = Program(job, tmp_path)
     plain = Program(SimpleNamespace(program=PLAIN, data=plain_data(problem)), tmp_path)
     n_main = sorted([0, *(len(b.terms.levels) * len(b.scalars) for b in model.groups)])[-1]

@@ -1,4 +1,4 @@
-"""A stand-in with importance weights gives the posterior of NUTS on the rows, or is not used."""
+"""A surrogate with importance weights gives the posterior of NUTS on the rows, or is not used."""
 
 import numpy as np
 import pandas as pd
@@ -6,23 +6,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
-from support import FAMILIES, assert_matches, assert_same_posterior, simulate
+from support import assert_matches, assert_same_posterior, problem_of, simulate
 
 import stanreg as sr
-from stanreg._families.families import as_family
-from stanreg._inference import modes, rows_data, strategies
-from stanreg._inference.identification import identify
-from stanreg._inference.merging import merged
-from stanreg._inference.modes import explore
-from stanreg._inference.reweighting.resampling import (
-    Verdict,
+from stanreg._inference import strategies
+from stanreg._inference.identifiability.identification import identify
+from stanreg._inference.importance.resampling import (
+    WeightDiagnostics,
     resampled_statistics,
     systematic_resample,
 )
-from stanreg._inference.reweighting.totals import total_log_likelihood
-from stanreg._model.build import build_model
-from stanreg._model.problem import Problem
-from stanreg._priors.named import as_prior
+from stanreg._inference.importance.totals import total_log_likelihood
+from stanreg._inference.modes import search
+from stanreg._inference.modes.search import find_modes
+from stanreg._inference.programs.data import rows as rows_data
+from stanreg._model.merging import merged
 
 
 def strategy(fit):
@@ -34,12 +32,6 @@ def both_ways(monkeypatch, *arguments, **options):
     with monkeypatch.context() as patch:
         patch.setattr(strategies, "REWEIGHTED_STRATEGIES", ())
         return chosen, sr.fit(*arguments, seed=2, **options)
-
-
-def problem_of(formula, data, family, link=None, **options):
-    parts = as_family(FAMILIES.get(family, family), link), as_prior("weak")
-    model, frame, observed = build_model(formula, data, *parts, **options)
-    return Problem(model, observed, frame)
 
 
 def with_rare_level(rows, rare, events, seed=0):
@@ -101,6 +93,14 @@ def test_rare_events_have_the_exact_posterior_whichever_strategy_runs(events):
     assert (strategy(fit) == "reweighted") == (events > 10)
 
 
+def test_the_weights_restore_the_skew_that_the_surrogate_lacks():
+    """The surrogate's mean is the mode, which is a dozen Monte Carlo errors from the true mean."""
+    data = {"y": np.arange(3000) < 40, "o": np.linspace(0, 1e-6, 3000)}
+    fit = sr.fit("y ~ 1", data, family="bernoulli", prior="flat", offset="o", draws=20_000, seed=1)
+    assert strategy(fit) == "reweighted"
+    assert_matches(fit.draws["Intercept"], mean=special.digamma(40) - special.digamma(2960))
+
+
 @pytest.mark.parametrize(
     ("family", "formula"),
     [
@@ -115,10 +115,12 @@ def test_a_search_that_starts_from_a_sample_finds_the_mode_of_all(family, formul
     if family == "student_t":
         data.loc[:99, ["a", "y"]] = 12, -20  # outliers with leverage
     problem = problem_of(formula, data, family)
-    whole = explore(problem).approximation
+    whole = find_modes(problem).approximation
     monkeypatch.setattr("stanreg._model.problem._SAMPLED_ROWS", 400)
-    monkeypatch.setattr(modes, "approximate_by_scoring", only_on_few(modes.approximate_by_scoring))
-    found = explore(problem).approximation
+    monkeypatch.setattr(
+        search, "approximate_by_scoring", only_on_few(search.approximate_by_scoring)
+    )
+    found = find_modes(problem).approximation
     gap = found.theta - whole.theta
     assert gap @ whole.precision @ gap < 0.3**2
     own_gap = np.linalg.solve(whole.family_root, found.family_mode - whole.family_mode)
@@ -141,10 +143,12 @@ def test_separation_that_a_sample_misses_or_imagines_is_settled_by_all_rows(even
     assert bool(identify(problem)) == separated
 
 
-def test_a_rejected_stand_in_gets_a_second_try_with_more_rows_kept(monkeypatch):
-    verdicts = iter([Verdict(0.99, 0.9, 0.01)])
-    judge = Verdict.on
-    monkeypatch.setattr(Verdict, "on", lambda *given: next(verdicts, None) or judge(*given))
+def test_a_rejected_surrogate_gets_a_second_try_with_more_rows_kept(monkeypatch):
+    verdicts = iter([WeightDiagnostics(0.99, 0.9, 0.01)])
+    judge = WeightDiagnostics.on
+    monkeypatch.setattr(
+        WeightDiagnostics, "on", lambda *given: next(verdicts, None) or judge(*given)
+    )
     fit = sr.fit("y ~ a + rare", with_rare_level(12_000, 340, 43), family="bernoulli", seed=1)
     assert strategy(fit) == "reweighted"
     assert fit.provenance.sampler["importance_weights"]["efficiency"] > 0.995
@@ -164,7 +168,7 @@ def test_outliers_with_leverage_are_set_aside_as_by_nuts(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::stanreg.ConvergenceWarning")
-def test_a_second_mode_rules_the_stand_in_out():
+def test_a_second_mode_rules_the_surrogate_out():
     rng = np.random.default_rng(0)
     x, noise = np.tile(rng.normal(size=(2, 300)) ** [[3], [1]], 2)
     data = {"x": x, "y": np.repeat([1, -1], 300) * (2 * x + 0.1 * noise)}  # an X, in mirror image
@@ -180,8 +184,8 @@ def test_a_parameter_that_the_data_do_not_bound_is_left_to_nuts():
     assert strategy(fit) == "whitened"
 
 
-def test_rows_that_are_too_many_for_nuts_need_the_stand_in(monkeypatch):
-    monkeypatch.setattr("stanreg._inference.job.MOST_STAN_CELLS", 1000)
+def test_rows_that_are_too_many_for_nuts_need_the_surrogate(monkeypatch):
+    monkeypatch.setattr("stanreg._inference.programs.job.MOST_STAN_CELLS", 1000)
     assert sr.fit("y ~ a", simulate("bernoulli", 2000), family="bernoulli", seed=1).diagnostics.ok
     monkeypatch.setattr(rows_data, "rows_data", None)  # the refusal comes first
     with pytest.raises(sr.DataError, match="limit is 1,000.*very few events"):
@@ -202,7 +206,7 @@ def test_rows_that_are_too_many_for_nuts_need_the_stand_in(monkeypatch):
 )
 def test_the_rule_looks_at_the_tail_as_well_as_the_efficiency(log_weights, accepted):
     z = special.ndtri((np.arange(4000) + 0.5) / 4000)
-    assert Verdict.on(log_weights(z)).accepted == accepted
+    assert WeightDiagnostics.on(log_weights(z)).accepted == accepted
 
 
 @given(st.integers(1, 4), st.integers(0, 99), st.floats(0, 2))

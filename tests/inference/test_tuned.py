@@ -19,7 +19,7 @@ from support import (
 )
 
 import stanreg as sr
-from stanreg._inference.strategies import marginal_mixture, mixture
+from stanreg._inference.programs import marginal_mixture, mixture
 
 PROPER = [name for name in PRIORS if name != "flat"]
 

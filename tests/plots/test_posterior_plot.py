@@ -4,9 +4,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
+from stanreg._draws.hpd import hpd
 from stanreg._errors import ArgumentError, DataError
 from stanreg._plots.posterior import plot_posterior
-from stanreg._post.hpd import hpd
 
 RNG = np.random.default_rng(0)
 MIXTURE = np.r_[RNG.normal(4, 0.9, 3000), RNG.normal(-2, 1, 2000)]

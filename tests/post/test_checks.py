@@ -10,7 +10,7 @@ from support import FAMILIES, TRUE_PARAMETERS, scipy_family, simulate
 
 import stanreg as sr
 from stanreg._families.families import as_family
-from stanreg._post.residuals import Sample, quantile_residuals
+from stanreg._post.checks.residuals import Sample, quantile_residuals
 
 CHECKS = ["zeros", "spread", "tails", "trend", "dependence", "survival", "influence", "prior"]
 

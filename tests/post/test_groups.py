@@ -20,7 +20,7 @@ from scipy import stats
 from support import Z
 
 import stanreg as sr
-from stanreg._post import prediction
+from stanreg._post.predict import prediction
 
 DATA = pupils()
 NEW = pd.DataFrame(

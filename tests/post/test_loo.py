@@ -7,8 +7,8 @@ from scipy import stats
 from support import simulate
 
 import stanreg as sr
-from stanreg._post.diagnostics import relative_efficiency
-from stanreg._post.psis import tail_length
+from stanreg._draws.diagnostics import relative_efficiency
+from stanreg._draws.psis import tail_length
 
 
 def exact_scores(data, folds=None):

@@ -11,7 +11,7 @@ from support import assert_follows, assert_matches, simulate
 import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._inference import sampling
-from stanreg._inference.adjustments import truncated_moments
+from stanreg._inference.programs.data.adjustments import truncated_moments
 from stanreg._model.build import build_model
 from stanreg._priors.named import as_prior
 

@@ -9,7 +9,7 @@ from scipy import special
 from support import assert_matches
 
 import stanreg as sr
-from stanreg._design.bulk import shares_of
+from stanreg._design.bases.bulk import shares_of
 
 
 def with_a_far_row(far):

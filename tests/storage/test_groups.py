@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stanreg as sr
-from stanreg._design.groups import level_ids, level_label
+from stanreg._design.terms.groups import level_ids, level_label
 from stanreg._report.describe import as_code
 from stanreg._storage.names import variable_name
 

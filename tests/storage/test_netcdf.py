@@ -186,7 +186,7 @@ def test_a_damaged_foreign_or_newer_file_gets_a_clear_error(ridge_fit, tmp_path)
 def test_a_forged_term_runs_no_code(tmp_path):
     fit = sr.fit("y ~ log(n)", simulate(), seed=1)
     forged = f"open({str(tmp_path / 'made')!r}, 'w').write(Q('n'))"
-    object.__setattr__(fit._model.population.terms.factors[0], "source", forged)
+    object.__setattr__(fit._model.population.terms.variables[0], "source", forged)
     fit.save(tmp_path / "fit.nc")
     with pytest.raises(sr.FormulaError):
         sr.load(tmp_path / "fit.nc").predict()

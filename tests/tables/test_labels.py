@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from stanreg._errors import DataWarning
 from stanreg._tables.labels import apply_labels
-from stanreg._tables.variables import Variable, to_table
+from stanreg._tables.variables import StoredColumn, to_table
 
 
 def labelled(values, labels):
-    return to_table([Variable("x", pd.Series(values), labels)])["x"]
+    return to_table([StoredColumn("x", pd.Series(values), labels)])["x"]
 
 
 def test_categories_follow_the_codes_that_occur():
@@ -89,7 +89,7 @@ def test_partly_labelled_text():
 
 
 def test_one_warning_names_every_column():
-    variables = [Variable(name, pd.Series([5, 99]), {99: "refused"}) for name in "abc"]
+    variables = [StoredColumn(name, pd.Series([5, 99]), {99: "refused"}) for name in "abc"]
     with pytest.warns(DataWarning, match="'a' .*likewise 'b', 'c'") as caught:
         to_table(variables)
     assert len(caught) == 1

@@ -9,10 +9,10 @@ import numpy as np
 import xarray as xr
 
 from stanreg._errors import warn
-from stanreg._post import prediction
 from stanreg._post.checks.prior import log_prior_of_draws
 from stanreg._post.fitted import Fitted
-from stanreg._post.scales import Scale
+from stanreg._post.predict import prediction
+from stanreg._post.predict.scales import Scale
 from stanreg._storage.names import SAMPLES, level_dimension, variable_name
 from stanreg._types import Array
 

@@ -9,8 +9,8 @@ from stanreg._algebra.quadratic import Quadratic, reduce_rows
 from stanreg._algebra.rank import ColumnSpace
 from stanreg._design.design import MEAN, Design, Rows
 from stanreg._design.learn import learn_design
-from stanreg._design.population import Population
-from stanreg._design.roles import Roles
+from stanreg._design.table.roles import Roles
+from stanreg._design.terms.population import Population
 from stanreg._errors import (
     ArgumentError,
     DataError,

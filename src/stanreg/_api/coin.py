@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from stanreg._draws.hpd import Interval
 from stanreg._errors import ArgumentError, check_integer, check_number, check_prob
-from stanreg._post.hpd import Interval
 from stanreg._probability.statement import Sketch, StatedModel, Statement
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Beta:
     @property
     def mode(self) -> float:
         """The most probable theta. NaN if there is no single one: a flat or U-shaped density."""
-        from stanreg._post import beta
+        from stanreg._draws import beta
 
         return beta.mode(self.a, self.b)
 
@@ -97,7 +97,7 @@ class Beta:
 
     def pdf(self, x: ArrayLike) -> Any:
         """The density at `x`: a float for a number, else an array. It is zero outside [0, 1]."""
-        from stanreg._post import beta
+        from stanreg._draws import beta
 
         try:
             points = np.asarray(x).astype(float, casting="same_kind")
@@ -108,7 +108,7 @@ class Beta:
 
     def eti(self, prob: float = 0.95) -> Bounds:
         """The interval (lower, upper) of mass `prob` that leaves equal mass on either side."""
-        from stanreg._post import beta
+        from stanreg._draws import beta
 
         return Bounds(*beta.eti(self.a, self.b, check_prob(prob)))
 
@@ -118,7 +118,7 @@ class Beta:
         It has two pieces if the density is U-shaped. If it is flat, all sets of that mass are
         equally short, and the central interval is given.
         """
-        from stanreg._post import beta
+        from stanreg._draws import beta
 
         return beta.hpd(self.a, self.b, check_prob(prob))
 
@@ -126,7 +126,7 @@ class Beta:
         """The probability of each number of heads in `trials` more tosses, up to a million."""
         import pandas as pd
 
-        from stanreg._post import beta
+        from stanreg._draws import beta
 
         trials = check_integer("trials", trials, 0, _MOST_PREDICTED)
         heads = pd.RangeIndex(trials + 1, name="heads")
@@ -149,7 +149,7 @@ class Beta:
         float
             Above 1 favours bias. Infinity stands for a factor above 1e308.
         """
-        from stanreg._post import beta
+        from stanreg._draws import beta
 
         if not isinstance(prior, Beta):
             raise ArgumentError(f"prior must be a Beta, such as Beta(1, 1), not {prior!r}.")
@@ -167,7 +167,7 @@ class Beta:
     @property
     def model(self) -> StatedModel:
         """The model in ~ notation, with this distribution as its prior."""
-        from stanreg._post import beta
+        from stanreg._draws import beta
 
         heads = np.arange(9)
         chances = [math.comb(8, y) * self.mean**y * (1 - self.mean) ** (8 - y) for y in range(9)]

@@ -6,8 +6,8 @@ import pandas as pd
 
 from stanreg._api.fit import Fit
 from stanreg._errors import ArgumentError, ConvergenceWarning, warn
-from stanreg._post import comparison
-from stanreg._post.loo import Loo
+from stanreg._post.compare import comparison
+from stanreg._post.compare.loo import Loo
 
 
 def compare(fits: Mapping[str, Fit | Loo]) -> pd.DataFrame:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from stanreg._draws import diagnostics, intervals
 from stanreg._errors import ArgumentError, suggestion
-from stanreg._post import derived, diagnostics, intervals
+from stanreg._post import derived
 from stanreg._report import display
 from stanreg._types import Array
 

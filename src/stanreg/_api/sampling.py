@@ -13,12 +13,12 @@ from stanreg._errors import check_choice, check_integer
 from stanreg._families.families import as_family
 from stanreg._families.family import Family
 from stanreg._inference.offsets import refuse_raw_exposure
-from stanreg._inference.sampling import Request, sample_posterior
+from stanreg._inference.sampling import SamplingRequest, sample_posterior
 from stanreg._model.build import build_model
 from stanreg._model.partitioned.build import build_partitioned
 from stanreg._model.problem import Problem
 from stanreg._partitions import is_partitioned
-from stanreg._post import prediction
+from stanreg._post.predict import prediction
 from stanreg._priors.named import Prior, as_prior
 from stanreg._probability import positive
 from stanreg._types import Array
@@ -114,7 +114,7 @@ def fit(
         standardize=standardize,
         missing=missing,
     )
-    request = Request(program, chains, draws, warmup, seed, progress)
+    request = SamplingRequest(program, chains, draws, warmup, seed, progress)
     refuse_raw_exposure(problem)
     fitted = sample_posterior(problem, request)
     result = Fit._of(replace(fitted, frame=None), data) if is_partitioned(data) else Fit._of(fitted)

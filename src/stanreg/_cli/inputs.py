@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 import stanreg as sr
-from stanreg._design.spelling import respelt
+from stanreg._design.table.spelling import respelt
 from stanreg._errors import ArgumentError, check_prob, warn
 from stanreg._partitions import connected, read_parquet_folder
 

@@ -24,7 +24,7 @@ class Groups(StrEnum):
     typical = "typical"
 
 
-class Scale(StrEnum):
+class ScaleName(StrEnum):
     formula = "formula"
     natural = "natural"
     link = "link"
@@ -64,6 +64,6 @@ Whose = Annotated[
     Option(help="Whose group-level effects a row gets: its own group's, a new one's, or none."),
 ]
 OnScale = Annotated[
-    Scale,
+    ScaleName,
     Option(help="The outcome as the formula has it, with a log undone, or the linear predictor."),
 ]

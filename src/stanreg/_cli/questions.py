@@ -21,7 +21,7 @@ from stanreg._cli.options import (
     Prob,
     Report,
     Saved,
-    Scale,
+    ScaleName,
     Scheduler,
     Sep,
     Sheet,
@@ -68,7 +68,7 @@ def predict(
         Target, Option(help="What the interval is for: the mean, or a new observation.")
     ] = Target.mean,
     groups: Whose = Groups.own,
-    scale: OnScale = Scale.formula,
+    scale: OnScale = ScaleName.formula,
     prob: Prob = 0.95,
     output: Output = Format.table,
     sep: Sep = None,
@@ -146,7 +146,7 @@ def effects(
     compare: Annotated[str, Option(help="difference, ratio or odds_ratio.")] = "difference",
     pairs: Annotated[bool, Option("--pairs", help="Compare every pair of levels.")] = False,
     groups: Population = Groups.new,
-    scale: OnScale = Scale.formula,
+    scale: OnScale = ScaleName.formula,
     prob: Prob = 0.95,
     output: Output = Format.table,
 ) -> None:
@@ -189,7 +189,7 @@ def means(
     within: Within = None,
     time: Time = None,
     groups: Population = Groups.new,
-    scale: OnScale = Scale.formula,
+    scale: OnScale = ScaleName.formula,
     prob: Prob = 0.95,
     output: Output = Format.table,
 ) -> None:

@@ -7,18 +7,18 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from stanreg._design.censoring import censored_sides
-from stanreg._design.columns import as_numbers, match_levels, row_name
-from stanreg._design.expression import require
-from stanreg._design.factor import Factor, bare_column
-from stanreg._design.frames import as_frame
-from stanreg._design.groups import GroupTerms
-from stanreg._design.ids import match_ids
-from stanreg._design.nesting import Nesting, learn_nestings
-from stanreg._design.population import Population
-from stanreg._design.roles import Roles
-from stanreg._design.smooth import Smooth
-from stanreg._design.spelling import respelt
+from stanreg._design.formula.expression import require
+from stanreg._design.table.columns import as_numbers, match_levels, row_name
+from stanreg._design.table.frames import as_frame
+from stanreg._design.table.ids import match_ids
+from stanreg._design.table.roles import Roles
+from stanreg._design.table.spelling import respelt
+from stanreg._design.terms.censoring import censored_sides
+from stanreg._design.terms.groups import GroupTerms
+from stanreg._design.terms.nesting import Nesting, learn_nestings
+from stanreg._design.terms.population import Population
+from stanreg._design.terms.smooth import Smooth
+from stanreg._design.terms.variable import Variable, bare_column
 from stanreg._errors import DataError, FormulaError
 from stanreg._types import Array
 
@@ -53,13 +53,13 @@ class Rows:
 @dataclass(frozen=True)
 class Design:
     formula: str
-    outcome: Factor
+    outcome: Variable
     # By the parameter that they predict: the population terms, any smooths, and then any groups.
     blocks: dict[str, tuple[Terms, ...]]
     columns: dict[str, Column]
     roles: Roles
-    offsets: tuple[Factor, ...]  # the offset, and the logarithm of the exposure
-    censoring: dict[str, Factor]  # the conditions, by their role
+    offsets: tuple[Variable, ...]  # the offset, and the logarithm of the exposure
+    censoring: dict[str, Variable]  # the conditions, by their role
     nestings: tuple[Nesting, ...] = ()
 
     @property
@@ -80,14 +80,14 @@ class Design:
         return list(dict.fromkeys(column for block in blocks for column in block.columns))
 
     @property
-    def factors(self) -> list[Factor]:
+    def variables(self) -> list[Variable]:
         """The expressions that the predictions depend on."""
         found = list(self.offsets)
         for block in (block for blocks in self.blocks.values() for block in blocks):
             if isinstance(block, Smooth):
                 found += filter(None, [block.variable, block.by])
             else:
-                found += (block.terms if isinstance(block, GroupTerms) else block).factors
+                found += (block.terms if isinstance(block, GroupTerms) else block).variables
         return found
 
     @property
@@ -101,8 +101,8 @@ class Design:
 
     @property
     def outcome_columns(self) -> list[str]:
-        factors = (self.outcome, *self.censoring.values())
-        return [column for factor in factors for column in factor.columns]
+        variables = (self.outcome, *self.censoring.values())
+        return [column for variable in variables for column in variable.columns]
 
     def with_nestings(self, frame: pd.DataFrame) -> "Design":
         """As the fitted rows show them."""
@@ -113,11 +113,11 @@ class Design:
     def levels_of(self, name: str, reference_first: bool = False) -> list[Any]:
         """The values of a discrete column, in any order that the formula gives them."""
         span = self.columns[name].span
-        for factor in self.factors:
-            if factor.levels and factor.contrasts and bare_column(factor.tree) == name:
-                places = factor.values(self.typical_rows({name: span}))
-                if reference_first and factor.contrasts.reference:
-                    places[places == factor.levels.index(factor.contrasts.reference)] = -1
+        for variable in self.variables:
+            if variable.levels and variable.contrasts and bare_column(variable.tree) == name:
+                places = variable.values(self.typical_rows({name: span}))
+                if reference_first and variable.contrasts.reference:
+                    places[places == variable.levels.index(variable.contrasts.reference)] = -1
                 return [span[k] for k in np.argsort(places)]
         return span
 

@@ -8,27 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanreg._design import expression
-from stanreg._design.censoring import learn_conditions
-from stanreg._design.coding import population_of
-from stanreg._design.columns import as_numbers, check_swept, interpret, row_name
 from stanreg._design.design import MEAN, Column, Design, Terms, observations, pick, row_weights
-from stanreg._design.factor import Factor, declared_columns
-from stanreg._design.formula import Formula, check_nestings
-from stanreg._design.frames import as_frame
-from stanreg._design.ids import learn_ids, refuse_continuous
-from stanreg._design.learn_groups import learn_groups
-from stanreg._design.learn_smooths import (
+from stanreg._design.formula import expression
+from stanreg._design.formula.parsing import Formula
+from stanreg._design.request import TableRequest
+from stanreg._design.table.columns import as_numbers, check_swept, interpret, row_name
+from stanreg._design.table.frames import as_frame
+from stanreg._design.table.ids import learn_ids, refuse_continuous
+from stanreg._design.table.roles import Roles, meaning_of_weights
+from stanreg._design.terms.censoring import learn_conditions
+from stanreg._design.terms.groups import learn_groups
+from stanreg._design.terms.outcome import Outcome, learn_outcome
+from stanreg._design.terms.population import Population, check_nestings, population_of
+from stanreg._design.terms.smooth import (
+    Smooth,
     learn_smooth,
     with_main_effects,
     without_category,
     without_spanned_lines,
 )
-from stanreg._design.outcome import Outcome, learn_outcome
-from stanreg._design.population import Population
-from stanreg._design.request import Request
-from stanreg._design.roles import Roles, meaning_of_weights
-from stanreg._design.smooth import Smooth
+from stanreg._design.terms.variable import Variable, declared_columns
 from stanreg._errors import ArgumentError, DataError, FormulaError, check_choice, listing, warn
 from stanreg._types import Array
 
@@ -44,7 +43,7 @@ def learn_design(
     if isinstance(data, str) and not isinstance(text, str):
         raise ArgumentError("The formula comes first, and then the data.")
     table = as_frame(data)
-    request = Request.of(text, roles, list(table.columns))
+    request = TableRequest.of(text, roles, list(table.columns))
     formula, frame = request.formula, _typed_columns(table, request, kind)
     roles.check(frame)
     frame = _complete_rows(frame, missing)
@@ -60,23 +59,23 @@ def learn_design(
     outcome = learn_outcome(outcome_name, formula.outcome, kind, table, frame, counts)
     censoring = learn_conditions(request.conditions, roles, frame)
     offsets = [
-        Factor.learn(name, source, frame, counts) for name, source in request.offsets.items()
+        Variable.learn(name, source, frame, counts) for name, source in request.offsets.items()
     ]
     for offset in (offset for offset in offsets if offset.levels or offset.basis):
         raise ArgumentError(f"The offset {offset.name} must be a single column of numbers.")
-    factors = _learn_factors(formula, frame, counts)
-    groups = learn_groups(formula.groups, factors, frame)
-    smooths = [learn_smooth(each, factors, frame, counts) for each in formula.smooths]
-    population, X = _learn_population(formula, factors, frame)
+    variables = _learn_variables(formula, frame, counts)
+    groups = learn_groups(formula.groups, variables, frame)
+    smooths = [learn_smooth(each, variables, frame, counts) for each in formula.smooths]
+    population, X = _learn_population(formula, variables, frame)
     _check_size_with_smooths(len(frame), population, smooths)
     smooths = without_spanned_lines(smooths, population, X, frame)
     blocks: dict[str, tuple[Terms, ...]] = {MEAN: (population, *smooths, *groups)}
     for name, own in formula.of_parameters.items():
         if name == MEAN:
             raise FormulaError(f"The first formula is the one for {MEAN}. Put its terms there.")
-        blocks[name] = (replace(_learn_population(own, factors, frame)[0], targets=(name,)),)
+        blocks[name] = (replace(_learn_population(own, variables, frame)[0], targets=(name,)),)
 
-    discrete = {c for factor in factors.values() if factor.levels for c in factor.columns}
+    discrete = {c for variable in variables.values() if variable.levels for c in variable.columns}
     # A smooth has no curve between the two values of a numeric `by`.
     splits = {without_category(smooth.by) for smooth in smooths if smooth.by}
     discrete |= {name for name in frame.columns if expression.column_expression(name) in splits}
@@ -95,31 +94,31 @@ def learn_design(
     return design.with_nestings(frame), frame, X
 
 
-def _learn_factors(
+def _learn_variables(
     formula: Formula, frame: pd.DataFrame, counts: Array | None
-) -> dict[str, Factor]:
+) -> dict[str, Variable]:
     """Every expression of the right side, by source."""
-    factors = [Factor.learn(formula.names[s], s, frame, counts) for s in formula.sources]
-    for factor in factors:
-        if factor.levels is not None and len(factor.levels) < 2:
-            raise _constant(factor.name)
-    check_nestings(formula, factors, frame)
-    return {factor.source: factor for factor in factors}
+    variables = [Variable.learn(formula.names[s], s, frame, counts) for s in formula.sources]
+    for variable in variables:
+        if variable.levels is not None and len(variable.levels) < 2:
+            raise _constant(variable.name)
+    check_nestings(formula, variables, frame)
+    return {variable.source: variable for variable in variables}
 
 
 def _learn_population(
-    formula: Formula, factors: dict[str, Factor], frame: pd.DataFrame
+    formula: Formula, variables: dict[str, Variable], frame: pd.DataFrame
 ) -> tuple[Population, Array]:
-    terms = with_main_effects(formula.terms, formula.smooths, factors)
+    terms = with_main_effects(formula.terms, formula.smooths, variables)
     sources = dict.fromkeys(source for term in terms for source in term)
-    population = population_of(terms, formula.intercept, [factors[source] for source in sources])
+    population = population_of(terms, formula.intercept, [variables[source] for source in sources])
     _check_size(len(frame), population)
     if twice := [name for name, count in Counter(population.names).items() if count > 1]:
         raise DataError(f"Two coefficients would be called {twice[0]!r}. Rename that column.")
     return _with_empty_columns(population, population.matrix(frame))
 
 
-def _typed_columns(table: pd.DataFrame, request: Request, kind: Outcome) -> pd.DataFrame:
+def _typed_columns(table: pd.DataFrame, request: TableRequest, kind: Outcome) -> pd.DataFrame:
     """A grouping column holds ids, unless it has another use, which then decides its type."""
     formula = request.formula
     for name in (name for name in formula.grouping_columns if name not in formula.declared_ids):
@@ -186,7 +185,7 @@ def _check_size(rows: int, population: Population) -> None:
     widths = [population.width(product) for product in population.products]
     if sum(widths) > MOST_COLUMNS or rows * sum(widths) > MOST_CELLS:
         widest = population.products[int(np.argmax(widths))]
-        name = ":".join(population.factors[f].name for f, _ in widest)
+        name = ":".join(population.variables[f].name for f, _ in widest)
         raise DataError(
             f"The design would have {rows:,} rows by {sum(widths):,} columns, {max(widths):,} of "
             f"them from {name}. The limits are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} "
@@ -228,9 +227,9 @@ def _with_empty_columns(population: Population, X: Array) -> tuple[Population, A
     empty = {population.names[j]: float(high[j]) for j in np.flatnonzero(flat)}
     single = {
         label
-        for (factor, reduced), *others in population.products
+        for (variable, reduced), *others in population.products
         if not others
-        for label in population.factors[factor].labels(reduced)
+        for label in population.variables[variable].labels(reduced)
     }
     if constants := [name for name in empty if name in single]:
         raise _constant(constants[0])

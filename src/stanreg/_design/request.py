@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stanreg._design import expression
-from stanreg._design.censoring import condition_sources
-from stanreg._design.expression import columns_of
-from stanreg._design.formula import Formula, parse_formula
-from stanreg._design.roles import Roles
+from stanreg._design.formula import expression
+from stanreg._design.formula.expression import columns_of
+from stanreg._design.formula.parsing import Formula, parse_formula
+from stanreg._design.table.roles import Roles
+from stanreg._design.terms.censoring import condition_sources
 from stanreg._errors import ArgumentError
 
 
 @dataclass(frozen=True)
-class Request:
+class TableRequest:
     formula: Formula
     offsets: dict[str, str]  # what adds to the linear predictor: expressions by their names
     conditions: dict[str, str]  # the expressions that mark censored rows, by their role
@@ -20,7 +20,7 @@ class Request:
     marking: list[str]  # the columns of the conditions
 
     @classmethod
-    def of(cls, text: str, roles: Roles, columns: Sequence[str]) -> "Request":
+    def of(cls, text: str, roles: Roles, columns: Sequence[str]) -> "TableRequest":
         offsets, conditions = _offset_sources(roles, columns), condition_sources(roles, columns)
         numeric = [name for name in (roles.weights, roles.trials, roles.se) if name]
         numeric += columns_of(offsets.values())

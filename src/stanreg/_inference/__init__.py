@@ -1,1 +1,1 @@
-"""From a stated model to draws: checks, approximations, and one module for each strategy."""
+"""From a stated model to draws: docs/inference.md has the steps."""

@@ -7,9 +7,9 @@ import numpy as np
 from stanreg._algebra.spectrum import Spectrum
 from stanreg._engine.sampler import optimize
 from stanreg._errors import ModelError
-from stanreg._inference.identification import fits_exactly
-from stanreg._inference.modes import explore
-from stanreg._inference.strategies import whitened
+from stanreg._inference.identifiability.identification import fits_exactly
+from stanreg._inference.modes.search import find_modes
+from stanreg._inference.programs import whitened
 from stanreg._post.fitted import Fitted
 from stanreg._priors.block_prior import BlockPrior
 from stanreg._priors.shrinkage import SharedScale
@@ -38,16 +38,16 @@ def joint_mode(fitted: Fitted) -> Array:
     problem, standard = fitted.problem(), model.standardised(fitted.draws)
     if problem.additive and problem.sigma and fits_exactly(problem):
         raise ModelError(_COLLAPSE)
-    landscape = explore(problem)
+    modes = find_modes(problem)
     if not block.prior.shrinkage:
         # The optimiser starts at the origin of the coordinates, so that goes amid the draws.
         low, median, high = np.quantile(
             standard[block.standardised_name], [0.16, 0.5, 0.84], axis=0
         )
-        spectrum = Spectrum.of(landscape.approximation.quadratic, median, 2 * (high - low))
-        approximation = replace(landscape.approximation, spectrum=spectrum)
-        landscape = replace(landscape, approximation=approximation)
-    job = whitened.job(problem, landscape)
+        spectrum = Spectrum.of(modes.approximation.quadratic, median, 2 * (high - low))
+        approximation = replace(modes.approximation, spectrum=spectrum)
+        modes = replace(modes, approximation=approximation)
+    job = whitened.job(problem, modes)
     mode = job.read(optimize(job.program, job.data), np.random.default_rng(0))
     if problem.sigma and mode["sigma"][0] < 1e-3 * standard["sigma"].min():
         raise ModelError(_COLLAPSE)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from stanreg._errors import DataError, ModelError
-from stanreg._inference.scoring import approximate_by_scoring
-from stanreg._inference.starts import default_start
+from stanreg._inference.laplace.scoring import approximate_by_scoring
+from stanreg._inference.laplace.starts import default_start
 from stanreg._model.problem import Problem
 from stanreg._probability.links import Identity
 

@@ -16,14 +16,14 @@ from stanreg._errors import (
     StanregWarning,
     warn,
 )
-from stanreg._inference.bridge import log_evidence_ratio, longest_step
-from stanreg._inference.sampling import Request, sample_posterior
+from stanreg._inference.importance.bridge import log_evidence_ratio, longest_step
+from stanreg._inference.sampling import SamplingRequest, sample_posterior
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
-from stanreg._post import prediction
+from stanreg._post.compare.folds import held_out_weights
+from stanreg._post.compare.loo import Loo, log_mean_exp
 from stanreg._post.fitted import Fitted
-from stanreg._post.folds import held_out_weights
-from stanreg._post.loo import Loo, log_mean_exp
+from stanreg._post.predict import prediction
 from stanreg._types import Array, Rng
 
 _MOST_BRIDGES = 15
@@ -43,7 +43,7 @@ class Refitter:
         rows = replace(rows, observed=replace(rows.observed, weights=weights[weights > 0]))
         chains, draws, _ = self.fitted.values.shape
         seed = (self.fitted.seed + 1 + seed) % 2**32
-        request = Request("tuned", chains, draws, None, seed, False, refines_smooths=False)
+        request = SamplingRequest("tuned", chains, draws, None, seed, False, refines_smooths=False)
         with warnings.catch_warnings(category=StanregWarning, action="ignore"):
             return sample_posterior(rows, request)
 

@@ -9,26 +9,27 @@ from typing import Any
 
 import numpy as np
 
+from stanreg._draws.diagnostics import Diagnostics
 from stanreg._engine.records import Nuts, sampler_statistics
 from stanreg._engine.sampler import sample
 from stanreg._errors import ArgumentError, DataError, warn
-from stanreg._inference import rivals
-from stanreg._inference.identification import identify
-from stanreg._inference.job import CAREFUL, Job
-from stanreg._inference.merging import merged
-from stanreg._inference.modes import Landscape, explore
-from stanreg._inference.refinement import refined
-from stanreg._inference.reweighting.resampling import (
-    Verdict,
+from stanreg._inference.identifiability.identification import identify
+from stanreg._inference.importance.resampling import (
+    WeightDiagnostics,
     resampled_statistics,
     systematic_resample,
 )
-from stanreg._inference.rows_data import check_rows
-from stanreg._inference.strategies import literal, tuned_jobs
+from stanreg._inference.modes import regions
+from stanreg._inference.modes.refinement import refined
+from stanreg._inference.modes.search import Modes, find_modes
+from stanreg._inference.programs import literal
+from stanreg._inference.programs.data.rows import check_rows
+from stanreg._inference.programs.job import CAREFUL, Job
+from stanreg._inference.strategies import tuned_jobs
 from stanreg._inference.survey import rescale_to_sandwich
 from stanreg._model.draws import select
+from stanreg._model.merging import merged
 from stanreg._model.problem import Problem
-from stanreg._post.diagnostics import Diagnostics
 from stanreg._post.fitted import Fitted, Provenance
 from stanreg._version import __version__
 
@@ -40,7 +41,7 @@ _ENOUGH_TO_JUDGE = 2000  # draws
 
 
 @dataclass(frozen=True)
-class Request:
+class SamplingRequest:
     """What the user asked of the sampler."""
 
     program: str
@@ -52,31 +53,31 @@ class Request:
     refines_smooths: bool = True  # a refit must keep the model as it is
 
 
-def sample_posterior(problem: Problem, request: Request) -> Fitted:
+def sample_posterior(problem: Problem, request: SamplingRequest) -> Fitted:
     _check_request(problem, request)
     cautions = identify(problem)
     if request.refines_smooths:
-        problem, distinct, landscape = refined(problem)
+        problem, distinct, modes = refined(problem)
     else:
-        landscape = explore(distinct := merged(problem))
+        modes = find_modes(distinct := merged(problem))
     if request.program == "literal":
-        jobs = iter([("literal", literal.job(distinct, landscape))])
+        jobs = iter([("literal", literal.job(distinct, modes))])
     else:
-        jobs = tuned_jobs(distinct, landscape)
+        jobs = tuned_jobs(distinct, modes)
     first = next(jobs)  # which may yet refuse the model
     if unexpected := [caution.text for caution in cautions if not caution.expected]:
         warn(" ".join(unexpected))
     texts = tuple(caution.text for caution in cautions)
-    results = (_run(problem, landscape, *each, request, texts) for each in chain([first], jobs))
+    results = (_run(problem, modes, *each, request, texts) for each in chain([first], jobs))
     return next(filter(None, results))
 
 
 def _run(
     problem: Problem,
-    landscape: Landscape,
+    modes: Modes,
     strategy: str,
     job: Job,
-    request: Request,
+    request: SamplingRequest,
     cautions: tuple[str, ...],
 ) -> Fitted | None:
     """The draws of the first attempt that needs no retry. None if their weights are rejected."""
@@ -100,16 +101,16 @@ def _run(
         how = {"strategy": strategy, "attempt": attempt} | vars(nuts) | {"warmup": int(nuts.warmup)}
         if job.log_weights:
             log_weights = job.log_weights(standard)
-            if not (verdict := Verdict.on(log_weights, request.chains)).accepted:
+            if not (weights := WeightDiagnostics.on(log_weights, request.chains)).accepted:
                 return None
             chosen = systematic_resample(log_weights, request.chains, rng)
             standard = select(standard, chosen)
             statistics = resampled_statistics(statistics, log_weights, chosen)
-            how["importance_weights"] = vars(verdict)
+            how["importance_weights"] = vars(weights)
         standard = job.complete(standard, rng)
-        doubts = rivals.doubts([*landscape.rivals, *job.rivals], standard)
+        doubts = regions.doubts([*modes.regions, *job.regions], standard)
         if roles.weights_are == "survey":
-            standard = rescale_to_sandwich(problem, landscape, standard)
+            standard = rescale_to_sandwich(problem, modes, standard)
         fitted = Fitted(
             model,
             model.in_user_units(standard),
@@ -129,7 +130,7 @@ def _run(
     return fitted
 
 
-def _check_request(problem: Problem, request: Request) -> None:
+def _check_request(problem: Problem, request: SamplingRequest) -> None:
     if request.chains * request.draws * len(problem.model.parameters) > MOST_NUMBERS:
         raise ArgumentError(f"chains * draws * parameters must be at most {MOST_NUMBERS:,}.")
     _check_effects(problem, request.chains * request.draws)
@@ -169,7 +170,9 @@ def _worth_retrying(found: Diagnostics, draws: int) -> bool:
     )
 
 
-def _provenance(request: Request, job: Job, how: dict[str, Any], stan_version: str) -> Provenance:
+def _provenance(
+    request: SamplingRequest, job: Job, how: dict[str, Any], stan_version: str
+) -> Provenance:
     versions = {"stanreg": __version__, "Stan": stan_version, **_library_versions()}
     warmup = request.warmup and int(request.warmup)
     return Provenance(request.program, job.program.stem, how, warmup, versions)

@@ -11,17 +11,17 @@ import numpy as np
 
 from stanreg._algebra.quadratic import rows_with_gram, triangular
 from stanreg._families.family import SIGMA
-from stanreg._inference import own_mode
-from stanreg._inference.modes import Landscape
-from stanreg._inference.working_rows import working_rows
+from stanreg._inference.laplace import own_mode
+from stanreg._inference.laplace.working_rows import working_rows
+from stanreg._inference.modes.search import Modes
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
 
-def rescale_to_sandwich(problem: Problem, landscape: Landscape, standard: Draws) -> Draws:
-    X, prior_precision = problem.X, landscape.approximation.prior_precision
-    if fit := landscape.laplace_fit:  # with smooths
+def rescale_to_sandwich(problem: Problem, modes: Modes, standard: Draws) -> Draws:
+    X, prior_precision = problem.X, modes.approximation.prior_precision
+    if fit := modes.laplace_fit:  # with smooths
         X, prior_precision = fit.arrangement.X, fit.solution.prior_sd**-2
     names = [block.standardised_name for block in problem.model.dense_blocks]
     theta, free = np.hstack([standard[name] for name in names]), problem.own.free_draws(standard)

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from stanreg._design.design import MEAN, Design, Terms, observations
-from stanreg._design.groups import GroupTerms
 from stanreg._design.learn import learn_design
-from stanreg._design.outcome import Outcome
-from stanreg._design.population import Population
-from stanreg._design.roles import Roles
-from stanreg._design.smooth import Smooth
+from stanreg._design.table.roles import Roles
+from stanreg._design.terms.groups import GroupTerms
+from stanreg._design.terms.outcome import Outcome
+from stanreg._design.terms.population import Population
+from stanreg._design.terms.smooth import Smooth
 from stanreg._errors import ArgumentError
 from stanreg._families.categories import Categorical, Categories, Ordinal
 from stanreg._families.family import SIGMA, Family
 from stanreg._model import checks
 from stanreg._model.choices import Choices, match_priors
-from stanreg._model.model import Block, Model, Predictor
+from stanreg._model.model import Block, LinearPredictor, Model
 from stanreg._model.observed import Observed
 from stanreg._model.outcome_scale import OutcomeScale
 from stanreg._model.population import parameter_block, population_block
@@ -91,7 +91,7 @@ def resolved_model(
         elif isinstance(other, GroupTerms):
             checks.check_groups(other, frame, rows, design.roles, family)
             blocks.append(group_block(other, frame, scaling, scale.unit, choices.scalars))
-    predictors = {MEAN: Predictor(family.link, tuple(blocks))}
+    predictors = {MEAN: LinearPredictor(family.link, tuple(blocks))}
     predictors |= _parameter_predictors(design, family, frame, scaling, scale, choices)
     chosen = {s.name: choices.scalars[s.name] for s in own if s.name in choices.scalars}
     scalars = tuple(_with_prior(scalar, chosen, prior.named, scale) for scalar in own)
@@ -158,13 +158,13 @@ def _parameter_predictors(
     counts: Array | None,
     scale: OutcomeScale,
     choices: Choices,
-) -> dict[str, Predictor]:
+) -> dict[str, LinearPredictor]:
     links = {parameter.name: parameter.scalar.link for parameter in family.parameters}
     predictors = {}
     for name, terms in design.of_parameters.items():
         centre = float(np.log(scale.unit_of(name)))
         block = parameter_block(terms, frame, counts, centre, choices)
-        predictors[name] = Predictor(links[name], (block,))
+        predictors[name] = LinearPredictor(links[name], (block,))
     return predictors
 
 

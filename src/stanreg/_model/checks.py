@@ -7,11 +7,10 @@ import pandas as pd
 
 from stanreg._algebra.quadratic import column_norms
 from stanreg._algebra.rank import ColumnSpace
-from stanreg._design.columns import row_name
 from stanreg._design.design import MEAN, Design, Rows
-from stanreg._design.groups import GroupTerms
-from stanreg._design.learn_groups import MOST_EFFECTS_PER_LEVEL
-from stanreg._design.roles import Roles
+from stanreg._design.table.columns import row_name
+from stanreg._design.table.roles import Roles
+from stanreg._design.terms.groups import MOST_EFFECTS_PER_LEVEL, GroupTerms
 from stanreg._errors import ArgumentError, DataError, FormulaError, listing
 from stanreg._families.advice import suitable_family
 from stanreg._families.categories import MOST_CATEGORIES, Categories, Ordinal

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanreg._design.factor import Factor, is_declared_category
-from stanreg._design.population import Population
-from stanreg._design.targets import for_targets
+from stanreg._design.terms.population import Population
+from stanreg._design.terms.targets import for_targets
+from stanreg._design.terms.variable import Variable, is_declared_category
 from stanreg._errors import ArgumentError, suggestion
 from stanreg._priors.named import REST
 from stanreg._probability.distributions import Distribution, LocationScale, Normal, StudentT
@@ -67,7 +67,7 @@ def _keys_for_several(
     yield REST, mean.slopes
     for terms in (mean, *of_parameters):
         singles = [([name], [name]) for name in terms.plain.coefficients]
-        whole = [(_spellings(factors), names) for factors, names in terms.by_term]
+        whole = [(_spellings(variables), names) for variables, names in terms.by_term]
         for spellings, names in whole + singles:
             for spelling in spellings:
                 if terms is mean:  # for a categorical outcome, in every category
@@ -76,12 +76,12 @@ def _keys_for_several(
                     yield f"{target}~{spelling}", for_targets(names, [target])
 
 
-def _spellings(factors: Sequence[Factor]) -> list[str]:
+def _spellings(variables: Sequence[Variable]) -> list[str]:
     """Of a term: its factors in any order, and `g` for `C(g)`."""
-    plain = [f.columns[0] if is_declared_category(f.tree) else f.name for f in factors]
+    plain = [f.columns[0] if is_declared_category(f.tree) else f.name for f in variables]
     return [
         ":".join(order)
-        for names in ([factor.name for factor in factors], plain)
+        for names in ([variable.name for variable in variables], plain)
         for order in (itertools.permutations(names) if len(names) <= _MOST_REORDERED else [names])
     ]
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stanreg._design.groups import GroupTerms
+from stanreg._design.terms.groups import GroupTerms
 from stanreg._model.draws import Draws
 from stanreg._probability.distributions import Distribution
 from stanreg._probability.scalar import Scalar

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stanreg._design.design import MEAN, Design, Rows
-from stanreg._design.expression import column_of
+from stanreg._design.formula.expression import column_of
 from stanreg._families.categories import Categories, Ordinal
 from stanreg._families.family import SIGMA, Family
 from stanreg._model.checks import checked_rows
@@ -28,7 +28,7 @@ Block: TypeAlias = PopulationBlock | SmoothBlock | GroupBlock
 
 
 @dataclass(frozen=True)
-class Predictor:
+class LinearPredictor:
     """A parameter that varies by row: the inverse link of the sum of its blocks."""
 
     link: Link
@@ -39,7 +39,7 @@ class Predictor:
 class Model:
     design: Design
     family: Family
-    predictors: Mapping[str, Predictor]
+    linear_predictors: Mapping[str, LinearPredictor]
     family_scalars: tuple[Scalar, ...]  # its parameters that are the same for all rows
     chosen: Mapping[str, Distribution]  # priors that the user gave for those, in the user's units
     outcome_scale: OutcomeScale
@@ -47,17 +47,23 @@ class Model:
 
     @property
     def blocks(self) -> list[Block]:
-        return [block for predictor in self.predictors.values() for block in predictor.blocks]
+        return [
+            block for predictor in self.linear_predictors.values() for block in predictor.blocks
+        ]
 
     @property
     def population(self) -> PopulationBlock:
         """The population terms of the mean."""
-        return next(b for b in self.predictors[MEAN].blocks if isinstance(b, PopulationBlock))
+        return next(
+            b for b in self.linear_predictors[MEAN].blocks if isinstance(b, PopulationBlock)
+        )
 
     @property
     def parameter_blocks(self) -> dict[str, PopulationBlock]:
         """For each of the family's parameters that has a formula."""
-        firsts = {name: each.blocks[0] for name, each in self.predictors.items() if name != MEAN}
+        firsts = {
+            name: each.blocks[0] for name, each in self.linear_predictors.items() if name != MEAN
+        }
         return {name: block for name, block in firsts.items() if isinstance(block, PopulationBlock)}
 
     @property

@@ -9,7 +9,7 @@ import pandas as pd
 
 from stanreg._algebra.quadratic import Quadratic, reduce_rows
 from stanreg._design.design import Rows
-from stanreg._design.population import Population
+from stanreg._design.terms.population import Population
 from stanreg._families.family import SIGMA, Family
 from stanreg._families.zeros import Hurdle
 from stanreg._model.model import Model

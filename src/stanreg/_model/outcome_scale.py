@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanreg._design.bulk import MAD_TO_SD, median
+from stanreg._design.bases.bulk import MAD_TO_SD, median
 from stanreg._design.design import Rows
 from stanreg._families.family import SIGMA, Family
 from stanreg._priors.spread import mean_and_sd

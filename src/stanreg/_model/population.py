@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import reduce_rows
-from stanreg._design.bulk import in_bulk
-from stanreg._design.population import Population
-from stanreg._design.tally import Tally
+from stanreg._design.bases.tally import Tally
+from stanreg._design.terms.population import Population
+from stanreg._design.terms.variable import in_bulk
 from stanreg._errors import FormulaError
 from stanreg._model.choices import Choices
 from stanreg._model.population_block import PopulationBlock
@@ -127,7 +127,7 @@ def parameter_block(
     `counts` are the rows' observations, or None if the terms are not to be standardised.
     """
     (target,), plain = terms.targets, terms.plain
-    weights = np.ones(len(frame)) if counts is None else in_bulk(plain.factors, frame, counts)
+    weights = np.ones(len(frame)) if counts is None else in_bulk(plain.variables, frame, counts)
     learned = standardiser_of(plain, frame, weights, under_link=True)
     if not learned.intercept:
         raise FormulaError(f"The formula for {target} needs an intercept. Leave out the 0 or - 1.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stanreg._design.population import Population
+from stanreg._design.terms.population import Population
 from stanreg._errors import listing, warn
 from stanreg._model.draws import Draws
 from stanreg._priors.basis import Basis

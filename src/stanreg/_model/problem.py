@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import Quadratic
-from stanreg._design.targets import long_format
+from stanreg._design.terms.targets import long_format
 from stanreg._errors import ModelError
 from stanreg._families.categories import Categorical
 from stanreg._families.censoring import log_likelihood
@@ -99,7 +99,7 @@ class Problem:
         return self.gaussian and self.sigma is not None
 
     @cached_property
-    def exact(self) -> Array:
+    def uncensored(self) -> Array:
         """Whether each row tells of eta, and is not censored."""
         observed = self.observed
         informative = self.family.informative(observed.y, observed.trials)
@@ -222,4 +222,4 @@ class Problem:
         longest = _LONGEST_RESIDUAL * at.get(SIGMA.name, 1.0)
         least = np.abs(self.scores(eta, free, nudge)) / longest
         curvatures = np.maximum(self.curvatures(eta, free, nudge), least)
-        return curvatures if formula is None else np.where(self.exact, formula, curvatures)
+        return curvatures if formula is None else np.where(self.uncensored, formula, curvatures)

@@ -10,15 +10,15 @@ from functools import cached_property
 
 import numpy as np
 
-from stanreg._design.design import MEAN, observations
-from stanreg._design.penalised_spline import (
+from stanreg._design.bases.penalised_spline import (
     distinct_values,
     learn_penalised_spline,
     quantile_knots,
     spectrum_of,
 )
-from stanreg._design.smooth import Smooth
-from stanreg._design.special_terms import MOST_KNOTS
+from stanreg._design.design import MEAN, observations
+from stanreg._design.formula.special_terms import MOST_KNOTS
+from stanreg._design.terms.smooth import Smooth
 from stanreg._model.model import Model
 from stanreg._model.problem import Problem
 from stanreg._model.smooth_block import SmoothBlock
@@ -40,7 +40,7 @@ class Resolution:
 
 
 @dataclass(frozen=True)
-class Curve:
+class PartialFit:
     """One curve's working residuals and fitted values, as rows by a row's linear predictors."""
 
     x: Array
@@ -89,7 +89,7 @@ class Curve:
 
 def curves_of(
     problem: Problem, smooth: Smooth, eta: Array, free: Array, coefficients: Array
-) -> list[Curve]:
+) -> list[PartialFit]:
     """At a fit whose linear predictor is `eta`. All is on the standardised scale."""
     observed, shape = problem.observed, (problem.n_rows, problem.n_etas)
     with np.errstate(all="ignore"):
@@ -106,12 +106,12 @@ def curves_of(
         x, rows = x[used := observed.trials[rows] > 0], rows[used]
         count = float(observed.weights[rows].sum()) if has_dispersion else None
         curves.append(
-            Curve(x, residuals[rows], fitted[rows], weights[rows], count, len(spline.knots))
+            PartialFit(x, residuals[rows], fitted[rows], weights[rows], count, len(spline.knots))
         )
     return curves
 
 
-def needed(curve: Curve, smooth: Smooth) -> Resolution:
+def needed(curve: PartialFit, smooth: Smooth) -> Resolution:
     share = _MOST_LEARNED_COLUMNS // len(smooth.penalised)
     return sufficient(list(curve.resolutions(min(MOST_KNOTS, share) if smooth.may_grow else 0)))
 
@@ -134,8 +134,8 @@ def with_resolutions(problem: Problem, block: SmoothBlock, wanted: list[Resoluti
     finer = replace(
         block, terms=smooth.with_splines(splines, smooth.variable.values(frame), counts)
     )
-    mean = model.predictors[MEAN]
+    mean = model.linear_predictors[MEAN]
     blocks = tuple(finer if each.name == block.name else each for each in mean.blocks)
     terms = model.design.blocks | {MEAN: tuple(each.terms for each in blocks)}
-    predictors = {**model.predictors, MEAN: replace(mean, blocks=blocks)}
-    return replace(model, design=replace(model.design, blocks=terms), predictors=predictors)
+    predictors = {**model.linear_predictors, MEAN: replace(mean, blocks=blocks)}
+    return replace(model, design=replace(model.design, blocks=terms), linear_predictors=predictors)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stanreg._design.smooth import Smooth
+from stanreg._design.terms.smooth import Smooth
 from stanreg._model.draws import Draws
 from stanreg._probability.distributions import Distribution
 from stanreg._probability.scalar import Scalar

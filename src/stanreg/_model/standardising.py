@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from stanreg._design.bulk import bulk_shares
 from stanreg._design.design import Design, Rows, observations
+from stanreg._design.terms.variable import bulk_shares
 from stanreg._families.family import SIGMA, Family
 from stanreg._model.observed import Observed
 from stanreg._model.outcome_scale import OutcomeScale, learn_outcome_scale
@@ -65,7 +65,7 @@ def standardiser_of_bulk(
     least_squares = sampled.quadratic_likelihood and not (design.censoring or design.of_parameters)
     if least_squares or prior.named == Flat():
         return None
-    if (shares := bulk_shares(terms.factors, frame, counts)) is None:
+    if (shares := bulk_shares(terms.variables, frame, counts)) is None:
         return None
     return standardiser_of(terms, frame, counts * shares, not sampled.additive)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import reduce_rows
-from stanreg._design.bulk import in_bulk
-from stanreg._design.groups import GroupTerms
-from stanreg._design.smooth import Smooth
+from stanreg._design.terms.groups import GroupTerms
+from stanreg._design.terms.smooth import Smooth
+from stanreg._design.terms.variable import in_bulk
 from stanreg._model.group_block import GroupBlock
 from stanreg._model.smooth_block import SmoothBlock
 from stanreg._priors.basis import Standardiser
@@ -59,7 +59,7 @@ def _standardising(terms: GroupTerms, frame: pd.DataFrame, counts: Array) -> Arr
     Z, intercept = plain.matrix(frame), plain.intercept
     if Z.shape[1] == intercept:
         return each_target
-    counts = in_bulk(plain.factors, frame, counts)
+    counts = in_bulk(plain.variables, frame, counts)
     rule = SpreadRule(counts, intercept, mostly_one_value_too=False)
     components = split_terms(plain, frame, Z, rule, levels_alike=False)
     components.sort(key=lambda component: component.start + np.argmax(component.recipe))

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from stanreg._draws import beta
 from stanreg._plots.posterior import legend_of_numbers, mark_set
 from stanreg._plots.style import BLUE, PALETTE, figure_of, panel, panels, plain
-from stanreg._post import beta
 from stanreg._types import Array
 
 _THETA = r"$\theta$"

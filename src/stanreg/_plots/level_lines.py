@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from stanreg._plots.lines import Points, draw_points, keep_data_in_view, name_categories
 from stanreg._plots.style import BLUE, GREY, PALETTE, RED, caption, panel, plain
-from stanreg._post.lines import LevelLines
+from stanreg._post.predict.lines import LevelLines
 from stanreg._types import Array
 
 MOST_COLOURED = len(PALETTE)

@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from stanreg._draws.density import check_draws, density
+from stanreg._draws.hpd import Interval, digits, hpd
+from stanreg._draws.intervals import equal_tailed
 from stanreg._errors import ArgumentError, check_choice, check_number, check_prob
 from stanreg._plots.style import BLUE, GREEN, GREY, MOST_PANELS, RED, panel, panels, term_label
-from stanreg._post.density import check_draws, density
-from stanreg._post.hpd import Interval, digits, hpd
-from stanreg._post.intervals import equal_tailed
 from stanreg._types import Array
 
 _MOST_BARS = 60

@@ -1,1 +1,1 @@
-"""Post-processing: plain functions on arrays of draws."""
+"""Post-processing: what follows from a model and its draws."""

@@ -8,7 +8,7 @@ from scipy import special
 
 from stanreg._algebra.quadratic import Quadratic
 from stanreg._algebra.rank import ColumnSpace
-from stanreg._design.population import Population
+from stanreg._design.terms.population import Population
 from stanreg._types import Array
 
 HIGH_VIF = 5

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from stanreg._design import expression
-from stanreg._design.conditions import check_conditions
+from stanreg._design.formula import expression
+from stanreg._design.formula.conditions import check_conditions
 from stanreg._errors import ArgumentError, DataError, FormulaError, suggestion
 from stanreg._types import Array
 

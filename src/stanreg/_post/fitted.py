@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanreg._draws.diagnostics import Diagnostics, convergence, diagnose, worst_mixed
 from stanreg._errors import ModelError, check_integer
 from stanreg._model.draws import Draws
 from stanreg._model.model import Model
 from stanreg._model.observed import Observed
 from stanreg._model.problem import Problem
-from stanreg._post.diagnostics import Diagnostics, convergence, diagnose, worst_mixed
 from stanreg._types import Array, Rng
 
 _WORST_OF_A_KIND = 3

@@ -85,7 +85,7 @@ class BlockPrior:
         """Whether it lies within the bounds."""
         return bool(np.all(np.clip(theta, *self.bounds.T) == theta))
 
-    def stand_in_sd(self, theta: Array | None = None) -> Array:
+    def normal_prior_sd(self, theta: Array | None = None) -> Array:
         """Of a normal that is like each prior. A Student-t gets the inverse of its Fisher
         information, and more if `theta` is in its tail."""
         distance = 0 if theta is None else theta - self.location

@@ -15,8 +15,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from stanreg._design.factor import Factor
-from stanreg._design.population import Population
+from stanreg._design.terms.population import Population
+from stanreg._design.terms.variable import Variable
 from stanreg._priors.spread import Spread, SpreadRule
 from stanreg._types import Array
 
@@ -27,7 +27,7 @@ CONSTANT: Order = (frozenset(), frozenset())
 
 @dataclass(frozen=True)
 class Number:
-    """One column of a numeric factor."""
+    """One column of a numeric variable."""
 
     name: str
     degrees: Degrees
@@ -86,14 +86,14 @@ def split_terms(
     for product in population.products:
         width, choices = population.width(product), []
         for index, reduced in product:
-            factor = population.factors[index]
-            if factor.levels:
+            variable = population.variables[index]
+            if variable.levels:
                 parts_of = _category_parts if levels_alike else _contrast_parts
-                choices.append(parts_of(index, factor, reduced))
+                choices.append(parts_of(index, variable, reduced))
             else:
                 alone = len(product) == 1
-                values = X[:, start : start + width] if alone else factor.encode(frame, reduced)
-                choices.append(_number_parts(factor, values, rule))
+                values = X[:, start : start + width] if alone else variable.encode(frame, reduced)
+                choices.append(_number_parts(variable, values, rule))
         found += [
             replace(reduce(_multiply, parts), start=start) for parts in itertools.product(*choices)
         ]
@@ -132,9 +132,9 @@ def _with_constant_column(components: list[Component], X: Array) -> list[Compone
     return components
 
 
-def _category_parts(index: int, factor: Factor, reduced: bool) -> list[Component]:
+def _category_parts(index: int, variable: Variable, reduced: bool) -> list[Component]:
     """The effects of the levels, and the constant too if the category has a column for each."""
-    coding = factor.coding(reduced)
+    coding = variable.coding(reduced)
     count, effects = len(coding), level_effects(len(coding))
     variance = float(np.mean(effects**2))
     if reduced:
@@ -147,14 +147,14 @@ def _category_parts(index: int, factor: Factor, reduced: bool) -> list[Component
     ]
 
 
-def _contrast_parts(index: int, factor: Factor, reduced: bool) -> list[Component]:
+def _contrast_parts(index: int, variable: Variable, reduced: bool) -> list[Component]:
     """Each column of the coding as it is, divided by half its range."""
-    recipes = np.diag(2 / np.ptp(factor.coding(reduced), axis=0))
+    recipes = np.diag(2 / np.ptp(variable.coding(reduced), axis=0))
     return [Component(frozenset([index]), frozenset(), 0, recipe[:, None]) for recipe in recipes]
 
 
-def _number_parts(factor: Factor, values: Array, rule: SpreadRule) -> list[Component]:
-    columns = zip(factor.labels(False), factor.powers(), values.T, strict=True)
+def _number_parts(variable: Variable, values: Array, rule: SpreadRule) -> list[Component]:
+    columns = zip(variable.labels(False), variable.powers(), values.T, strict=True)
     numbers = [
         Number(name, frozenset(powers.items()), rule.of(name, x)) for name, powers, x in columns
     ]
@@ -166,7 +166,7 @@ def _number_parts(factor: Factor, values: Array, rule: SpreadRule) -> list[Compo
 
 
 def _multiply(first: Component, second: Component) -> Component:
-    """In the design's columns, the first factor runs fastest."""
+    """In the design's columns, the first variable runs fastest."""
     recipe = np.kron(second.recipe, first.recipe)
     categories, numbers = first.categories | second.categories, first.numbers | second.numbers
     return Component(categories, numbers, 0, recipe, first.variance * second.variance)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stanreg._design.tally import Tally
+from stanreg._design.bases.tally import Tally
 from stanreg._types import Array
 
 # The median of this many rows is the commonest value, if one value has a clear majority.

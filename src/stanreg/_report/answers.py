@@ -11,8 +11,8 @@ from stanreg._families.counts import Counts
 from stanreg._families.events import Events
 from stanreg._families.zeros import ExtraZeros
 from stanreg._model.model import Model
-from stanreg._post.question import Question
-from stanreg._post.scales import Scale
+from stanreg._post.effects.question import Question
+from stanreg._post.predict.scales import Scale
 from stanreg._probability.links import ComplementaryLogLog, Log, Logit
 from stanreg._probability.statement import number
 from stanreg._types import Array

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from stanreg._draws.distribution import turnbull
 from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer, suggestion
 from stanreg._families.events import Events
 from stanreg._plots import checks, style
 from stanreg._plots.ppc import plot_censored_ppc, plot_ppc
-from stanreg._post import prediction
-from stanreg._post.distribution import turnbull
+from stanreg._post.checks.residuals import Sample, bins, expected_outcomes, quantile_residuals
 from stanreg._post.fitted import Fitted
-from stanreg._post.residuals import Sample, bins, expected_outcomes, quantile_residuals
-from stanreg._post.scales import Scale
+from stanreg._post.predict import prediction
+from stanreg._post.predict.scales import Scale
 from stanreg._report import describe
 from stanreg._report.figures import PLOTTED_ROWS
 from stanreg._types import Array, Rng

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stanreg._design.censoring import SIDES
 from stanreg._design.design import MEAN
+from stanreg._design.terms.censoring import SIDES
 from stanreg._errors import listing
 from stanreg._model.group_block import GroupBlock
 from stanreg._model.model import Model
@@ -82,7 +82,7 @@ def notes(model: Model) -> list[str]:
         )
     lines += dict.fromkeys(filter(None, (far_origin(model, group) for group in model.groups)))
     for name in model.parameter_blocks:
-        if scale := model.predictors[name].link.coefficients_are:
+        if scale := model.linear_predictors[name].link.coefficients_are:
             lines.append(f"The coefficients of {name} are {scale}.")
     if model.design.roles.weights_are == "survey":
         lines.append("The intervals allow for the survey weights, but not for clusters or strata.")

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanreg._design.inverse import inverse_of
+from stanreg._design.terms.inverse import inverse_of
+from stanreg._draws import intervals
 from stanreg._errors import StanregError
 from stanreg._model.draws import count, evenly_spaced, select
 from stanreg._plots.intervals import plot_intervals
-from stanreg._post import intervals, marginal
+from stanreg._post.effects import marginal
+from stanreg._post.effects.question import Question
 from stanreg._post.fitted import Fitted
-from stanreg._post.lines import is_discrete
-from stanreg._post.question import Question
-from stanreg._post.scales import Scale
+from stanreg._post.predict.lines import is_discrete
+from stanreg._post.predict.scales import Scale
 from stanreg._report import answers, display
 from stanreg._types import Array
 

@@ -15,11 +15,11 @@ from stanreg._plots import style
 from stanreg._plots.groups import plot_groups
 from stanreg._plots.level_lines import MOST_COLOURED, plot_level_lines
 from stanreg._plots.lines import Points, plot_lines
-from stanreg._post import lines
+from stanreg._post.checks.residuals import observation_rows
 from stanreg._post.fitted import Fitted
-from stanreg._post.groups import effects_by_term
-from stanreg._post.residuals import observation_rows
-from stanreg._post.scales import Scale
+from stanreg._post.predict import lines
+from stanreg._post.predict.groups import effects_by_term
+from stanreg._post.predict.scales import Scale
 from stanreg._report import describe
 from stanreg._types import Array
 

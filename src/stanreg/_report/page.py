@@ -7,14 +7,14 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from stanreg._draws import intervals
 from stanreg._errors import DataWarning
 from stanreg._files import write_atomically
 from stanreg._plots import style
 from stanreg._plots.diagram import plot_diagram
 from stanreg._plots.intervals import plot_intervals
-from stanreg._post import intervals
 from stanreg._post.classical import HIGH_VIF, variance_inflation
-from stanreg._post.explained import error_r2, has_residuals
+from stanreg._post.compare.explained import error_r2, has_residuals
 from stanreg._post.fitted import Fitted
 from stanreg._report import check_figures, describe, display, figures, printout
 from stanreg._report.effects import effects_section

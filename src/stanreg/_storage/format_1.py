@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stanreg._storage.document import Document
-from stanreg._storage.format_1_factors import factor_from_format_1
+from stanreg._storage.format_1_variables import variable_from_format_1
 from stanreg._storage.rows import zone_record
 from stanreg._types import Array, Json
 
@@ -68,9 +68,9 @@ def _model(old: Json, terms: list[str]) -> Json:
         "kind": "population",
         "draws": "coefficient",
         "intercept": design["intercept"],
-        "factors": [factor_from_format_1(factor) for factor in design["factors"]],
+        "factors": [variable_from_format_1(variable) for variable in design["factors"]],
         "products": [
-            [{"factor": factor, "drops_a_level": reduced} for factor, reduced in product]
+            [{"factor": variable, "drops_a_level": reduced} for variable, reduced in product]
             for product in design["products"]
         ],
         "empty": design["empty"],
@@ -81,7 +81,7 @@ def _model(old: Json, terms: list[str]) -> Json:
     }
     return {
         "formula": design["formula"],
-        "outcome": factor_from_format_1(design["outcome"]),
+        "outcome": variable_from_format_1(design["outcome"]),
         "columns": {
             name: column | {"true_false": f"Q({name!r})" == boolean_outcome}
             for name, column in design["columns"].items()
@@ -90,7 +90,7 @@ def _model(old: Json, terms: list[str]) -> Json:
         | {"weights_are": roles["weights"] and "counts", "exposure": None, "se": None}
         | {"left_censored": None, "right_censored": None},
         "censoring": {},
-        "offsets": [factor_from_format_1(design["offset"])] if design["offset"] else [],
+        "offsets": [variable_from_format_1(design["offset"])] if design["offset"] else [],
         "family": family,
         "family_scalars": _family_scalars(family, flat=name == "flat"),
         "chosen": {},

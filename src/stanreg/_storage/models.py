@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from stanreg._design.design import MEAN, Column, Design
-from stanreg._design.nesting import Nesting
-from stanreg._design.roles import Roles
+from stanreg._design.table.roles import Roles
+from stanreg._design.terms.nesting import Nesting
 from stanreg._families.categories import Categories
 from stanreg._families.families import FAMILIES
 from stanreg._model.group_block import GroupBlock
-from stanreg._model.model import Block, Model, Predictor
+from stanreg._model.model import Block, LinearPredictor, Model
 from stanreg._model.outcome_scale import OutcomeScale
 from stanreg._model.population_block import PopulationBlock
 from stanreg._model.smooth_block import SmoothBlock
 from stanreg._probability.links import LINKS
 from stanreg._storage import priors, terms
-from stanreg._storage.factors import read_factor, write_factor
+from stanreg._storage.variables import read_variable, write_variable
 from stanreg._types import Json
 
 
@@ -24,7 +24,7 @@ def write_model(model: Model) -> Json:
     design, roles, scale = model.design, model.design.roles, model.outcome_scale
     return {
         "formula": design.formula,
-        "outcome": write_factor(design.outcome),
+        "outcome": write_variable(design.outcome),
         "columns": {name: _write_column(column) for name, column in design.columns.items()},
         "roles": {
             "weights": roles.weights,
@@ -36,15 +36,15 @@ def write_model(model: Model) -> Json:
             "left_censored": roles.left_censored,
             "right_censored": roles.right_censored,
         },
-        "offsets": [write_factor(offset) for offset in design.offsets],
-        "censoring": {role: write_factor(each) for role, each in design.censoring.items()},
+        "offsets": [write_variable(offset) for offset in design.offsets],
+        "censoring": {role: write_variable(each) for role, each in design.censoring.items()},
         "nestings": [write_nesting(each) for each in design.nestings],
         "family": model.family.name,
         "family_scalars": [priors.write_scalar(scalar) for scalar in model.family_scalars],
         "chosen": priors.write_distributions(model.chosen),
         "predictors": {
             parameter: {"link": each.link.name, "blocks": list(map(_write_block, each.blocks))}
-            for parameter, each in model.predictors.items()
+            for parameter, each in model.linear_predictors.items()
         },
         "outcome_scale": {
             "centre": scale.centre,
@@ -57,13 +57,13 @@ def write_model(model: Model) -> Json:
 
 def read_model(saved: Json) -> Model:
     predictors = {
-        parameter: Predictor(LINKS[each["link"]], tuple(map(_read_block, each["blocks"])))
+        parameter: LinearPredictor(LINKS[each["link"]], tuple(map(_read_block, each["blocks"])))
         for parameter, each in saved["predictors"].items()
     }
     roles, scale = saved["roles"], saved["outcome_scale"]
     design = Design(
         formula=saved["formula"],
-        outcome=read_factor(saved["outcome"]),
+        outcome=read_variable(saved["outcome"]),
         blocks={name: tuple(b.terms for b in each.blocks) for name, each in predictors.items()},
         columns={name: _read_column(column) for name, column in saved["columns"].items()},
         roles=Roles(
@@ -76,8 +76,8 @@ def read_model(saved: Json) -> Model:
             left_censored=roles["left_censored"],
             right_censored=roles["right_censored"],
         ),
-        offsets=tuple(read_factor(offset) for offset in saved["offsets"]),
-        censoring={role: read_factor(each) for role, each in saved["censoring"].items()},
+        offsets=tuple(read_variable(offset) for offset in saved["offsets"]),
+        censoring={role: read_variable(each) for role, each in saved["censoring"].items()},
         nestings=tuple(map(_read_nesting, saved["nestings"])),
     )
     settings = {"trials": roles["trials"]} if roles["trials"] else {}

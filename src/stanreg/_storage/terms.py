@@ -1,19 +1,19 @@
 """The design's blocks as JSON. Everything learned is written out, so reading learns nothing."""
 
-from stanreg._design.groups import GroupTerms
-from stanreg._design.penalised_spline import PenalisedSpline
-from stanreg._design.population import Population
-from stanreg._design.smooth import Smooth
-from stanreg._storage.factors import read_factor, write_factor
+from stanreg._design.bases.penalised_spline import PenalisedSpline
+from stanreg._design.terms.groups import GroupTerms
+from stanreg._design.terms.population import Population
+from stanreg._design.terms.smooth import Smooth
+from stanreg._storage.variables import read_variable, write_variable
 from stanreg._types import Json
 
 
 def write_population(terms: Population) -> Json:
     return {
         "intercept": terms.intercept,
-        "factors": [write_factor(factor) for factor in terms.factors],
+        "factors": [write_variable(variable) for variable in terms.variables],
         "products": [
-            [{"factor": factor, "drops_a_level": reduced} for factor, reduced in product]
+            [{"factor": variable, "drops_a_level": reduced} for variable, reduced in product]
             for product in terms.products
         ],
         "empty": terms.empty,
@@ -26,9 +26,9 @@ def read_population(saved: Json) -> Population:
         tuple((part["factor"], part["drops_a_level"]) for part in product)
         for product in saved["products"]
     )
-    factors = tuple(read_factor(factor) for factor in saved["factors"])
+    variables = tuple(read_variable(variable) for variable in saved["factors"])
     return Population(
-        saved["intercept"], factors, products, saved["empty"], tuple(saved["targets"])
+        saved["intercept"], variables, products, saved["empty"], tuple(saved["targets"])
     )
 
 
@@ -55,8 +55,8 @@ def read_groups(saved: Json) -> GroupTerms:
 def write_smooth(smooth: Smooth) -> Json:
     return {
         "name": smooth.name,
-        "variable": write_factor(smooth.variable),
-        "by": None if smooth.by is None else write_factor(smooth.by),
+        "variable": write_variable(smooth.variable),
+        "by": None if smooth.by is None else write_variable(smooth.by),
         "splines": [_write_spline(spline) for spline in smooth.splines],
         "has_lines": smooth.has_lines,
         "targets": list(smooth.targets),
@@ -66,8 +66,8 @@ def write_smooth(smooth: Smooth) -> Json:
 def read_smooth(saved: Json) -> Smooth:
     return Smooth(
         name=saved["name"],
-        variable=read_factor(saved["variable"]),
-        by=None if saved["by"] is None else read_factor(saved["by"]),
+        variable=read_variable(saved["variable"]),
+        by=None if saved["by"] is None else read_variable(saved["by"]),
         splines=tuple(map(_read_spline, saved["splines"])),
         has_lines=saved["has_lines"],
         targets=tuple(saved["targets"]),

@@ -14,7 +14,7 @@ from stanreg._tables.choice import choose
 from stanreg._tables.compression import blocks
 from stanreg._tables.formats import Sheet
 from stanreg._tables.r_frame import RValue, variables_of
-from stanreg._tables.variables import Variable
+from stanreg._tables.variables import StoredColumn
 
 # R compresses a file without changing its suffix.
 _COMPRESSIONS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
@@ -32,7 +32,7 @@ _UNREADABLE = (
 )
 
 
-def read_r(path: Path, sheet: Sheet, encoding: str | None) -> list[Variable]:
+def read_r(path: Path, sheet: Sheet, encoding: str | None) -> list[StoredColumn]:
     try:
         parsed = _parse(_unpack(path))
         tables = _tables_in(RValue(parsed.object, encoding or parsed.extra.encoding or "utf-8"))

@@ -15,7 +15,7 @@ from rdata.parser import CharFlags, RObject, RObjectType
 from stanreg._errors import DataError, listing, warn
 from stanreg._numerals import EXACT_INTEGERS
 from stanreg._tables import limits
-from stanreg._tables.variables import DAY, Calendar, Variable
+from stanreg._tables.variables import DAY, Calendar, StoredColumn
 
 _VECTORS = {RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.STR}
 _CALENDARS = {"Date": Calendar("1970-01-01", DAY), "POSIXct": Calendar("1970-01-01", 1, True)}
@@ -85,7 +85,7 @@ class RValue:
         )
 
 
-def variables_of(frame: RValue) -> list[Variable]:
+def variables_of(frame: RValue) -> list[StoredColumn]:
     row_names = frame.attribute("row.names")
     # R stores the row names 1 to n as NA and n, with either sign.
     automatic = len(row_names) == 2 and row_names[0] is None
@@ -108,7 +108,7 @@ def variables_of(frame: RValue) -> list[Variable]:
         warn(f"Columns that hold lists or other compound values are left out: {listing(left_out)}.")
     if any(isinstance(name, str) and not name.isdecimal() for name in row_names):
         name = "row.names" if any(variable.name == "row" for variable in variables) else "row"
-        variables.insert(0, Variable(name, pd.Series(row_names)))
+        variables.insert(0, StoredColumn(name, pd.Series(row_names)))
     return variables
 
 
@@ -120,7 +120,7 @@ def _flattened(frame: RValue, prefix: str = "") -> Iterator[tuple[str, RValue]]:
             yield prefix + name, column
 
 
-def _variables(name: str, column: RValue) -> list[Variable]:
+def _variables(name: str, column: RValue) -> list[StoredColumn]:
     """One variable, or one for each column of a matrix, named as R prints them."""
     values, shape = _series(column), column.attribute("dim")
     if len(shape) == 2 and shape[1] > 1:
@@ -130,11 +130,13 @@ def _variables(name: str, column: RValue) -> list[Variable]:
         titles = margins.elements()[1][1] if margins else None
         parts = titles.values() if titles and titles.kind in _VECTORS else range(1, width + 1)
         return [
-            Variable(f"{name}.{part}", values[i * rows : (i + 1) * rows].reset_index(drop=True))
+            StoredColumn(f"{name}.{part}", values[i * rows : (i + 1) * rows].reset_index(drop=True))
             for i, part in enumerate(parts)
         ]
     calendar = next((_CALENDARS[each] for each in column.classes if each in _CALENDARS), None)
-    return [Variable(name, _without_declared(values, column), _labels(column), calendar=calendar)]
+    return [
+        StoredColumn(name, _without_declared(values, column), _labels(column), calendar=calendar)
+    ]
 
 
 def _series(column: RValue) -> pd.Series:

@@ -12,7 +12,7 @@ from typing import Any
 from stanreg._errors import DataError, listing, warn
 from stanreg._tables.archive import catalog_beside
 from stanreg._tables.formats import Sheet, kind_of
-from stanreg._tables.variables import DAY, Calendar, Variable
+from stanreg._tables.variables import DAY, Calendar, StoredColumn
 
 # A date is a number whose display format says so. SAS and SPSS end a format with its width.
 _STATA_DATES = {
@@ -28,7 +28,7 @@ _SAS_DATES = {
 _DATES = {"Stata": _STATA_DATES, "SPSS": _SPSS_DATES, "SAS": _SAS_DATES}
 
 
-def read_stata_spss_sas(path: Path, sheet: Sheet, encoding: str | None) -> list[Variable]:
+def read_stata_spss_sas(path: Path, sheet: Sheet, encoding: str | None) -> list[StoredColumn]:
     kind = kind_of(path)
     catalog = catalog_beside(path) if kind == "SAS" else None
     frame, about = _parse_in_child(path, catalog, sheet, encoding and codecs.lookup(encoding).name)
@@ -37,7 +37,7 @@ def read_stata_spss_sas(path: Path, sheet: Sheet, encoding: str | None) -> list[
     if kind == "Stata" and (lost := [name for name, labels in label_sets.items() if not labels]):
         warn(f"The file lacks the value labels that it names for {listing(lost)}. Codes are read.")
     return [
-        Variable(
+        StoredColumn(
             name or "",
             column,
             label_sets.get(name),

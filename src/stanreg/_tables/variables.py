@@ -25,7 +25,7 @@ class Calendar(NamedTuple):
     in_utc: bool = False
 
 
-class Variable(NamedTuple):
+class StoredColumn(NamedTuple):
     """A column in which the values that the file declares missing are gaps already."""
 
     name: str
@@ -35,7 +35,7 @@ class Variable(NamedTuple):
     calendar: Calendar | None = None
 
 
-def to_table(variables: Sequence[Variable]) -> pd.DataFrame:
+def to_table(variables: Sequence[StoredColumn]) -> pd.DataFrame:
     if not variables:
         raise DataError("it has no columns.")
     if not len(variables[0].values):

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from stanreg._arrow import joined_levels
-from stanreg._design.columns import as_numbers
 from stanreg._design.learn import MOST_COLUMNS
+from stanreg._design.table.columns import as_numbers
 from stanreg._types import Array
 
 SAMPLED_ROWS = 20_000

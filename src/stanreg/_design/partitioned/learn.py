@@ -14,19 +14,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanreg._design import expression
-from stanreg._design.columns import as_numbers, match_levels
+from stanreg._design.bases.splines import Spline
+from stanreg._design.bases.tally import Detail, Tally
+from stanreg._design.bases.transforms import Scaling
 from stanreg._design.design import MEAN, Design, row_weights
-from stanreg._design.expression import columns_of
-from stanreg._design.factor import Factor, declared_columns
+from stanreg._design.formula import expression
+from stanreg._design.formula.expression import columns_of
 from stanreg._design.learn import check_gaps, learn_design
-from stanreg._design.outcome import Outcome
 from stanreg._design.partitioned.census import Census, Watch
-from stanreg._design.request import Request
-from stanreg._design.roles import Roles, meaning_of_weights
-from stanreg._design.splines import Spline
-from stanreg._design.tally import Detail, Tally
-from stanreg._design.transforms import Scaling
+from stanreg._design.request import TableRequest
+from stanreg._design.table.columns import as_numbers, match_levels
+from stanreg._design.table.roles import Roles, meaning_of_weights
+from stanreg._design.terms.outcome import Outcome
+from stanreg._design.terms.variable import Variable, declared_columns
 from stanreg._errors import ArgumentError, DataError, check_choice
 from stanreg._partitions import Partitions
 from stanreg._types import Array
@@ -46,7 +46,7 @@ def learn_partitioned_design(
 ) -> tuple[Design, PartitionedRows]:
     check_choice("missing", missing, ("drop", "raise"))
     table = data.rename(columns={name: str(name) for name in data.columns})
-    request = Request.of(text, roles, list(table.columns))
+    request = TableRequest.of(text, roles, list(table.columns))
     _refuse_what_needs_all_rows(request, roles)
     formula = request.formula
     needed = [*columns_of([formula.outcome, *formula.sources]), *request.marking, *request.numeric]
@@ -63,7 +63,7 @@ def learn_partitioned_design(
         roles=design.roles,
     )
     population = replace(
-        design.population, factors=tuple(map(relearned, design.population.factors))
+        design.population, variables=tuple(map(relearned, design.population.variables))
     )
     design = replace(
         design,
@@ -81,7 +81,7 @@ def unscaled_counts(frame: pd.DataFrame, roles: Roles) -> tuple[Array, Array]:
     return weights * precision * (frame[roles.trials].to_numpy() if roles.trials else 1), precision
 
 
-def _refuse_what_needs_all_rows(request: Request, roles: Roles) -> None:
+def _refuse_what_needs_all_rows(request: TableRequest, roles: Roles) -> None:
     formula, is_survey = request.formula, roles.weights_are == "survey"
     reasons = {
         "Group-level terms need each group's rows together": formula.groups,
@@ -97,7 +97,7 @@ def _refuse_what_needs_all_rows(request: Request, roles: Roles) -> None:
         )
 
 
-def _watch(request: Request, roles: Roles, kind: Outcome) -> Watch:
+def _watch(request: TableRequest, roles: Roles, kind: Outcome) -> Watch:
     formula = request.formula
     outcome, categories = columns_of([formula.outcome]), declared_columns(formula.sources)
     if kind is not Outcome.NUMBERS:
@@ -126,13 +126,13 @@ def _typed(part: pd.DataFrame, dtypes: dict[str, Any], roles: Roles) -> pd.DataF
     return frame if len(frame) else None
 
 
-def _with_transforms_of_all(factor: Factor, rows: PartitionedRows, roles: Roles) -> Factor:
-    calls = expression.transform_calls(factor.tree)
+def _with_transforms_of_all(variable: Variable, rows: PartitionedRows, roles: Roles) -> Variable:
+    calls = expression.transform_calls(variable.tree)
     learned: dict[ast.Call, expression.Transform] = {}
-    for call, of_sample in reversed([*zip(calls, factor.transforms, strict=True)]):  # inner first
+    for call, of_sample in reversed([*zip(calls, variable.transforms, strict=True)]):  # inner first
         values_of = partial(expression.evaluate_numbers, call.args[0], learned=dict(learned))
         learned[call] = _transform(call, of_sample, values_of, rows, roles)
-    return replace(factor, transforms=tuple(learned[call] for call in calls))
+    return replace(variable, transforms=tuple(learned[call] for call in calls))
 
 
 def _transform(

@@ -13,7 +13,7 @@ from stanreg._design.partitioned.learn import (
     learn_partitioned_design,
     unscaled_counts,
 )
-from stanreg._design.roles import Roles
+from stanreg._design.table.roles import Roles
 from stanreg._families.family import Family
 from stanreg._model import checks
 from stanreg._model.build import kind_of_outcome, resolved_model, with_categories

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanreg._design.bases.tally import Detail, Tally
 from stanreg._design.design import Column, Design, Rows
 from stanreg._design.learn import MOST_COLUMNS
 from stanreg._design.partitioned.learn import PartitionedRows, unscaled_counts
-from stanreg._design.tally import Detail, Tally
 from stanreg._errors import DataError, listing
 from stanreg._families.family import Family
 from stanreg._families.measurements import Gaussian
@@ -130,9 +130,11 @@ def _of_part(
 def _numbers(design: Design, frame: pd.DataFrame) -> dict[str, Array]:
     return {
         label: values
-        for factor in design.population.factors
-        if not factor.levels
-        for label, values in zip(factor.labels(False), factor.encode(frame, False).T, strict=True)
+        for variable in design.population.variables
+        if not variable.levels
+        for label, values in zip(
+            variable.labels(False), variable.encode(frame, False).T, strict=True
+        )
     }
 
 

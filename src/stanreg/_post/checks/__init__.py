@@ -4,11 +4,11 @@ from stanreg._post.checks.dependence import dependence
 from stanreg._post.checks.finding import Finding
 from stanreg._post.checks.influence import Refit, influence
 from stanreg._post.checks.prior import prior_sensitivity
+from stanreg._post.checks.residuals import Sample, quantile_residuals
 from stanreg._post.checks.shape import spread, tails, zeros
 from stanreg._post.checks.survival import survival
 from stanreg._post.checks.trend import too_coarse, trend
 from stanreg._post.fitted import Fitted
-from stanreg._post.residuals import Sample, quantile_residuals
 
 MOST_OBSERVATIONS = 20_000
 

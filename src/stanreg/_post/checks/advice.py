@@ -4,7 +4,7 @@ from stanreg._families.counts import Counts
 from stanreg._families.events import Events
 from stanreg._families.family import SIGMA, Family
 from stanreg._families.zeros import ExtraZeros
-from stanreg._post.residuals import Sample
+from stanreg._post.checks.residuals import Sample
 from stanreg._text import in_formula
 
 

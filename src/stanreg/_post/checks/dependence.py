@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stanreg._design.ids import combinations
+from stanreg._design.table.ids import combinations
 from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding, does_not_apply
+from stanreg._post.checks.residuals import Sample, quantile_residuals
 from stanreg._post.fitted import Fitted
-from stanreg._post.residuals import Sample, quantile_residuals
 from stanreg._types import Array
 
 _CORRELATION = 0.1  # the least that matters: it makes a mean's interval a tenth too short

@@ -8,10 +8,10 @@ from scipy import special
 
 from stanreg._errors import listing
 from stanreg._model.draws import Draws, count, evenly_spaced, select
-from stanreg._post import prediction
 from stanreg._post.checks.finding import Finding, does_not_apply
+from stanreg._post.checks.residuals import observation_rows
 from stanreg._post.fitted import Fitted
-from stanreg._post.residuals import observation_rows
+from stanreg._post.predict import prediction
 from stanreg._types import Array
 
 # From a row's position to the draws without one observation of it, if those can be had.

@@ -16,7 +16,7 @@ from stanreg._model.model import Block
 from stanreg._model.population_block import PopulationBlock
 from stanreg._post.checks.finding import Finding
 from stanreg._post.fitted import Fitted
-from stanreg._post.prediction import log_likelihood_blocks
+from stanreg._post.predict.prediction import log_likelihood_blocks
 from stanreg._types import Array
 
 # The paper's threshold. At it, doubling the prior's weight moves a mean by a seventh of its SD.

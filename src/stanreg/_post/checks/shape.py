@@ -11,7 +11,7 @@ from stanreg._errors import listing
 from stanreg._families.events import Events
 from stanreg._post.checks import advice
 from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding, does_not_apply
-from stanreg._post.residuals import Sample, bins, population_part
+from stanreg._post.checks.residuals import Sample, bins, population_part
 from stanreg._types import Array
 
 # The least departures that matter.

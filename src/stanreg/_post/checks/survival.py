@@ -12,7 +12,7 @@ from stanreg._families.amounts import Amounts
 from stanreg._families.censoring import LEFT, RIGHT
 from stanreg._model.draws import count
 from stanreg._post.checks.finding import SURPRISING, Finding, does_not_apply
-from stanreg._post.residuals import Sample
+from stanreg._post.checks.residuals import Sample
 from stanreg._types import Array
 
 _MOST_STRETCHES, _LEAST_EVENTS = 10, 12  # the latter in each

@@ -8,12 +8,12 @@ import pandas as pd
 from scipy import special
 
 from stanreg._algebra.rank import ColumnSpace
-from stanreg._design.special_terms import MOST_KNOTS
+from stanreg._design.formula.special_terms import MOST_KNOTS
 from stanreg._model.resolution import curves_of, sufficient
 from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding
+from stanreg._post.checks.residuals import Sample, bins, expected_outcomes, population_part
 from stanreg._post.fitted import Fitted
-from stanreg._post.groups import OWN, RowEffects
-from stanreg._post.residuals import Sample, bins, expected_outcomes, population_part
+from stanreg._post.predict.groups import OWN, RowEffects
 from stanreg._text import in_formula
 from stanreg._types import Array
 

@@ -1,0 +1,1 @@
+"""From one variable's values to columns: scaling, contrasts, polynomials and splines."""

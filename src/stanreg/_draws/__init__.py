@@ -1,0 +1,1 @@
+"""What can be said of draws without their model."""

@@ -1,0 +1,1 @@
+"""Maps in which the hyperparameters' posterior is close to a standard normal."""

@@ -1,0 +1,1 @@
+"""Importance weights: how they are computed, judged and applied."""

@@ -1,0 +1,1 @@
+"""From a start to one mode, and the normal approximation there."""

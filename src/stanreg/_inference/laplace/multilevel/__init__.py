@@ -1,0 +1,1 @@
+"""The same for models with group-level terms or smooths."""

@@ -1,0 +1,156 @@
+"""A mode of the posterior with the main factor's effects truly integrated out.
+
+The errors of a Laplace fit add up over the levels. With few rows in each, it puts a mode in the
+wrong place, misjudges its mass by many factors of e, or lacks it altogether. Given all else the
+levels are independent, so each one's integral is taken by importance sampling around its own mode.
+That costs too much for every fit, and is done where there may be several modes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from stanreg._inference.laplace.multilevel.arrangement import GroupFactor
+from stanreg._inference.laplace.multilevel.fit import LaplaceFit
+from stanreg._inference.laplace.own_mode import own_scores
+from stanreg._inference.laplace.working_rows import working_rows
+from stanreg._types import Array
+
+_POINTS = 48
+_WIDER = 2.0  # the points' volume, over that of a level's normal approximation
+_MOST_CENTRING_STEPS, _CENTRED = 30, 0.05  # the latter in standard errors
+_MOST_EVALUATIONS = 40
+_STEP = 1e-4
+
+
+@dataclass(eq=False)
+class Integrated:
+    """The other factors' effects, and all SDs but the main factor's, stay as the fit has them.
+
+    A level's effects are root @ w, for a w that is standard normal a priori.
+    """
+
+    fit: LaplaceFit
+    main: GroupFactor
+    rest: Array  # of eta, beside theta's part and the main factor's
+    effects: Array  # levels by terms: their last modes, from which the next are sought
+
+    @classmethod
+    def of(cls, fit: LaplaceFit) -> "Integrated":
+        main, solution = fit.arrangement.main, fit.solution
+        assert main is not None
+        effects, outer = fit.working.equations.effects(solution.reduced, solution.delta)
+        rest = fit.arrangement.problem.offset + fit.arrangement.Z_outer @ outer
+        return cls(fit, main, rest, effects.reshape(main.shape[::-1]).T)
+
+    def peak(self) -> tuple[Array, Array]:
+        """theta and the free values at the nearest mode."""
+        from scipy.optimize import minimize
+
+        fit, size, covariance = self.fit, len(self.fit.theta), self.main.covariance
+        places = np.r_[
+            np.arange(self._n_family), covariance.sds, covariance.partial_correlations.ravel()
+        ]
+        places = places[places >= 0]
+        start = np.r_[fit.theta, fit.free]
+        start[size + covariance.sds] = np.maximum(
+            np.abs(fit.free[covariance.sds]), 0.3
+        )  # 0 is a saddle
+        axes = np.zeros((len(start), size + len(places)))
+        axes[:size, :size] = fit.solution.sigma * np.linalg.inv(fit.solution.root).T
+        axes[size + places, size:] = np.diag(np.linalg.norm(fit.root[places], axis=1))
+
+        def depth(z: Array) -> tuple[float, Array]:
+            height, gradient = self.log_density(*np.split(start + axes @ z, [size]))
+            return (-height, -gradient @ axes) if np.isfinite(height) else (1e30, 0 * z)
+
+        options = {"gtol": 0.1, "ftol": 0, "maxfun": _MOST_EVALUATIONS, "maxls": 6}
+        found = minimize(
+            depth, np.zeros(axes.shape[1]), jac=True, method="L-BFGS-B", options=options
+        )
+        theta, free = np.split(start + axes @ found.x, [size])
+        return theta, free
+
+    def correction(self, theta: Array) -> float:
+        """To the fit's log mass, if the peak has the fit's scalars and this theta."""
+        fit, root = self.fit, self._root(self.fit.free)
+        w, information = (
+            self.effects @ np.linalg.pinv(root).T,
+            fit.working.equations.main_information,
+        )
+        precision = np.eye(len(root)) + root.T @ information @ root / fit.solution.sigma**2
+        laplace = fit.arrangement.problem.log_likelihood(fit.eta, fit.free[: self._n_family])
+        laplace -= 0.5 * (np.sum(w**2) + np.linalg.slogdet(precision)[1].sum())
+        return self.log_density(theta, fit.free)[0] - laplace - self._log_prior(fit.theta, fit.free)
+
+    def log_density(self, theta: Array, free: Array) -> tuple[float, Array]:
+        """And its gradient, which is the mean gradient under the effects' posterior."""
+        arrangement, main = self.fit.arrangement, self.main
+        problem, family_free, root = arrangement.problem, free[: self._n_family], self._root(free)
+        fixed, weights = self.rest + arrangement.X @ theta, problem.observed.weights
+        codes, n_levels = main.codes[:: problem.n_etas], main.shape[0]
+        with np.errstate(all="ignore"):
+            points, log_shares = self._points(fixed, family_free, root)
+            for w, log_share in zip(points, log_shares, strict=True):
+                rows = problem.log_densities(self._eta(fixed, w @ root.T), family_free)
+                log_share += np.bincount(
+                    codes, weights * np.nan_to_num(rows, nan=-np.inf), n_levels
+                )
+            by_level = special.logsumexp(log_shares, axis=0)
+            of_eta, of_root, of_free = np.zeros(len(fixed)), 0 * root, np.zeros(len(free))
+            for w, shares in zip(points, np.exp(log_shares - by_level), strict=True):
+                eta, counted = self._eta(fixed, w @ root.T), weights * shares[codes]
+                scores = np.nan_to_num(problem.long(counted) * problem.scores(eta, family_free))
+                of_eta += scores
+                of_root += (main.Z.T @ scores).reshape(len(root), -1) @ w
+                of_free[: self._n_family] += counted @ own_scores(problem, eta, family_free)
+        for k, step in enumerate(_STEP * np.eye(len(free))):
+            change = np.sum(of_root * (self._root(free + step) - self._root(free - step)))
+            change += self._log_prior(theta, free + step) - self._log_prior(theta, free - step)
+            of_free[k] += change / (2 * _STEP)
+        pull = (theta - arrangement.prior.location) / self.fit.solution.prior_sd**2
+        gradient = np.r_[arrangement.X.T @ of_eta - pull, of_free]
+        return float(by_level.sum() + self._log_prior(theta, free)), gradient
+
+    def _points(self, fixed: Array, family_free: Array, root: Array) -> tuple[Array, Array]:
+        """Points by levels by terms, of w; and the logarithms of their weights under its prior."""
+        problem, (n_levels, q) = self.fit.arrangement.problem, self.main.shape
+        w = self.effects @ np.linalg.pinv(root).T
+        for _ in range(_MOST_CENTRING_STEPS):
+            eta = self._eta(fixed, w @ root.T)
+            rows = working_rows(problem, eta, family_free)
+            mixed = self.fit.arrangement.mixed(rows).factors[0]
+            information = mixed.information(rows.weights) / problem.noise(family_free) ** 2
+            precision = np.eye(q) + root.T @ information @ root
+            scores = problem.long(problem.observed.weights) * problem.scores(eta, family_free)
+            gradient = (self.main.Z.T @ scores).reshape(q, -1).T @ root - w
+            step = np.linalg.solve(precision, gradient[..., None])[..., 0]
+            lengths = np.sqrt(np.abs(np.sum(step * gradient, axis=1, keepdims=True)))
+            moves = np.abs(step @ root.T).max(axis=1, keepdims=True)
+            w = w + (0.7 * step if problem.additive else step / np.maximum(moves / 1.5, 1))
+            if lengths.max() < _CENTRED:
+                break
+        self.effects = w @ root.T
+        lower = np.linalg.cholesky(precision)
+        quantiles = special.ndtri((np.arange(_POINTS) + 0.5) / _POINTS)
+        z = np.broadcast_to(quantiles[:, None, None], (_POINTS, n_levels, q))
+        z = np.random.default_rng(0).permuted(z, axis=0)
+        points = w + _WIDER ** (1 / q) * np.einsum("pja,jab->pjb", z, np.linalg.inv(lower))
+        log_volume = np.log(_WIDER / _POINTS) - np.log(np.einsum("jaa->ja", lower)).sum(axis=1)
+        return points, log_volume + 0.5 * np.sum(z**2 - points**2, axis=2)
+
+    def _eta(self, fixed: Array, effects: Array) -> Array:
+        return fixed + self.main.Z @ effects.T.ravel()
+
+    def _root(self, free: Array) -> Array:
+        return self.main.covariance.root(self.fit.working.coordinates.signed(free))
+
+    def _log_prior(self, theta: Array, free: Array) -> float:
+        coordinates, solution = self.fit.working.coordinates, self.fit.solution
+        scores = (theta - self.fit.arrangement.prior.location) / solution.prior_sd
+        return coordinates.log_prior(free, coordinates.signed(free)) - 0.5 * scores @ scores
+
+    @property
+    def _n_family(self) -> int:
+        return len(self.fit.arrangement.problem.own.scalars)

@@ -1,0 +1,1 @@
+"""Which modes the posterior has, and how its mass is shared among them."""

@@ -1,0 +1,245 @@
+"""The search for the mode that holds the posterior's mass, and for any that rival it.
+
+Any hyperparameter can have a second mode. So from the heaviest mode that is known, the search
+starts again with each of them far to either side, until it finds none heavier.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from scipy import special
+
+from stanreg._errors import ModelError, StanregError
+from stanreg._inference.identifiability.identification import refuse_ties_within_groups
+from stanreg._inference.laplace import starts
+from stanreg._inference.laplace.approximation import (
+    Approximation,
+    has_laplace_prior,
+    widened_for_laplace,
+)
+from stanreg._inference.laplace.conjugate import approximate_conjugate, residual_sd
+from stanreg._inference.laplace.multilevel.arrangement import arrange
+from stanreg._inference.laplace.multilevel.fit import LaplaceFit, fit_laplace
+from stanreg._inference.laplace.newton import approximate_by_newton
+from stanreg._inference.laplace.scoring import adapted, approximate_by_scoring, scoring_path
+from stanreg._inference.laplace.starts import Start
+from stanreg._inference.modes import conflict
+from stanreg._inference.modes.mode import Mode
+from stanreg._inference.modes.multilevel_starts import other_starts, with_large_sds
+from stanreg._inference.modes.regions import Region, second_mode
+from stanreg._model.draws import Draws
+from stanreg._model.problem import Problem
+from stanreg._types import Array
+
+# From a start to the mode that it reaches, or to None on the way to one of those that are known.
+Climb: TypeAlias = Callable[[Start, Sequence[Mode]], Mode | None]
+
+_SAME_MODE = 1.5  # standard errors; two searches that end this close have found one mode
+_SAME_BASIN = 3  # a search that comes this close to a known mode would end there
+_ERROR_IN_LOG_MASS, _ERROR_FOR_A_LEVEL = 10, 0.3  # at most, of Laplace's method
+_MOST_ROUNDS = 5
+_NORMAL_PRIOR_ROUNDS = 4  # in which a Student-t's normal prior settles on a mode
+_REMEDY = "The data can be read in two ways: look at the rows that fit worst, and at the priors."
+_REMEDY_WITH_GROUPS = (
+    "If a slope within groups differs from that between them, add the predictor's group means."
+)
+
+
+@dataclass(frozen=True)
+class Modes:
+    """What is known of the posterior before it is sampled."""
+
+    approximation: Approximation  # at the heaviest mode
+    prior_conflict: conflict.Conflict | None  # if a Student-t prior may be unlike a normal there
+    regions: tuple[Region, ...]
+    laplace_fit: LaplaceFit | None = None  # of a model with group-level terms or smooths
+
+
+def find_modes(problem: Problem) -> Modes:
+    if problem.model.multilevel:
+        main, regions = _heaviest(_multilevel_modes(problem))
+        return Modes(main.approximation, None, regions, main.laplace_fit)
+    main, regions = _heaviest(
+        _conjugate_modes(problem) if problem.conjugate else _single_level_modes(problem)
+    )
+    approximation = main.approximation
+    prior_conflict = conflict.analyse(problem, approximation)
+    if prior_conflict and problem.conjugate:
+        approximation = approximate_conjugate(problem, prior_conflict.theta)
+        regions = prior_conflict.regions
+    if has_laplace_prior(problem):
+        approximation = widened_for_laplace(approximation)
+    return Modes(approximation, prior_conflict, regions)
+
+
+def _search(
+    first: Iterable[Start], climb: Climb, further: Callable[[Mode], Iterable[Start]]
+) -> list[Mode]:
+    """The modes that the `first` starts reach, and those `further` from the heaviest."""
+    modes = [mode for start in first if (mode := climb(start, []))]
+    searched = None
+    for _ in range(_MOST_ROUNDS):
+        modes = _distinct(modes)
+        if searched and _are_one(searched, modes[0]):
+            break
+        for start in further(searched := modes[0]):
+            # A start that is far out may overflow, or fit a few rows exactly.
+            with suppress(StanregError, np.linalg.LinAlgError):
+                modes += filter(None, [climb(start, modes)])
+    return modes
+
+
+def _multilevel_modes(problem: Problem) -> list[Mode]:
+    """Each mode of the population terms on their own is a start for the whole model."""
+    arrangement = arrange(problem)
+    if problem.conjugate:
+        first = [Start(problem.prior.location, np.log([residual_sd(problem) or 1]))]
+    else:
+        for factor in arrangement.factors if starts.can_set_rows_aside(problem) else ():
+            refuse_ties_within_groups(starts.uncensored(problem), factor.codes[problem.uncensored])
+        first = [_start_at(mode) for mode in _distinct(_single_level_modes(problem))]
+
+    def climb(start: Start, known: Sequence[Mode]) -> Mode | None:
+        # A Student-t prior can yield or hold at the same hyperparameters.
+        is_known = partial(_is_known, [] if start.learned_free is None else known)
+        fit = fit_laplace(arrangement, start, is_known)
+        return Mode.of_laplace(fit) if fit else None
+
+    def further(mode: Mode) -> Iterator[Start]:
+        assert mode.laplace_fit is not None
+        yield from _starts_against_priors(mode)
+        yield from other_starts(mode.laplace_fit)
+
+    modes = _search(first, climb, further)
+    return _integrated(modes) if arrangement.main and not problem.gaussian else modes
+
+
+def _integrated(found: list[Mode]) -> list[Mode]:
+    """Laplace's method serves to place a mode that is alone, but not to weigh several. Under a link
+    it can also lack the mode of a large SD, which shows in other slopes within the groups."""
+    main, *_ = modes = _distinct(found)
+    fit = main.laplace_fit
+    assert fit and fit.arrangement.main
+    margin = _ERROR_IN_LOG_MASS + _ERROR_FOR_A_LEVEL * fit.arrangement.main.shape[0]
+    modes = [main] + [mode for mode in modes[1:] if mode.log_mass > main.log_mass - margin]
+    with suppress(StanregError, np.linalg.LinAlgError):
+        if not main.problem.additive:
+            within = Mode.of_laplace(fit.held_at(with_large_sds(fit)))
+            if all(map(within.differs_in_direction, modes)):
+                modes.append(within)
+    integrated = []
+    for mode in modes if len(modes) > 1 else ():
+        with suppress(StanregError, np.linalg.LinAlgError):
+            integrated.append(mode.integrated())
+    return integrated or [main]
+
+
+def _conjugate_modes(problem: Problem) -> list[Mode]:
+    """The curve of the scalars spans all their modes. Where the priors can be guided,
+    `conflict.analyse` deals with theirs."""
+    modes = [approximate_conjugate(problem)]
+    if not conflict.can_be_guided(problem):
+        for theta in conflict.other_estimates(problem, modes[0]):
+            for _ in range(_NORMAL_PRIOR_ROUNDS):
+                mode = approximate_conjugate(problem, theta)
+                theta = mode.theta
+            modes.append(mode)
+        modes = modes[1:] or modes
+    return [Mode(problem, mode) for mode in modes]
+
+
+def _single_level_modes(problem: Problem) -> list[Mode]:
+    if problem.has_many_rows and (modes := _modes_from_sample(problem)):
+        return modes
+    problem.require_rows("A few passes over the data found no mode, so a longer search must run.")
+    return _modes_by_scoring(problem)
+
+
+def _modes_by_scoring(problem: Problem) -> list[Mode]:
+    def climb(start: Start, known: Sequence[Mode]) -> Mode | None:
+        if not start.displaced:
+            return Mode(problem, approximate_by_scoring(problem, start))
+        start = adapted(problem, start, known[0].approximation.prior_precision)
+        for step in scoring_path(problem, start):
+            if _is_known(known, step.family_mode, np.zeros(0)):
+                return None
+        return Mode(problem, step)
+
+    def further(mode: Mode) -> Iterator[Start]:
+        yield from _starts_against_priors(mode)
+        for free in starts.displaced_family_values(problem, mode.position.family_free):
+            yield Start(mode.position.theta, free, displaced=True)
+
+    return _search([starts.default_start(problem), *starts.robust_starts(problem)], climb, further)
+
+
+def _modes_from_sample(problem: Problem) -> list[Mode]:
+    """The modes of a sample lie near those of all the rows. Empty if its best leads nowhere."""
+    try:
+        best, *others = map(_start_at, _distinct(_modes_by_scoring(problem.sample())))
+    except ModelError:
+        if problem.in_memory:  # the fault may be the sample's alone
+            return []
+        raise
+
+    def climb(start: Start) -> list[Mode]:
+        approximation = approximate_by_newton(problem, start)
+        return [Mode(problem, approximation)] if approximation else []
+
+    if not (modes := climb(best)):
+        return []
+    modes = _distinct(modes + [mode for start in others for mode in climb(start)])
+    return modes + [mode for start in _starts_against_priors(modes[0]) for mode in climb(start)]
+
+
+def _start_at(mode: Mode) -> Start:
+    return Start(mode.position.theta, mode.position.family_free)
+
+
+def _starts_against_priors(mode: Mode) -> list[Start]:
+    """Where a Student-t prior may hold or yield otherwise than at this mode."""
+    estimates = conflict.other_estimates(mode.problem, mode.approximation)
+    return [Start(theta, mode.position.family_free) for theta in estimates]
+
+
+def _is_known(modes: Sequence[Mode], family_free: Array, sds: Array) -> bool:
+    scores = (mode.standard_scores(family_free, sds) for mode in modes)
+    return any(z @ z < _SAME_BASIN**2 + len(z) - 1 for z in scores)
+
+
+def _are_one(first: Mode, second: Mode) -> bool:
+    return bool(first.squared_distance(second.position) <= _SAME_MODE**2)
+
+
+def _distinct(modes: list[Mode]) -> list[Mode]:
+    """The heaviest of each set that are one mode, the heaviest first. Those beyond a bound on a
+    coefficient count only if there is no other."""
+    modes = [mode for mode in modes if mode.problem.prior.allows(mode.position.theta)] or modes
+    kept: list[Mode] = []
+    for mode in sorted(modes, key=lambda mode: -mode.log_mass) if len(modes) > 1 else modes:
+        if not any(_are_one(other, mode) for other in kept):
+            kept.append(mode)
+    return kept
+
+
+def _heaviest(found: list[Mode]) -> tuple[Mode, tuple[Region, ...]]:
+    """The main mode, and the regions that the draws must reach if there are several."""
+    main, *others = modes = _distinct(found)
+    if not others:
+        return main, ()
+
+    def nearer(mode: Mode, other: Mode, standard: Draws) -> Array:
+        draws = mode.position_of(standard)
+        return mode.squared_distance(draws) < other.squared_distance(draws)
+
+    remedy = f"{_REMEDY} {_REMEDY_WITH_GROUPS}" if main.problem.model.groups else _REMEDY
+    shares = special.softmax([mode.log_mass for mode in modes])
+    pairs = zip(shares, modes, [others[0], *[main] * len(others)], strict=True)
+    return main, tuple(
+        Region(share, partial(nearer, mode, other), second_mode(mode.beside(other), remedy))
+        for share, mode, other in pairs
+    )

@@ -1,1 +1,0 @@
-"""Models with group-level terms or smooths: their arrangement and their Laplace approximation."""

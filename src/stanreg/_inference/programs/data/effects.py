@@ -1,0 +1,132 @@
+"""From Stan's output to named draws. The effects are rebuilt here from their standard scores, which
+spares Stan from writing them too."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from stanreg._inference.laplace.multilevel.arrangement import GroupFactor
+from stanreg._inference.laplace.multilevel.equations import by_level, factor_slices, with_signs
+from stanreg._inference.laplace.multilevel.fit import LaplaceFit
+from stanreg._model.draws import Draws
+from stanreg._parallel import for_each_block
+from stanreg._types import Array
+
+SAMPLED = ("theta", "free", "scalars", "z_outer")  # the variables that both programs write
+_CELLS_IN_CACHE = 60_000
+# Above this many numbers a factor's effects are kept in single precision, which halves the memory.
+_MOST_IN_DOUBLE = 20_000_000
+
+
+def read_draws(fit: LaplaceFit, sampled: Draws, main_scores: Callable[[slice], Array]) -> Draws:
+    """`main_scores` gives the main factor's z for some of the draws, as draws by effects."""
+    arrangement, equations = fit.arrangement, fit.working.equations
+    model, coordinates = arrangement.problem.model, fit.working.coordinates
+    theta, signed = sampled["theta"], coordinates.signed(sampled["free"])
+    scalars = dict(zip(coordinates.names, sampled["scalars"].T, strict=True))
+    own = arrangement.problem.own
+    draws = own.gathered({s.name: scalars[s.name] for s in arrangement.problem.scalars})
+    draws |= {name: scalars[name] for smooth in model.smooths for name in smooth.parameters}
+    for block in model.dense_blocks:
+        draws[block.standardised_name] = theta[:, arrangement.slices[block.name]]
+    roots = {f: f.covariance.root(signed) for f in (*arrangement.factors, *arrangement.small)}
+    for factor, root in roots.items():
+        draws[factor.block.root_name] = root
+    for factor in arrangement.small:
+        columns = theta[:, arrangement.slices[factor.block.name]]
+        draws[factor.block.name] = (
+            columns.reshape(-1, *factor.shape[::-1]).transpose(0, 2, 1).copy()
+        )
+    if not (main := arrangement.main):
+        return model.with_absolute_scalars(draws)
+
+    sigma = scalars.get("sigma", np.ones(len(theta)))
+    delta = np.column_stack([theta - arrangement.prior.location, np.ones(len(theta))])
+    if following := fit.following:  # the effects do not answer that move
+        delta[:, :-1] -= following.move(sampled["free"][:, : len(own.scalars)])
+    for factor in arrangement.factors:
+        kind = np.float64 if len(theta) * factor.size <= _MOST_IN_DOUBLE else np.float32
+        draws[factor.block.name] = np.empty((len(theta), *factor.shape), kind)
+    z_outer, outer_scores = sampled["z_outer"], outer_score(fit).T
+    main_score = np.ascontiguousarray(with_signs(equations.main_cross).T)
+    spans, information = factor_slices(arrangement.outer), fit.solution.reduced.outer_information
+
+    def fill(factor: GroupFactor, some: slice, information: Array, score: Array, z: Array) -> Array:
+        effects = conditional_effects(roots[factor][some], sigma[some], information, score, z)
+        draws[factor.block.name][some] = np.stack(effects, axis=-1)
+        return np.hstack(effects) if factor is not main else score
+
+    def fill_all(block: tuple[slice, Array]) -> None:
+        some, z_main = block
+        score = delta[some] @ main_score
+        if arrangement.outer:
+            scores = delta[some] @ outer_scores
+            parts = zip(arrangement.outer, information, spans, strict=True)
+            outer = [fill(f, some, h, scores[:, span], z_outer[some, span]) for f, h, span in parts]
+            score -= (equations.crossed @ np.hstack(outer).T).T
+        fill(main, some, equations.main_information, score, z_main)
+
+    # The scores are taken in order, so the draws do not depend on the number of cores.
+    blocks = blocks_of_draws(len(theta), main.size)
+    for_each_block(fill_all, ((some, main_scores(some)) for some in blocks))
+    return model.with_absolute_scalars(draws)
+
+
+def outer_score(fit: LaplaceFit) -> Array:
+    """The scores that give each outer level, on its own, the mean that it has among the rest."""
+    arrangement, reduced = fit.arrangement, fit.solution.reduced
+    equations, regression = fit.working.equations, reduced.outer_regression
+    if not arrangement.outer:
+        return regression
+    main = by_level(reduced.main_covariance, equations.main_cross - equations.crossed @ regression)
+    residual = (
+        equations.outer_cross - equations.outer_gram @ regression - equations.crossed.T @ main
+    )
+    pairs = zip(reduced.outer_information, factor_slices(arrangement.outer), strict=True)
+    own = np.vstack([by_level(information, regression[span]) for information, span in pairs])
+    return with_signs(residual + own)
+
+
+def blocks_of_draws(n_draws: int, n_effects: int) -> list[slice]:
+    step = max(_CELLS_IN_CACHE // n_effects, 1)
+    return [slice(start, min(start + step, n_draws)) for start in range(0, n_draws, step)]
+
+
+def whitened_scores(
+    root: Array, sigma: Array, information: Array, score: Array
+) -> tuple[dict[tuple[int, int], Array], list[Array]]:
+    """The entries of L and of t / sigma in factors.stan, each as draws by levels.
+
+    `root` is draws by q by q, `information` levels by q by q, and `score` draws by effects.
+    """
+    n_levels, q, _ = information.shape
+    relative, flat = root / sigma[:, None, None], information.reshape(n_levels, -1).T
+    scores = score.reshape(-1, q, n_levels)
+    L: dict[tuple[int, int], Array] = {}
+    for b in range(q):
+        for a in range(b, q):
+            weights = (relative[:, :, a, None] * relative[:, None, :, b]).reshape(-1, q * q)
+            entry = weights * flat if q == 1 else weights @ flat
+            entry -= sum(L[a, c] * L[b, c] for c in range(b))
+            L[a, b] = np.sqrt(entry + 1) if a == b else entry / L[b, b]
+    solved: list[Array] = []
+    for a in range(q):
+        t = sum(scores[:, c] * (relative[:, c, a] / sigma)[:, None] for c in range(a, q))
+        solved.append((t - sum(L[a, b] * solved[b] for b in range(a))) / L[a, a])
+    return L, solved
+
+
+def conditional_effects(
+    root: Array, sigma: Array, information: Array, score: Array, z: Array
+) -> list[Array]:
+    """Draws by levels for each of the q effects, as `effects_lp` in factors.stan has them."""
+    n_levels, q, _ = information.shape
+    L, solved = whitened_scores(root, sigma, information, score)
+    noise = z.reshape(-1, q, n_levels)
+    for a in reversed(range(q)):
+        rest = solved[a] + noise[:, a] - sum(L[b, a] * solved[b] for b in range(a + 1, q))
+        solved[a] = rest / L[a, a]
+    return [
+        reduce(np.add, (root[:, a, b, None] * solved[b] for b in range(a + 1))) for a in range(q)
+    ]

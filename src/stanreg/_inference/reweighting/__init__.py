@@ -1,1 +1,0 @@
-"""Draws from a stand-in for the posterior, made the true one's by importance weights."""

@@ -1,0 +1,1 @@
+"""Cheaper densities for Stan to sample, whose draws importance weights then correct."""

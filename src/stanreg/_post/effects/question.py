@@ -1,0 +1,259 @@
+"""What `means` and `effects` are asked, and the averages that the answers are made of."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanreg._design.design import Design
+from stanreg._design.table.columns import level_name
+from stanreg._design.table.ids import combinations
+from stanreg._errors import ArgumentError, check_choice, check_number, listing, suggestion
+from stanreg._post.effects.averaging import Average
+from stanreg._post.fitted import Fitted
+from stanreg._post.predict.groups import Grouping
+from stanreg._post.predict.lines import is_discrete
+from stanreg._post.predict.scales import Scale
+from stanreg._types import Array
+
+MOST_ANSWERS = 5000
+_MOST_LISTED = 12  # a number with more values than these is taken at its quartiles
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """There is an answer for each value of the columns in `by`, which `at` may list.
+
+    A column in `within` chooses among the rows. Any other in `by` or `at` is set in every row.
+    """
+
+    fitted: Fitted
+    by: Sequence[str]
+    within: Sequence[str]
+    at: Mapping[str, Any]
+    over: str
+    scale: Scale
+    grouping: Grouping
+
+    @classmethod
+    def of(
+        cls,
+        fitted: Fitted,
+        by: Any = None,
+        at: Any = None,
+        over: str = "rows",
+        *,
+        within: Any = None,
+        groups: str = "new",
+        scale: str = "formula",
+        time: float | None = None,
+    ) -> "Question":
+        """From arguments as users give them."""
+        if not isinstance(at, Mapping | None):
+            raise ArgumentError("at is a dictionary from columns to values, as in {'age': 50}.")
+        check_choice("choice of over", over, ("rows", "levels"))
+        design, at = fitted.model.design, at or {}
+        by, within = _column_names(fitted, by), _column_names(fitted, within)
+        check_columns(design, list(at))
+        by = list(dict.fromkeys([*by, *within]))
+        if several := [name for name in at if np.ndim(at[name]) and name not in by]:
+            raise ArgumentError(f"at takes one value for {several[0]!r}, unless that is in by too.")
+        only_ids = set(design.grouping_columns) - {*design.predictors, *design.offset_columns}
+        within = list(dict.fromkeys([*within, *(name for name in [*by, *at] if name in only_ids)]))
+        grouping = Grouping(groups, fitted.seed, own=_named_factors(fitted, within))
+        on_scale = Scale(fitted.model, fitted.draws, scale, per_trial=True)
+        return cls(fitted, by, within, at, over, _with_time(fitted, on_scale, time), grouping)
+
+    def situations(self) -> Iterator[tuple[list[str], "Situation"]]:
+        """Each combination of the values of `by`, with its labels."""
+        fitted, at = self.fitted, self.at
+        listed = {
+            name: np.atleast_1d(at[name]).tolist() if name in at else values_of(fitted, name)
+            for name in self.by
+            if name not in self.within
+        }
+        subgroups = self._subgroups()
+        check_count(len(subgroups) * int(np.prod([float(len(each)) for each in listed.values()])))
+        places = {name: {v: k for k, v in enumerate(values)} for name, values in listed.items()}
+        for name in self.within:
+            in_order = dict.fromkeys(values[name] for values, _ in subgroups)
+            places[name] = {value: k for k, value in enumerate(in_order)}
+        found = [
+            (own | dict(zip(listed, values, strict=True)), rows)
+            for own, rows in subgroups
+            for values in itertools.product(*listed.values())
+        ]
+        whole = (
+            Average.over_rows(fitted, self.scale, self.grouping) if self.over == "rows" else None
+        )
+        for values, rows in sorted(
+            found, key=lambda pair: [places[n][pair[0][n]] for n in self.by]
+        ):
+            labels = [f"{name}={shown(fitted, name, values[name])}" for name in self.by]
+            yield labels, Situation(self, {**at, **values}, rows, whole)
+
+    def _subgroups(self) -> list[tuple[dict[str, Any], Array | None]]:
+        """Values of the columns in `within`, and the rows that have them. Those are None where the
+        fit has no rows, or has not seen the group."""
+        design, names = self.fitted.model.design, list(self.within)
+        if not names:
+            return [({}, None)]
+        asked = {
+            name: design.typical_rows({name: np.atleast_1d(self.at[name])})[name].tolist()
+            for name in names
+            if name in self.at
+        }
+        only_groups, rows_of = set(names) <= set(design.grouping_columns), {}
+        if self.fitted.frame is not None or not only_groups:
+            cells = self.fitted.data.groupby(names, observed=True).ngroup().to_numpy()
+            order = np.argsort(cells, kind="stable")
+            parts = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
+            firsts = self.fitted.data[names].iloc[[rows[0] for rows in parts]]
+            rows_of = dict(zip(firsts.itertuples(index=False, name=None), parts, strict=True))
+        keys = list(rows_of)
+        if only_groups and (not rows_of or len(asked) == len(names)):
+            keys = list(itertools.product(*(asked.get(n, design.columns[n].span) for n in names)))
+        found = [(dict(zip(names, key, strict=True)), rows_of.get(key)) for key in keys]
+        if not (found := [each for each in found if all(each[0][n] in asked[n] for n in asked)]):
+            raise ArgumentError(f"No fitted row has those values of {listing(asked)}.")
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    question: Question
+    values: Mapping[str, Any]
+    rows: Array | None  # those of the fitted rows that it is about, if not all
+    whole: Average | None  # over all the fitted rows, unless the average is over levels
+
+    def average(self, compared: Mapping[str, Any]) -> Average:
+        """With the values of a predictor that is `compared` set too."""
+        question, values = self.question, {**self.values, **compared}
+        # `at` also sets an exposure that is a predictor too. A comparison changes only the latter.
+        roles = question.fitted.model.design.offset_columns
+        in_all_roles = [name for name in question.at if name in roles and name not in question.by]
+        if self.whole is None:
+            values = self._fixed_by_subgroup() | values
+            parts = question.fitted, question.scale, question.grouping
+            average = Average.over_levels(*parts, set(values), self._ids())
+        elif self.rows is None:
+            average = self.whole
+        else:
+            weights = self.whole.weights[self.rows]
+            average = self.whole.of_rows(self.rows, weights / weights.sum())
+            values = {name: value for name, value in values.items() if name not in question.within}
+        return average.with_values(values, [*in_all_roles, *question.within])
+
+    def _fixed_by_subgroup(self) -> dict[str, Any]:
+        """The subgroup's own values of the predictors that never vary within one."""
+        if self.rows is None:
+            return {}
+        fitted, within = self.question.fitted, self.question.within
+        names = [
+            name for name in fitted.model.design.predictors if _decides(fitted, within, [name])
+        ]
+        return {name: fitted.data[name].iloc[self.rows[0]] for name in names}
+
+    def _ids(self) -> pd.DataFrame:
+        """The distinct groups that keep their own effects."""
+        question, model = self.question, self.question.fitted.model
+        own = filter(question.grouping.keeps_own, model.groups)
+        names = {name for block in own for name in block.terms.by}
+        if self.rows is None:
+            names -= set(question.within)
+        if not names:
+            return pd.DataFrame(index=[0])
+        data = question.fitted.data[sorted(names)]
+        return (data if self.rows is None else data.iloc[self.rows]).drop_duplicates()
+
+
+def values_of(fitted: Fitted, name: str, reference_first: bool = False) -> list[Any]:
+    if is_discrete(fitted, name):
+        return fitted.model.design.levels_of(name, reference_first)
+    distinct = np.unique(fitted.data[name])
+    return distinct.tolist() if len(distinct) <= _MOST_LISTED else quartiles(fitted, name)
+
+
+def quartiles(fitted: Fitted, name: str) -> list[float]:
+    """To three digits of their range. If they coincide, that value and the median of the others."""
+    x, weights = fitted.data[name].to_numpy(), fitted.weights
+    found = np.quantile(x, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
+    if not np.ptp(found) and (others := x != found[0]).any():
+        found[2] = np.quantile(x[others], 0.5, weights=weights[others], method="inverted_cdf")
+    span = fitted.model.design.columns[name].span
+    if not np.ptp(found):
+        return span
+    decimals = 2 - int(np.floor(np.log10(np.ptp(found))))
+    return np.unique(np.clip([round(float(value), decimals) for value in found], *span)).tolist()
+
+
+def shown(fitted: Fitted, name: str, value: Any) -> str:
+    column = fitted.model.design.columns[name]
+    if column.true_false and not column.text:
+        return str(bool(value))
+    return f"{value:.10g}" if isinstance(value, float) else level_name(value)
+
+
+def check_columns(design: Design, names: Sequence[str]) -> None:
+    known = design.predictors + design.offset_columns + design.grouping_columns
+    for name in (name for name in names if not isinstance(name, str) or name not in known):
+        hint = suggestion(name, known) if known else ""
+        raise ArgumentError(f"The model has no predictor {name!r}. {hint}")
+
+
+def check_count(count: int) -> None:
+    if count > MOST_ANSWERS:
+        raise ArgumentError(
+            f"That would be {count:,} answers, and the limit is {MOST_ANSWERS:,}. List the values "
+            "that you want, in at or values."
+        )
+
+
+def _column_names(fitted: Fitted, given: Any) -> list[str]:
+    """A factor such as `school:room` stands for its columns."""
+    factors = {block.terms.name: block.terms.by for block in fitted.model.groups}
+    listed = [] if given is None else list(given) if np.ndim(given) else [given]
+    names = [
+        n
+        for each in listed
+        for n in (factors.get(each, [each]) if isinstance(each, str) else [each])
+    ]
+    check_columns(fitted.model.design, names)
+    return names
+
+
+def _named_factors(fitted: Fitted, within: Sequence[str]) -> frozenset[str]:
+    """To name a room is to name its school too."""
+    named = set(within) & set(fitted.model.design.grouping_columns)
+    return frozenset(
+        terms.name
+        for terms in (block.terms for block in fitted.model.groups)
+        if named >= set(terms.by) or (named and _decides(fitted, within, terms.by))
+    )
+
+
+def _decides(fitted: Fitted, columns: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether the rows that are alike in `columns` are alike in the `others`."""
+    if fitted.frame is None:
+        return False
+    cells = (combinations(fitted.data, tuple(each))[0] for each in (columns, [*columns, *others]))
+    return bool(np.ptp([each.max() for each in cells]) == 0)
+
+
+def _with_time(fitted: Fitted, scale: Scale, time: float | None) -> Scale:
+    """Beyond the end of follow-up, a mean would rest on the family's tail alone."""
+    if time is not None:
+        return replace(
+            scale, time=np.inf if time == np.inf else check_number("time", time, above=0)
+        )
+    design = fitted.model.design
+    if "right_censored" not in design.censoring or not scale.is_a_time:
+        return scale
+    rows = fitted.frame
+    if rows is None and len(columns := design.outcome.columns) == 1:
+        rows = pd.DataFrame({columns[0]: design.columns[columns[0]].span})
+    outcomes = design.outcome.values(fitted.data if rows is None else rows)
+    return replace(scale, time=float(scale.observations(outcomes).max()))

@@ -1,0 +1,194 @@
+"""Regression lines: the expected outcome along one predictor, for each draw."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanreg._design.table.columns import level_name
+from stanreg._design.table.ids import combinations
+from stanreg._design.terms.groups import level_ids, level_label
+from stanreg._errors import ArgumentError, listing, suggestion
+from stanreg._model.draws import count, evenly_spaced, select
+from stanreg._model.model import Model
+from stanreg._post.fitted import Fitted
+from stanreg._post.predict.groups import Grouping
+from stanreg._post.predict.prediction import category_axis, predict_draws, row_blocks
+from stanreg._post.predict.scales import Scale
+from stanreg._types import Array
+
+GRID_POINTS = 100
+MOST_LEVELS = 200  # more lines than these only fill a figure
+_MOST_NUMERIC_LEVELS = 6  # a column of numbers with no more values can split the lines
+
+
+def lines(
+    fitted: Fitted,
+    predictor: str,
+    grid: Any,
+    at: Mapping[str, Any],
+    kept: Any = slice(None),
+    scale: str = "formula",
+) -> pd.DataFrame:
+    """The `kept` draws by grid values, or by grid values and the outcome's categories."""
+    model, design = fitted.model, fitted.model.design
+    _check_names(model, predictor, at)
+    grid = whole_grid(fitted, predictor) if grid is None else grid
+    if np.ndim(grid) != 1 or not len(grid):
+        raise ArgumentError(f"grid must be a list of values of {predictor!r}.")
+    grid, grouping = pd.Index(grid, name=predictor), grouping_at(fitted, predictor, at)
+    given = {**at, predictor: grid}
+    frame, rng = design.typical_rows(given | of_the_groups(fitted, given)), fitted.rng()
+    # An unseen level's effects must not depend on the draws kept.
+    before, after = (slice(None), kept) if grouping.blocks(model) else (kept, slice(None))
+    on_scale = Scale(model, select(fitted.draws, before), scale, per_trial=True)
+    values = predict_draws(
+        on_scale, frame, "mean", rng, grouping, design.with_typical_noise(frame)
+    )[after]
+    if on_scale.categories:
+        grid = pd.MultiIndex.from_product([grid, model.categories], names=[predictor, "category"])
+    return pd.DataFrame(values.reshape(len(values), -1), columns=grid)
+
+
+@dataclass(frozen=True)
+class LevelLines:
+    """One level's lines, over its own values of the predictor."""
+
+    label: str
+    grid: Array
+    mean: Array
+    draws: Array  # a few of them, by grid values, and like the mean by any categories
+
+
+@dataclass(frozen=True)
+class Split:
+    """The levels of a category or a grouping factor, each as its values in some columns."""
+
+    columns: tuple[str, ...]
+    ids: list[tuple[str, ...]]
+    codes: Array | None  # each fitted row's level, if the fit has its rows
+
+
+def split_by(fitted: Fitted, by: str) -> Split:
+    design, frame = fitted.model.design, fitted.frame
+    factors = {block.terms.name: block.terms for block in fitted.model.groups}
+    categories = [
+        name
+        for name in design.predictors
+        if design.columns[name].discrete
+        or design.columns[name].true_false
+        or (frame is not None and frame[name].nunique() <= _MOST_NUMERIC_LEVELS)
+    ]
+    if by not in (known := [*factors, *categories]):
+        hint = suggestion(by, known) if known else "The model has none."
+        raise ArgumentError(f"by takes a category or a grouping factor, not {by!r}. {hint}")
+    columns = factors[by].by if by in factors else (by,)
+    if frame is not None:
+        codes, ids = combinations(frame, columns)
+        return Split(columns, ids, codes)
+    if by in factors:
+        return Split(columns, [level_ids(each, len(columns)) for each in factors[by].levels], None)
+    return Split(columns, [(level_name(value),) for value in design.columns[by].span], None)
+
+
+def lines_by_level(
+    fitted: Fitted, predictor: str, split: Split, at: Mapping[str, Any], n: int, scale_name: str
+) -> list[LevelLines]:
+    """The mean line and those of `n` draws for each level, or for `MOST_LEVELS` evenly spaced."""
+    model = fitted.model
+    _check_names(model, predictor, at)
+    for name in (name for name in split.columns if name == predictor or name in at):
+        raise ArgumentError(f"{name!r} splits the lines, so it cannot also be their axis or in at.")
+    levels = evenly_spaced(len(split.ids), MOST_LEVELS)
+    discrete = is_discrete(fitted, predictor)
+    grids = [_own_grid(fitted, predictor, split, level, discrete) for level in levels]
+    ids = np.repeat(np.array(split.ids, dtype=object)[levels], list(map(len, grids)), axis=0)
+    given = {**at, **dict(zip(split.columns, ids.T, strict=True))}
+    given_rows = given | {predictor: np.concatenate(grids)}
+    frame = model.design.typical_rows(given_rows | of_the_groups(fitted, given_rows))
+    shown = evenly_spaced(count(fitted.draws), n)
+    scale = Scale(model, fitted.draws, scale_name, per_trial=True)
+    means = np.full((len(frame), *category_axis(scale)), np.nan)
+    draws = np.full((len(shown), *means.shape), np.nan)
+    grouping = grouping_at(fitted, predictor, given)
+    as_seen = model.design.with_typical_noise(frame)
+    for block in row_blocks(model, fitted.draws, frame, False, grouping, as_seen):
+        values = scale.mean(block.at).T
+        means[block.positions], draws[:, block.positions] = values.mean(axis=0), values[shown]
+    ends = np.cumsum(list(map(len, grids)))[:-1]
+    parts = zip(levels, grids, np.split(means, ends), np.split(draws, ends, axis=1), strict=True)
+    return [LevelLines(level_label(split.ids[level]), *rest) for level, *rest in parts]
+
+
+def of_the_groups(fitted: Fitted, given: Mapping[str, Any]) -> dict[str, Any]:
+    """For the groups that `given` names, their own values of the predictors that never vary
+    within a group. An unseen group has the typical values."""
+    design, frame = fitted.model.design, fitted.frame
+    found: dict[str, Any] = {}
+    if frame is None:
+        return found
+    factors = (block.terms for block in fitted.model.groups)
+    for terms in (terms for terms in factors if set(terms.by) <= set(given)):
+        codes = terms.codes(design.typical_rows(dict(given)))
+        by_level = frame.groupby(terms.codes(frame))
+        for name in set(design.predictors) - given.keys() - found.keys():
+            if (by_level[name].nunique() == 1).all() and (codes >= 0).all():
+                found[name] = by_level[name].first().to_numpy()[codes]
+    return found
+
+
+def grouping_at(fitted: Fitted, predictor: str, at: Collection[str]) -> Grouping:
+    """A factor has its own effects if `at` names its level, and is otherwise typical."""
+    model, named = fitted.model, set(at) - {predictor}
+    fixed = named | {predictor} if model.design.columns[predictor].discrete else named
+    factors = [block.terms for block in model.groups]
+    own = [terms for terms in factors if fixed >= set(terms.by) and named & set(terms.by)]
+    used = {*model.design.predictors, *model.design.offset_columns}
+    for name in sorted(named - used.union(*(terms.by for terms in own))):
+        by = next(terms.by for terms in factors if name in terms.by)
+        raise ArgumentError(f"{name!r} alone names no group. at= needs all of {listing(by)}.")
+    return Grouping("typical", fitted.seed, own=frozenset(terms.name for terms in own))
+
+
+def typical_factors(fitted: Fitted, predictor: str, at: Collection[str]) -> frozenset[str]:
+    names = frozenset(block.terms.name for block in fitted.model.groups)
+    return names - grouping_at(fitted, predictor, at).own
+
+
+def _check_names(model: Model, predictor: str, at: Mapping[str, Any]) -> None:
+    design = model.design
+    known = design.predictors + design.offset_columns
+    if predictor in design.grouping_columns and predictor not in known:
+        raise ArgumentError(
+            f"{predictor!r} names groups, and is no predictor. Use group_effects or plot_groups, "
+            "or give one of its levels in at."
+        )
+    known += design.grouping_columns
+    for name in (name for name in [predictor, *at] if name not in known):
+        hint = suggestion(name, known) if known else ""
+        raise ArgumentError(f"The model has no predictor {name!r}. {hint}")
+    if any(map(np.ndim, at.values())):
+        raise ArgumentError("at takes one value for each predictor, as in {'group': 'a'}.")
+
+
+def is_discrete(fitted: Fitted, predictor: str) -> bool:
+    """Whether nothing lies between the predictor's values, as for a category or a column of two."""
+    column, frame = fitted.model.design.columns[predictor], fitted.frame
+    two_valued = frame is not None and frame[predictor].isin(column.span).all()
+    return column.discrete or column.true_false or bool(two_valued)
+
+
+def whole_grid(fitted: Fitted, predictor: str) -> Any:
+    span = fitted.model.design.columns[predictor].span
+    return span if is_discrete(fitted, predictor) else np.linspace(span[0], span[1], GRID_POINTS)
+
+
+def _own_grid(fitted: Fitted, predictor: str, split: Split, level: int, discrete: bool) -> Array:
+    if split.codes is None:
+        return np.asarray(whole_grid(fitted, predictor))
+    values = fitted.data[predictor][split.codes == level]
+    if discrete:
+        return np.asarray(values.drop_duplicates().sort_values())
+    return np.linspace(values.min(), values.max(), GRID_POINTS)

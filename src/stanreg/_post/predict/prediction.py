@@ -1,0 +1,235 @@
+"""Results by row, computed a block of rows at a time so that memory stays flat."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from stanreg._algebra.quadratic import triangular
+from stanreg._draws.intervals import equal_tailed
+from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer, listing, warn
+from stanreg._families import censoring
+from stanreg._families.categories import Categorical
+from stanreg._families.family import SIGMA, Family, Point
+from stanreg._families.measurements import AdditiveNoise
+from stanreg._model.draws import Draws, count
+from stanreg._model.model import Model
+from stanreg._parallel import for_each_block, map_blocks
+from stanreg._post.predict.groups import OWN, Grouping, RowEffects, warn_of_unseen
+from stanreg._post.predict.scales import Scale
+from stanreg._probability.links import CumulativeLink
+from stanreg._types import Array, Rng
+
+MOST_CELLS = 500_000_000
+_DESIGN_CELLS = 2_000_000
+_DRAW_CELLS = 250_000
+
+
+@dataclass(frozen=True)
+class RowBlock:
+    """Some rows without gaps. `y` and `precision` are columns, and `at` is rows by draws."""
+
+    positions: Array  # in the table
+    y: Array
+    precision: Array
+    censored: Array | None
+    at: Point
+
+
+def row_blocks(
+    model: Model,
+    draws: Draws,
+    frame: pd.DataFrame,
+    outcome: bool,
+    grouping: Grouping = OWN,
+    as_seen: pd.DataFrame | None = None,
+) -> Iterator[RowBlock]:
+    """If the predictors in `frame` were changed, `as_seen` has the same rows as they were. They
+    keep their groups, offsets and precisions, even where such a column is a predictor too."""
+    warn_of_unseen(model, draws, frame if as_seen is None else as_seen, grouping)
+    factors = [RowEffects(block, draws, grouping) for block in grouping.blocks(model)]
+    outer = max(_DESIGN_CELLS // _width(model), 1)
+    inner = max(_DRAW_CELLS // count(draws) // max(len(model.categories), 1), 1)
+    n_etas = model.n_etas
+    scalars = {scalar.name: draws[scalar.name] for scalar in model.family_scalars}
+    has_precisions = model.design.roles.weights_are == "precisions" or model.design.roles.se
+    for start in range(0, len(frame), outer):
+        part = frame.iloc[start : start + outer]
+        complete = np.flatnonzero(part.notna().all(axis=1))
+        if not len(complete):
+            continue
+        part = part.iloc[complete]
+        seen = part if as_seen is None else as_seen.iloc[start + complete]
+        rows = model.rows(seen) if outcome else model.design.rows(seen, outcome=False)
+        first, *others = (b.contribution(part, draws) for b in model.dense_blocks)
+        others += [factor.contribution(part, seen) for factor in factors]
+        predicted = {n: b.contribution(part, draws) for n, b in model.parameter_blocks.items()}
+        for some in (slice(i, i + inner) for i in range(0, len(complete), inner)):
+            long = slice(some.start * n_etas, some.stop * n_etas)
+            eta = first(long)
+            for contribution in others:
+                eta += contribution(long)
+            if isinstance(model.family, Categorical):
+                eta = eta.reshape(-1, n_etas, eta.shape[1]).swapaxes(0, 1)
+            eta += rows.offset[some, None]
+            at = {"eta": eta, "trials": rows.trials[some, None], **scalars}
+            at |= {n: model.family_scalar(n).value(free(some)) for n, free in predicted.items()}
+            precision = rows.precision[some, None]
+            if has_precisions:
+                at[SIGMA.name] = at.get(SIGMA.name, 1) / np.sqrt(precision)
+            censored = None if rows.censored is None else rows.censored[some]
+            yield RowBlock(start + complete[some], rows.y[some, None], precision, censored, at)
+
+
+def predict(scale: Scale, frame: pd.DataFrame, kind: str, prob: float, grouping: Grouping) -> Array:
+    """The mean and the ends of an interval, for each row or for each row and category."""
+    check_choice("kind of prediction", kind, ("mean", "observation"))
+    model, family, seed, noise = scale.model, scale.model.family, grouping.seed, None
+    if kind == "observation" and model.categories:
+        raise ArgumentError(
+            "A new observation is one of the categories, which has no interval. predict gives each "
+            "category's probability, and predict_draws(kind='observation') draws categories."
+        )
+    if kind == "observation" and isinstance(family, AdditiveNoise) and not model.parameter_blocks:
+        noise = _stratified_noise(family, scale.draws, seed)
+    if lacks_mean := kind == "observation" and scale.why_no_mean:
+        warn(f"{lacks_mean} Only the intervals are given.")
+    result = np.full((len(frame), *category_axis(scale), 3), np.nan)
+    wild = np.zeros(len(frame), dtype=bool)
+    is_unbounded = not (scale.is_linear or isinstance(family.link, CumulativeLink))
+
+    def fill(block: RowBlock) -> None:
+        if not lacks_mean:
+            values = np.moveaxis(scale.mean(block.at), -2, 0)
+            with np.errstate(over="ignore"):
+                result[block.positions, ..., 0] = mean = values.mean(axis=-1)
+            if is_unbounded:
+                wild[block.positions] = _few_are_above(values, mean)
+        if noise is not None:
+            values = scale.observations(family.mean(block.at) + noise / np.sqrt(block.precision))
+        elif kind == "observation":
+            values = scale.observations(_replicates(family, block.at, seed))
+        ends = equal_tailed(values.reshape(-1, values.shape[-1]), prob).T
+        # An interval for a count ends on counts.
+        ends = ends.round() if family.discrete and kind != "mean" and not scale.inverse else ends
+        result[block.positions, ..., 1:] = ends.reshape(*values.shape[:-1], 2)
+
+    for_each_block(fill, row_blocks(model, scale.draws, frame, outcome=False, grouping=grouping))
+    if wild.any():
+        warn(
+            f"In {wild.sum():,} of {len(frame):,} rows ({listing(frame.index[wild], 5)}) a few "
+            "extreme draws decide the mean, as happens far from the fitted data. Go by the "
+            "interval, or by the median of predict_draws."
+        )
+    return result
+
+
+def predict_draws(
+    scale: Scale,
+    frame: pd.DataFrame,
+    kind: str,
+    rng: Rng,
+    grouping: Grouping = OWN,
+    as_seen: pd.DataFrame | None = None,
+) -> Array:
+    """Draws by rows, and for the probabilities of categories by those too."""
+    check_choice("kind of prediction", kind, ("mean", "observation"))
+    model, axis = scale.model, category_axis(scale) if kind == "mean" else ()
+    result = _draws_by_rows(count(scale.draws), len(frame), *axis)
+    for block in row_blocks(model, scale.draws, frame, False, grouping, as_seen):
+        if kind == "mean":
+            result[:, block.positions] = scale.mean(block.at).T
+        else:
+            result[:, block.positions] = scale.observations(model.family.sample(rng, block.at)).T
+    return result
+
+
+def as_recorded(model: Model, outcomes: Array) -> Array:
+    """Categories that are numbers, such as ratings, as those numbers and not as their positions."""
+    values = pd.to_numeric(pd.Series(model.categories, dtype=object), errors="coerce")
+    if not model.categories or values.isna().any():
+        return outcomes
+    return np.append(values, np.nan)[np.nan_to_num(outcomes, nan=-1).astype(int)]
+
+
+def observation_sd(model: Model, draws: Draws, X: Array) -> Array:
+    """For a family with additive noise, and rows of the design: the SD of a new observation."""
+    assert isinstance(model.family, AdditiveNoise)
+    coefficients = draws[model.population.name]
+    root = triangular(coefficients - coefficients.mean(axis=0)) / np.sqrt(len(coefficients))
+    noise = _stratified_noise(model.family, draws, seed=0)
+    return np.sqrt(np.sum((X @ root.T) ** 2, axis=1) + noise.var())
+
+
+def prior_predictive(model: Model, frame: pd.DataFrame, size: int, rng: Rng) -> Array:
+    if not model.population.prior.proper:
+        raise ModelError("Flat priors predict nothing, since they cannot be drawn from.")
+    size = check_integer("draws", size, 1, MOST_CELLS // (4 * _width(model)))
+    draws = model.sample_prior(rng, size)
+    grouping = Grouping("own", int(rng.integers(2**63))) if model.groups else OWN
+    return as_recorded(
+        model, predict_draws(Scale(model, draws), frame, "observation", rng, grouping)
+    )
+
+
+def log_likelihood_blocks(
+    model: Model, draws: Draws, frame: pd.DataFrame, grouping: Grouping = OWN
+) -> Iterator[tuple[Array, Array]]:
+    """Positions, and the log density of one observation of each of those rows, by draws."""
+
+    def of_block(block: RowBlock) -> tuple[Array, Array]:
+        values = censoring.log_likelihood(model.family, block.y, block.censored, block.at)
+        return block.positions, values
+
+    return map_blocks(of_block, row_blocks(model, draws, frame, outcome=True, grouping=grouping))
+
+
+def log_likelihood(
+    model: Model, draws: Draws, frame: pd.DataFrame, grouping: Grouping = OWN
+) -> Array:
+    result = _draws_by_rows(count(draws), len(frame))
+    for positions, values in log_likelihood_blocks(model, draws, frame, grouping):
+        result[:, positions] = values.T
+    return result
+
+
+def category_axis(scale: Scale) -> tuple[int, ...]:
+    return (len(scale.categories),) if scale.categories else ()
+
+
+def _few_are_above(values: Array, mean: Array) -> Array:
+    """Whether each row's mean lies beyond its 95% interval."""
+    share = np.mean(values > mean[:, None], axis=1)
+    return (share < 0.025) & (values[:, 0] != values[:, -1])
+
+
+def _width(model: Model) -> int:
+    """About how many numbers a row of the design, or a draw without its effects, holds."""
+    in_smooths = sum(len(block.terms.names) for block in model.smooths)
+    return (len(model.parameters) + in_smooths) * model.n_etas
+
+
+def _stratified_noise(family: AdditiveNoise, draws: Draws, seed: int) -> Array:
+    """Noise for each draw, spread evenly over its quantiles to cut the Monte Carlo error."""
+    ranks = np.random.default_rng(seed).permutation(count(draws))
+    at = {SIGMA.name: 1.0, **draws}  # with known standard errors, each row has its own
+    return family.noise_quantile((ranks + 0.5) / len(ranks), at)
+
+
+def _replicates(family: Family, at: Point, seed: int) -> Array:
+    """An observation for each row and draw. Every row uses the same random numbers, so that its
+    interval does not depend on the rows around it."""
+    rows = (censoring.of_rows(at, row) for row in range(len(at["eta"])))
+    return np.array([family.sample(np.random.default_rng(seed), row) for row in rows])
+
+
+def _draws_by_rows(draws: int, rows: int, *categories: int) -> Array:
+    if draws * rows * math.prod(categories) > MOST_CELLS:
+        raise ArgumentError(
+            f"{draws:,} draws by {rows:,} rows is over the limit of {MOST_CELLS:,} numbers. "
+            "Pass part of the rows, or use predict() and loo(), which work in blocks. "
+            "to_arviz() takes log_likelihood=False."
+        )
+    return np.full((draws, rows, *categories), np.nan)
