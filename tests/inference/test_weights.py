@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import special, stats
+from scipy import linalg, special, stats
 from support import (
+    CATEGORIES,
     FAMILIES,
     Z,
     assert_follows,
@@ -14,11 +15,14 @@ from support import (
     assert_same_posterior,
     command,
     flat_posterior,
+    problem_of,
     scipy_family,
     simulate,
 )
 
 import stanreg as sr
+from stanreg._inference import survey
+from stanreg._inference.modes.search import find_modes
 
 
 def test_fractional_weights_need_a_meaning():
@@ -109,32 +113,42 @@ def test_survey_intervals_are_the_sandwich(family):
         assert_matches(fit.draws[name], 0.05 * error, mean=estimate, sd=error)
 
 
-@pytest.mark.filterwarnings("ignore::stanreg.ConvergenceWarning")
-@pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
-def test_survey_intervals_cover_at_the_stated_rate(family):
-    surveys, covered = 120, []
-    for seed in range(surveys):
-        options = {"weights": "w", "weights_are": "survey", "chains": 1, "draws": 400, "seed": seed}
-        ends = sr.fit("y ~ a", survey_sample(family, seed), family=family, **options).intervals(0.8)
-        covered.append((ends["lower"][:2] < [0, 0.5]) & (ends["upper"][:2] > [0, 0.5]))
-    assert np.mean(covered) == pytest.approx(0.8, abs=3.5 * np.sqrt(0.16 / (2 * surveys)))
+@pytest.mark.parametrize("family", [*FAMILIES, *CATEGORIES])
+def test_the_rescaling_takes_the_inverse_information_to_the_sandwich(family):
+    """Both come from differences of the rows' log densities. The tolerance is for what the rows'
+    leverage adds."""
+    data = simulate(family, 5000).eval("w = 0.1 + (c > 2) * (2 + b / abs(b))")
+    data["a"] *= np.resize([1, -1], 5000)  # so the model is wrong, which is what a sandwich is for
+    options = {"offset": "o", "weights": "w", "weights_are": "survey"}
+    problem = problem_of("y ~ a + b", data, family, **options)
+    mode, weights = find_modes(problem).approximation, problem.observed.weights
+    centre = np.r_[mode.theta, mode.family_mode]
+    steps = 1e-3 * np.eye(len(centre))
+
+    def by_row(point):
+        theta, free = np.split(point, [problem.size])
+        return weights * problem.log_densities(problem.eta(theta), free)
+
+    def scores(point):
+        return np.array([by_row(point + h) - by_row(point - h) for h in steps]) / 2e-3
+
+    H = np.array([(scores(centre - h) - scores(centre + h)).sum(axis=1) for h in steps]) / 2e-3
+    prior = np.diag(np.pad(mode.prior_precision, (0, len(mode.family_mode))))
+    H, J, eta = H + prior, scores(centre) @ scores(centre).T + prior, problem.eta(mode.theta)
+    stretch = survey._stretch(problem, problem.X, mode.prior_precision, eta, mode.family_mode)
+    found = H @ stretch @ np.linalg.inv(H) @ stretch.T @ H
+    assert linalg.eigvalsh(J, H).max() > 2  # so that doing nothing would fail
+    np.testing.assert_allclose(linalg.eigvalsh(found, J), 1, atol=0.12)
 
 
-@pytest.mark.parametrize(
-    ("family", "prior"),
-    [(family, "weak") for family in FAMILIES]
-    + [(family, "horseshoe") for family in ("gaussian", "bernoulli", "negative_binomial", "gamma")],
-)
-def test_equal_survey_weights_change_little_where_the_model_is_right(family, prior):
-    data, options = (
-        simulate(family, 2400).assign(w=6999.5),
-        {"family": FAMILIES[family], "prior": prior},
-    )
-    plain = sr.fit("y ~ a + b", data, offset="o", seed=1, **options).draws
-    survey = sr.fit(
-        "y ~ a + b", data, offset="o", weights="w", weights_are="survey", seed=1, **options
-    )
-    np.testing.assert_allclose(survey.draws.iloc[:, :3].std(), plain.iloc[:, :3].std(), rtol=0.15)
+def test_a_shrinkage_prior_and_a_familys_parameter_get_the_design_effect():
+    """One row in four has nearly all the weight, so it is as if there were no others."""
+    data = simulate("negative_binomial", 4000).assign(w=[1, 1e-6, 1e-6, 1e-6] * 1000)
+    options = {"family": "negative_binomial", "prior": "horseshoe", "offset": "o", "seed": 1}
+    weighted = sr.fit("y ~ a + b", data, weights="w", weights_are="survey", **options).draws
+    quarter = sr.fit("y ~ a + b", data[::4], **options).draws
+    names = ["Intercept", "a", "b", "phi"]
+    np.testing.assert_allclose(weighted[names].std(), quarter[names].std(), rtol=0.2)
 
 
 @pytest.mark.filterwarnings("ignore:The data cannot determine")

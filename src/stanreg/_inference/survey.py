@@ -5,8 +5,6 @@ inverse information H^-1. In repeated surveys the estimates vary as H^-1 J H^-1,
 variance of the weighted score. The coefficients and the family's own parameters move together.
 """
 
-from functools import partial
-
 import numpy as np
 
 from stanreg._algebra.quadratic import rows_with_gram, triangular
@@ -17,6 +15,8 @@ from stanreg._inference.modes.search import Modes
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
 from stanreg._types import Array
+
+_LEAST_RATIO = 0.1  # of observed to expected curvature; heavy tails can make it negative
 
 
 def rescale_to_sandwich(problem: Problem, modes: Modes, standard: Draws) -> Draws:
@@ -43,7 +43,8 @@ def _stretch(problem: Problem, X: Array, prior_precision: Array, eta: Array, fre
     informing = rows.mixed(X) * np.sqrt(rows.weights)[:, None] / problem.noise(free)
     prior_rows = np.diag(np.sqrt(prior_precision))
     theta_root = triangular(np.vstack([informing, prior_rows]))
-    root, own_prior_rows = _joint_root(problem, X, theta_root, eta, free)
+    observed_root = _observed_root(problem, X, theta_root, prior_rows, eta, free)
+    root, own_prior_rows = _joint_root(problem, X, observed_root, eta, free)
 
     # The fit follows a row that few others resemble, and its score is then too small: for a level
     # without events it is all but zero. The model's own variance makes up for that, as in HC2.
@@ -68,6 +69,20 @@ def _stretch(problem: Problem, X: Array, prior_precision: Array, eta: Array, fre
     return inverse_root @ (axes * np.sqrt(np.maximum(design_effects, 0)) @ axes.T) @ root
 
 
+def _observed_root(
+    problem: Problem, X: Array, expected_root: Array, prior_rows: Array, eta: Array, free: Array
+) -> Array:
+    """Of theta's block of H. The draws have the observed curvature, which differs from the expected
+    where the family is wrong. Under the categorical's link the two are one."""
+    if problem.n_etas > 1:
+        return expected_root
+    inverse = np.linalg.inv(expected_root)
+    rows, prior = X @ inverse, prior_rows @ inverse
+    curvatures = problem.observed.weights * problem.curvatures(eta, free)
+    ratios, axes = np.linalg.eigh(rows.T * curvatures @ rows + prior.T @ prior)
+    return triangular((axes * np.sqrt(np.maximum(ratios, _LEAST_RATIO))).T) @ expected_root
+
+
 def _joint_root(
     problem: Problem, X: Array, theta_root: Array, eta: Array, free: Array
 ) -> tuple[Array, Array]:
@@ -79,10 +94,7 @@ def _joint_root(
     posterior = own_mode.positive_definite(
         likelihood + own_mode.prior_derivatives(problem, free)[1]
     )
-    mode, everything = own_mode.OwnMode(free, posterior), np.ones(X.shape[1], dtype=bool)
-    precision = theta_root.T @ theta_root
-    cross_of = partial(own_mode.cross_derivatives, problem, eta, mode.free, X)
-    lower, following = own_mode.root_and_following(problem, mode, cross_of, precision, everything)
-    slopes = following.slopes if following else np.zeros((X.shape[1], len(free)))
-    root = np.block([[theta_root, -theta_root @ slopes], [0 * slopes.T, np.linalg.inv(lower)]])
+    cross = np.linalg.solve(theta_root.T, own_mode.cross_derivatives(problem, eta, free, X))
+    own_root = np.linalg.cholesky(own_mode.positive_definite(posterior - cross.T @ cross)).T
+    root = np.block([[theta_root, -cross], [0 * cross.T, own_root]])
     return root, rows_with_gram(posterior - likelihood)
