@@ -1,12 +1,11 @@
 import warnings
-from dataclasses import replace
 
 import matplotlib
 import pytest
 from hypothesis import settings
+from reseed import reseed
 
 import stanreg as sr
-from stanreg._engine import execution, sampler
 
 # ArviZ 0.23 writes a daily stamp on import, over which workers race unless it is there already.
 with warnings.catch_warnings(category=FutureWarning, action="ignore"):
@@ -27,12 +26,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    def execute(source, data, run, progress):
-        seed = (run.seed + 1_000_003 * config.getoption("reseed")) % 2**32
-        return execution.execute(source, data, replace(run, seed=seed), progress)
-
-    if config.getoption("reseed"):
-        sampler.execute = execute
+    if number := config.getoption("reseed"):
+        reseed(number)
 
 
 @pytest.fixture(autouse=True)

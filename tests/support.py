@@ -2,13 +2,13 @@
 
 import itertools
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from arviz_stats.base import array_stats
+from reseed import COMMAND
 from scipy import special, stats
 
 import stanreg as sr
@@ -217,5 +217,5 @@ def flat_posterior(X, y):
 
 def command(*words, **options):
     """Run the command line in a new process."""
-    arguments = [sys.executable, "-m", "stanreg", *map(str, words)]
+    arguments = [*COMMAND, *map(str, words)]
     return subprocess.run(arguments, capture_output=True, encoding="utf-8", **options)

@@ -5,7 +5,7 @@
 // The working weights of a Laplace fit are frozen, which makes a Gaussian model stand in for this
 // one. NUTS moves standard scores under that model: of theta given the scalars, of the outer
 // factors' effects given theta, and of the main factor's given both. The true likelihood is then
-// evaluated on the rows, so the stand-in decides only how round the posterior looks.
+// evaluated on the rows, so that model decides only how round the posterior looks.
 functions {
   #include include/distributions.stan
   #include include/scalars.stan

@@ -18,7 +18,7 @@ DRAW = 'print(sr.run("normal_draws", seed=1).draws["y"].sum())'
 
 
 def test_one_compile_serves_four_processes_and_a_damaged_one_is_redone(machine):
-    expected = f"{sr.run('normal_draws', seed=1).draws['y'].sum()}\n", ""
+    expected = f"{float(machine.run(DRAW)[0])}\n", ""
     machine.use_empty_cache()
     stopped = machine.start(DRAW)
     machine.wait_for(stopped, "cc1plus", "clang")
@@ -78,7 +78,7 @@ def test_a_forbidden_download_says_what_to_do(machine):
 
 @downloads
 def test_the_toolchain_installs_and_compiles_in_an_odd_path(machine):
-    expected = f"{sr.run('normal_draws', seed=1).draws['y'].sum()}\n"
+    expected = f"{float(machine.run(DRAW)[0])}\n"
     machine.use_no_toolchain()
     output, notices = machine.run(DRAW)
     shutil.rmtree(machine.cache)

@@ -113,7 +113,10 @@ vector beta_binomial_family(data vector y, data vector trials, int link, vector 
   vector[rows(y)] log_odds = fmax(fmin(eta, 300), -300); // beyond, a shape would underflow
   vector[rows(y)] a = phi .* inv_logit(log_odds);
   vector[rows(y)] b = phi .* inv_logit(-log_odds);
-  return lbeta(a + y, b + (trials - y)) - lbeta(a, b);
+  // Out there, the chance of an outcome that needs the vanishing shape is in proportion to it.
+  vector[rows(y)] excess = eta - log_odds;
+  vector[rows(y)] beyond = fmin(excess, 0) .* fmin(y, 1) - fmax(excess, 0) .* fmin(trials - y, 1);
+  return lbeta(a + y, b + (trials - y)) - lbeta(a, b) + beyond;
 }
 
 // The rows of a run share one category, which y numbers from 0.

@@ -4,7 +4,7 @@
 
 // Each coefficient's prior scale is multiplied by the scalar with this index, or by 1 for index 0.
 array[K] int<lower=0, upper=H> scale_index;
-vector[K] stand_in_sd; // of a normal that stands in for the prior, before that scalar
+vector[K] normal_prior_sd; // of a normal that stands in for the prior, before that scalar
 int<lower=0, upper=K> n_local; // the coefficients under the horseshoe or R2D2
 vector[n_local] local_start;
 

@@ -20,12 +20,12 @@ vector[K] theta;
       normal_equations -= to_matrix(gram_change * posterior_covariances(Lambda, main_information), K, K + 1);
     }
     matrix[K, K] L = cholesky_decompose(add_diag(symmetrize_from_lower_tri(normal_equations[ : , 1 : K]),
-                                                 square(sigma ./ (stand_in_sd .* learned_scale))));
+                                                 square(sigma ./ (normal_prior_sd .* learned_scale))));
     theta = location
             + mdivide_right_tri_low((mdivide_left_tri_low(L, col(normal_equations, K + 1)) + sigma * z)', L)';
     jacobian += -sum(log(diagonal(L)));
   } else if (follows_scales) {
-    vector[K] shrinkage = sqrt(fixed_precision ./ (own_information + square(sigma ./ (stand_in_sd .* learned_scale))));
+    vector[K] shrinkage = sqrt(fixed_precision ./ (own_information + square(sigma ./ (normal_prior_sd .* learned_scale))));
     theta = location + shrinkage .* (shrinkage .* fixed_mean + fixed_root * (sigma * z));
     jacobian += sum(log(shrinkage));
   } else {

@@ -65,8 +65,8 @@ real log_likelihood(int family, int link, int extra_zeros, data vector y, data v
   return total;
 }
 
-real stand_in_log_likelihood(data matrix stand_in, vector theta, vector free) {
-  return -0.5 * dot_self(stand_in * append_row(append_row(theta, free), 1));
+real surrogate_log_likelihood(data matrix surrogate, vector theta, vector free) {
+  return -0.5 * dot_self(surrogate * append_row(append_row(theta, free), 1));
 }
 
 // The matrix `own` of families.stan. A parameter that the model lacks is zero, so sigma is then 1.

@@ -19,9 +19,9 @@ array[n_runs] int run_end;
 array[n_runs] int<lower=-1, upper=1> run_side;
 
 // Other rows may be there only as a quadratic that stands in for their log likelihood:
-// -|stand_in * [theta; free; 1]|^2 / 2. The draws are then reweighted afterwards.
-int<lower=0> n_stand_in;
-matrix[n_stand_in, K + H + 1] stand_in;
+// -|surrogate * [theta; free; 1]|^2 / 2. The draws are then reweighted afterwards.
+int<lower=0> n_surrogate;
+matrix[n_surrogate, K + H + 1] surrogate;
 
 // The family's parameters, by their codes such as SIGMA(). Each is one of the scalars, or else has
 // a formula, whose coefficients are among the scalars. Its free value is then its matrix times theirs.

@@ -13,6 +13,6 @@ if (fused) {
 if (folded != 0) {
   target += -folded * own[1, SIGMA()];
 }
-if (n_stand_in) {
-  target += stand_in_log_likelihood(stand_in, theta, free);
+if (n_surrogate) {
+  target += surrogate_log_likelihood(surrogate, theta, free);
 }

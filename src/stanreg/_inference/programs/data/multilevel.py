@@ -60,7 +60,7 @@ def multilevel_data(fit: LaplaceFit, levels: MainLevels) -> dict[str, Any]:
         | _dense_data(fit, levels)
         | {
             "scale_index": arrangement.scale_place + 1,
-            "stand_in_sd": fit.working.normal_prior_sd,
+            "normal_prior_sd": fit.working.normal_prior_sd,
             "n_local": len(local_start),
             "local_start": local_start,
             "n_sds": len(coordinates.sds),

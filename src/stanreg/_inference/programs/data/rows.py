@@ -74,8 +74,8 @@ def rows_data(problem: Problem, X: Array, order: Array, curve: Curve) -> dict[st
         "n_runs": len(run_end),
         "run_end": run_end,
         "run_side": sides[run_end - 1],
-        "n_stand_in": 0,
-        "stand_in": [],
+        "n_surrogate": 0,
+        "surrogate": [],
     }
 
 
@@ -99,7 +99,7 @@ def _surrogate_rows(
     ]
     rows = np.zeros((len(surrogate.rows), problem.size + len(curve.names) + 1))
     rows[:, [*places, -1]] = surrogate.rows
-    return data | {"n_stand_in": len(rows), "stand_in": rows}
+    return data | {"n_surrogate": len(rows), "surrogate": rows}
 
 
 def _no_rows(problem: Problem, curve: Curve) -> dict[str, Any]:
