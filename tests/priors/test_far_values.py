@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
-from support import assert_matches
+from support import assert_matches, problem_of
 
 import stanreg as sr
 from stanreg._design.bases.bulk import shares_of
+from stanreg._inference.modes.search import find_modes
 
 
 def with_a_far_row(far):
@@ -37,6 +38,17 @@ def test_one_far_row_leaves_the_slope(far, prior):
     mean, sd = slope_under_flat_priors(data)
     assert_matches(fit.draws["x"], 0.05 * sd, mean=mean, sd=sd)
     assert fit.provenance.sampler["attempt"] == 1
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("far", [1e3, 1e5, 1e8])
+def test_the_search_for_the_mode_does_not_stop_in_the_far_rows_tail(far, link):
+    problems = (problem_of("y ~ x", with_a_far_row(far)[:n], "bernoulli", link) for n in (301, 300))
+    with_it, without = (
+        each.model.population.basis.to_user(find_modes(each).approximation.theta)[1]
+        for each in problems
+    )
+    assert with_it == pytest.approx(without, abs=0.02)
 
 
 def test_nor_does_a_long_tail_shrink_it():

@@ -23,6 +23,7 @@ from stanreg._inference.laplace.own_mode import (
 from stanreg._inference.laplace.starts import Start
 from stanreg._inference.laplace.working_rows import working_rows
 from stanreg._model.problem import Problem
+from stanreg._probability.links import ComplementaryLogLog, Probit
 from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
 
@@ -32,6 +33,7 @@ _CLOSE_ENOUGH = 0.2  # standard errors; coordinates need no more
 # A far row holds nearly all the information on a slope while it moves out along a flat tail of its
 # likelihood. Steps are then short in standard errors, but not in its eta.
 _LONGEST_LAST_MOVE = 0.3
+_LONGEST_IN_A_LIGHT_TAIL = 0.015  # where a step is only 1 / eta, or 1 / exp(eta)
 _CRAWLING = 2  # steps, after which the coefficients and the scalars must be taking turns on a ridge
 _MOST_ADAPTING_STEPS, _ADAPTED = 6, 1.5  # the latter in standard errors
 
@@ -82,7 +84,9 @@ def adapted(problem: Problem, start: Start, prior_precision: Array) -> Start:
 
 
 def _rows_are_still(problem: Problem, step: Array) -> bool:
-    return problem.family.heavy_tailed or np.abs(problem.X @ step).max() < _LONGEST_LAST_MOVE
+    light = isinstance(problem.family.link, Probit | ComplementaryLogLog)
+    longest = _LONGEST_IN_A_LIGHT_TAIL if light else _LONGEST_LAST_MOVE
+    return problem.family.heavy_tailed or np.abs(problem.X @ step).max() < longest
 
 
 def even_leverage(problem: Problem, fitted_df: float) -> Array:
