@@ -87,7 +87,7 @@ def test_a_senseless_depth_is_refused(depth):
 @pytest.mark.parametrize("warmup", [100, 149, 150])
 def test_a_short_warm_up_adapts_the_metric(warmup):
     # Under the unit metric, more than half of these draws reach the greatest depth.
-    result = sr.run("simple_regression", line(1000), warmup=warmup, seed=1)
+    result = sr.run("simple_regression", line(1000), warmup=warmup, draws=3000, seed=1)
     assert result.diagnostics.share_at_max_depth < 0.01
 
 

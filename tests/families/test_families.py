@@ -46,7 +46,8 @@ def test_families_fit_with_priors(family, prior):
     slopes, estimates, errors = fit.summary().loc[["a", "b", "c"]], estimates[1:], errors[1:]
     # With 150 rows a prior can pull an estimate by about its error, and narrow a null one.
     assert (abs(slopes["mean"] - estimates) < 1.5 * errors).all()
-    assert (slopes["sd"] / errors).between(0.5, 1.25).all()
+    for name, error in zip("abc", errors, strict=True):
+        assert_matches(fit.draws[name], 0.375 * error, sd=0.875 * error)  # from 0.5 to 1.25
     draw = fit.draws.iloc[7]
     eta = data["o"] + draw["Intercept"] + data[["a", "b", "c"]] @ draw[["a", "b", "c"]]
     expected = scipy_family(family, eta, data["n"], draw)
