@@ -19,8 +19,8 @@ import stanreg as sr
 from stanreg._families.categories import Categories
 from stanreg._families.families import as_family
 from stanreg._families.zeros import ExtraZeros
-from stanreg._inference.programs.data import parameters as program_data
-from stanreg._model.build import build_model
+from stanreg._inference.programs import job
+from stanreg._model.build import build_problem
 from stanreg._model.draws import Draws
 from stanreg._model.model import Model
 from stanreg._post.predict import prediction
@@ -136,7 +136,8 @@ def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int, int
     options: dict[str, Any] = {"standardize": False}
     if np.isfinite(case.seen_within).any():
         options |= {"left_censored": "side < 0", "right_censored": "side > 0"}
-    model, frame, _ = build_model(formula, data, family, as_prior(case.prior), **options)
+    built = build_problem(formula, data, family, as_prior(case.prior), **options)
+    model, frame = built.model, built.frame
     options |= {"family": family, "prior": case.prior, "chains": 2, "draws": 500}
     found, poor, reweighted = [], 0, 0
     while len(found) < simulations:
@@ -187,13 +188,13 @@ def report(name: str, case: Case, simulations: int) -> bool:
 def control(simulations: int) -> bool:
     """The weak Gaussian model, with the whitening left out of the Jacobian."""
     with tempfile.TemporaryDirectory() as folder:
-        broken = Path(shutil.copytree(program_data.TUNED, Path(folder, "tuned")))
-        text = (broken / "whitened.stan").read_text()
-        before, _, after = text.partition("sum(log(xi_sd)) + ")
+        broken = Path(shutil.copytree(job.TUNED, Path(folder, "tuned")))
+        whitening = broken / "include" / "whitening.stan"
+        before, _, after = whitening.read_text().partition("sum(log(xi_sd)) + ")
         if not after:
-            sys.exit("The control no longer matches whitened.stan.")
-        (broken / "whitened.stan").write_text(before + after)
-        with mock.patch.object(program_data, "TUNED", broken):
+            sys.exit("The control no longer matches whitening.stan.")
+        whitening.write_text(before + after)
+        with mock.patch.object(job, "TUNED", broken):
             return report(f"{CONTROL} (must fail)", CASES["gaussian-weak"], simulations)
 
 

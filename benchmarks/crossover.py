@@ -11,7 +11,8 @@ from scipy import special
 
 import stanreg as sr
 from stanreg._inference import sampling
-from stanreg._inference.programs import marginal_mixture, mixture
+from stanreg._inference.programs import marginal_mixture
+from stanreg._inference.programs.data import whitening
 
 
 def measure(family: str, rows: int, columns: int, limit: int) -> str:
@@ -23,7 +24,7 @@ def measure(family: str, rows: int, columns: int, limit: int) -> str:
     )
     with (
         mock.patch.object(marginal_mixture, "MOST_ROWS", limit),
-        mock.patch.object(mixture, "MOST_WHITENED", limit),
+        mock.patch.object(whitening, "MOST_MIXED", limit),
         mock.patch.object(sampling, "_worth_retrying", return_value=False),
     ):
         start = time.perf_counter()

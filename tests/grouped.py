@@ -74,14 +74,7 @@ def with_many_levels(n_levels):
     columns = model.design.columns | {
         "school": replace(model.design.columns["school"], span=levels)
     }
-    blocks = {"mu": (model.population.terms, block.terms)}
-    model = replace(
-        model,
-        design=replace(model.design, columns=columns, blocks=blocks),
-        linear_predictors={
-            "mu": replace(model.linear_predictors["mu"], blocks=(model.population, block))
-        },
-    )
+    model = replace(model, design=replace(model.design, columns=columns)).with_block(block)
     effects = np.tile(np.arange(n_levels, dtype=np.float32)[:, None], (1000, 1, 1))
     draws = {**fitted.draws, block.name: effects}
     return sr.Fit._of(replace(fitted, model=model, draws=draws, frame=None))

@@ -13,8 +13,7 @@ from scipy import special, stats
 
 import stanreg as sr
 from stanreg._families.families import as_family
-from stanreg._model.build import build_model
-from stanreg._model.problem import Problem
+from stanreg._model.build import build_problem
 from stanreg._priors.named import as_prior
 
 ROOT = Path(__file__).parents[1]
@@ -73,8 +72,7 @@ def simulate(family="gaussian", rows=150, seed=0, link=None):
 
 def problem_of(formula, data, family, link=None, **options):
     parts = as_family(FAMILIES.get(family, family), link), as_prior("weak")
-    model, frame, observed = build_model(formula, data, *parts, **options)
-    return Problem(model, observed, frame)
+    return build_problem(formula, data, *parts, **options)
 
 
 LATENT = {None: stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}  # by link

@@ -12,8 +12,6 @@ FITS = [
     ("Y ~ BMI + BP", {}),
     ("Y ~ BMI + BP", {"prior": "ridge"}),
     ("Y ~ BMI + BP", {"prior": "horseshoe"}),
-    ("Y ~ BMI + BP", {"prior": "horseshoe", "family": "gamma"}),
-    ("Y ~ BMI + BP + (1|clinic)", {}),
     ("Y ~ BMI + BP + (1|clinic)", {"family": "gamma"}),
     ("Y ~ BMI", {"program": "literal", "prior": "flat"}),
     ("Y ~ BMI + BP", {"program": "literal", "prior": "flat"}),

@@ -68,9 +68,11 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 
 def suggestion(name: object, known: Collection[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
-    folded = {option.casefold(): option for option in known}
-    close = difflib.get_close_matches(str(name).casefold(), folded, n=1)
-    return f"Did you mean {folded[close[0]]!r}?" if close else f"Choose from {listing(known, 12)}."
+    compressed = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(str(name).casefold(), compressed, n=1)
+    return (
+        f"Did you mean {compressed[close[0]]!r}?" if close else f"Choose from {listing(known, 12)}."
+    )
 
 
 def check_choice(what: str, value: object, known: Collection[str]) -> None:

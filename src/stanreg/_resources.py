@@ -10,6 +10,6 @@ PRECOMPILED = PACKAGE / "precompiled"
 
 
 def programs() -> dict[str, Path]:
-    """Every program that ships, by name: `ridge_regression`, `tuned/whitened`."""
+    """Every program that ships, by name: `ridge_regression`, `tuned/quadratic`."""
     files = sorted(STAN.glob("*.stan")) + sorted(STAN.glob("tuned/*.stan"))
     return {file.relative_to(STAN).with_suffix("").as_posix(): file for file in files}

@@ -11,12 +11,12 @@
 // Either way u is normal around zero once theta is integrated out. The second form saves a matrix
 // product, and is used where least squares has a stable solution.
 functions {
-  #include include/distributions.stan
-  #include include/scalars.stan
-  #include include/scale_mixture.stan
+  #include include/hyperparameters.stan
+  #include include/links.stan
+  #include include/priors.stan
 
   // The Cholesky factor of the covariance of u / sigma, from ratio = prior_sd / sigma.
-  matrix marginal_factor(vector ratio, data matrix F, data matrix FFt, int as_estimate) {
+  matrix marginal_root(vector ratio, data matrix F, data matrix FFt, int as_estimate) {
     if (as_estimate) {
       return cholesky_decompose(add_diag(FFt, square(ratio)));
     }
@@ -26,9 +26,8 @@ functions {
   }
 }
 data {
-  #include include/parameters_data.stan
-  vector[K] local_start;
-  int<lower=0, upper=K> guided;
+  #include include/hyperparameters_data.stan
+  #include include/priors_data.stan
   int<lower=0, upper=1> as_estimate;
   int<lower=1> N;
   matrix[N, K] F;
@@ -37,26 +36,25 @@ data {
   real<lower=0> n_observations;
 }
 transformed data {
-  #include include/kinds_transformed_data.stan
   matrix[N, N] FFt = symmetrize_from_lower_tri(tcrossprod(F));
 }
 parameters {
   vector[H] v;
-  vector[K] z_local;
+  vector[rows(local_start)] z_local;
 }
 transformed parameters {
   vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
-  vector[H] scalars = bounded_jacobian(free, lower_bound, upper_bound);
+  vector[H] hyperparameters = constrained_jacobian(free, lower_bound, upper_bound, sd_unit);
 }
 model {
-  real sigma = scalars[sigma_index];
-  vector[K] local = local_start + z_local;
-  vector[K] prior_sd = conditional_prior_sd(local, scalars, free, scale, student, locally_scaled,
-                                            guided, unit_index, tau_index, slab_index, r2_index,
-                                            guided_scale_index);
-  matrix[N, N] L = marginal_factor(prior_sd / sigma, F, FFt, as_estimate);
-  target += local_log_prior(local, df, student, unmixed, locally_scaled, r2_index, concentration);
-  #include include/scalars_model.stan
+  real sigma = hyperparameters[sigma_index];
+  vector[rows(z_local)] local = local_start + z_local;
+  vector[K] prior_sd = scale .* learned_scales(local, hyperparameters, free, scale_index, mixed,
+                                               locally_scaled, unit_index, tau_index, slab_index, r2_index);
+  matrix[N, N] L = marginal_root(prior_sd / sigma, F, FFt, as_estimate);
+  target += local_log_prior(local, mixed_df, r2_index, concentration);
+  target += hyperparameters_log_prior(hyperparameters, free, lower_bound, upper_bound, sd_unit, prior_kind,
+                                      prior_argument);
   target += -n_observations * free[sigma_index] - sum(log(diagonal(L)))
             - 0.5 * (dot_self(mdivide_left_tri_low(L, u)) + rss) / square(sigma);
 }
@@ -65,11 +63,10 @@ generated quantities {
   // from the prior, then correct theta by the gap between that u and the real one.
   vector[K] theta;
   {
-    real sigma = scalars[sigma_index];
-    vector[K] prior_sd = conditional_prior_sd(local_start + z_local, scalars, free, scale, student,
-                                              locally_scaled, guided, unit_index, tau_index,
-                                              slab_index, r2_index, guided_scale_index);
-    matrix[N, N] L = marginal_factor(prior_sd / sigma, F, FFt, as_estimate);
+    real sigma = hyperparameters[sigma_index];
+    vector[K] prior_sd = scale .* learned_scales(local_start + z_local, hyperparameters, free, scale_index,
+        mixed, locally_scaled, unit_index, tau_index, slab_index, r2_index);
+    matrix[N, N] L = marginal_root(prior_sd / sigma, F, FFt, as_estimate);
     vector[K] prior_draw = to_vector(normal_rng(0, prior_sd));
     vector[N] noise = to_vector(normal_rng(zeros_vector(N), sigma));
     vector[N] gap = as_estimate ? u - prior_draw - F * noise : u - F * prior_draw - noise;

@@ -14,7 +14,7 @@ from support import simulate
 
 import stanreg as sr
 from stanreg._engine.records import Nuts
-from stanreg._inference.programs import whitened
+from stanreg._inference.programs.data import shared
 
 
 def test_the_tables_have_their_names(ridge_fit):
@@ -93,7 +93,7 @@ def test_predictors_named_like_parameters_stay_apart():
 
 
 def test_a_poor_first_attempt_is_retried_before_any_warning(monkeypatch):
-    monkeypatch.setattr(whitened, "QUICK", Nuts(warmup=50, metric="unit_e", acceptance=0.1))
+    monkeypatch.setattr(shared, "QUICK", Nuts(warmup=50, metric="unit_e", acceptance=0.1))
     fit = sr.fit("y ~ a + b", simulate(), seed=1)
     assert fit.diagnostics.ok
     assert fit.provenance.sampler["acceptance"] > 0.8

@@ -94,7 +94,9 @@ def test_columns_are_centred_orthogonal_to_the_line_and_scaled(shape, by):
     _, frame, smooth = learn("s(x, by=flag)" if by else "s(x)", data, weights="w")
     X = smooth.matrix(frame)
     levels = [~DATA["flag"], DATA["flag"]] if by else [ROW >= 0]
-    for rows, line, wiggles in zip(levels, smooth.lines, smooth.penalised.values(), strict=True):
+    for rows, line, wiggles in zip(
+        levels, range(smooth.n_lines), smooth.penalised.values(), strict=True
+    ):
         shares = in_bulk(data["x"], rows)
         assert len(wiggles) == (8 if by else 18)
         assert not X[~rows][:, [line, *wiggles]].any()
@@ -144,8 +146,10 @@ G = ["g[T.b]", "g[T.c]"]
 def test_a_smooth_has_its_columns_in_any_batch_and_after_saving(right, name, slopes, lines, width):
     design, frame, smooth = learn(right)
     assert (smooth.name, design.population.slopes) == (name, slopes)
-    assert (len(smooth.lines), len(set(smooth.names))) == (lines, width)
-    assert np.concatenate([smooth.lines, *smooth.penalised.values()]).tolist() == [*range(width)]
+    assert (smooth.n_lines, len(set(smooth.names))) == (lines, width)
+    assert np.concatenate([range(smooth.n_lines), *smooth.penalised.values()]).tolist() == [
+        *range(width)
+    ]
     again = read_smooth(json.loads(json.dumps(write_smooth(smooth))))
     assert again == smooth
     row = again.matrix(design.conform(DATA.iloc[[7]]))

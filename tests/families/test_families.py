@@ -75,12 +75,17 @@ def maximum_likelihood(family, data, terms=("a", "b")):
     parameters = families.as_family(FAMILIES[family]).parameters
 
     def loss(x):
-        own = {p.name: p.scalar.value(free) for p, free in zip(parameters, x[width:], strict=True)}
+        own = {
+            p.name: p.hyperparameter.value(free)
+            for p, free in zip(parameters, x[width:], strict=True)
+        }
         return -scipy_log_density(
             scipy_family(family, offset + X @ x[:width], data["n"], own), y
         ).sum()
 
-    start = np.r_[[0.5, 0.5, -0.5, 0][:width], [p.scalar.free(p.typical) for p in parameters]]
+    start = np.r_[
+        [0.5, 0.5, -0.5, 0][:width], [p.hyperparameter.free(p.typical) for p in parameters]
+    ]
     best = optimize.minimize(loss, start).x
     return best[:width], np.sqrt(np.diag(np.linalg.inv(approx_hess(best, loss))))[:width]
 

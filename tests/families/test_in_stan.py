@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from programs import SingleLevel, assert_constant
+from programs import Tuned, assert_constant
 from scipy import integrate, special, stats
 from support import FAMILIES, LATENT, scipy_family, scipy_log_density, scipy_prior, simulate
 
-from stanreg._engine.records import StanOutput
+import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._inference.modes.search import find_modes
-from stanreg._inference.programs import whitened
-from stanreg._model.build import build_model
-from stanreg._model.problem import Problem
+from stanreg._inference.programs import any_family
+from stanreg._model.build import build_problem
+from stanreg._model.draws import select
 from stanreg._post.predict import prediction
 from stanreg._priors.named import as_prior
 
@@ -25,19 +25,26 @@ CENSORING = {"left_censored": "side < 0", "right_censored": "side > 0"}
 
 
 class Case:
-    def __init__(self, folder, family, link, data, formula="y ~ a + b", **options):
-        parts = as_family(FAMILIES.get(family, family), link), as_prior("weak")
-        self.family, self.link, self.data = family, link, data
-        self.model, self.frame, observed = build_model(formula, data, *parts, offset="o", **options)
-        self.problem = Problem(self.model, observed, self.frame)
-        self.job = whitened.job(self.problem, find_modes(self.problem))
-        self.stan = SingleLevel(self.job, folder)
+    """Any latent blocks are (1|g) and s(c)."""
 
-    def draws(self, x):
-        """One draw, in the user's units, from Stan's theta and scalars."""
-        names = ["theta"] * self.problem.size + ["scalars"] * len(self.problem.scalars)
-        standard = self.job.read(StanOutput(names, x[None, None], ""), None)
-        return self.model.in_user_units(standard)
+    def __init__(self, folder, family, link, data, formula="y ~ a + b", prior="weak", **options):
+        parts = as_family(FAMILIES.get(family, family), link), as_prior(prior)
+        self.family, self.link, self.data = family, link, data
+        self.problem = build_problem(formula, data, *parts, offset="o", **options)
+        self.model, self.frame = self.problem.model, self.problem.frame
+        self.stan = Tuned(any_family.job(self.problem, find_modes(self.problem)), folder)
+
+    def parameters(self, standard):
+        """Draws by all that the model has, on the standardised scale."""
+        columns = [
+            self.problem.theta_of(standard),
+            *(standard[h.name] for h in self.model.auxiliary),
+        ]
+        for block in self.model.groups:
+            columns += [standard[block.name][..., 0], np.abs(standard[block.root_name][:, 0])]
+        for block in self.model.smooths:
+            columns += [standard[block.standardised_name], standard[block.sds[0].name]]
+        return np.column_stack(columns)
 
     def in_python(self, draws, frame):
         return prediction.log_likelihood(self.model, draws, frame)[0]
@@ -48,7 +55,12 @@ class Case:
 
         def linear(prefix):
             terms = [name for name in ("Intercept", "a", "b") if prefix + name in draw]
-            return rows[terms].to_numpy() @ draw[[prefix + name for name in terms]].to_numpy()
+            total = rows[terms].to_numpy() @ draw[[prefix + name for name in terms]].to_numpy()
+            if prefix + "effects|g" in draws:
+                total += draws[prefix + "effects|g"][0, rows["g"], 0]
+            for block in (block for block in self.model.smooths if block.name == prefix + "s(c)"):
+                total += block.matrix(self.frame) @ draws[block.name][0]
+            return total
 
         offset, y = rows["o"].to_numpy(), rows["y"].to_numpy()
         if self.family == "categorical":
@@ -59,7 +71,7 @@ class Case:
             edges = np.r_[-np.inf, draw.filter(like="cut("), np.inf]
             return log_mass(LATENT[self.link], edges[y - 1] - eta, edges[y] - eta)
         own = dict(draw)
-        for name in self.model.parameter_blocks:
+        for name in (each.name for each in self.model.predicted):
             inverse = {"zero": special.expit, "skew": np.positive}.get(name, np.exp)
             own[name] = inverse(linear(f"{name}~")) + (name == "nu")
         if self.model.design.roles.weights_are == "precisions":
@@ -71,42 +83,66 @@ class Case:
             result[n] = log_tail(outcome, y[n], side) if side else scipy_log_density(outcome, y[n])
         return result
 
-    def log_prior(self, x):
-        """Of Stan's theta and scalars."""
-        problem, (theta, scalars) = self.problem, np.split(x, [self.problem.size])
-        weak = stats.t(3, 0, problem.family.link.weak_scale)
+    def log_prior(self, standard):
+        """Of one standardised draw."""
+        model, weak, half_t = self.model, stats.t(3, 0, 2.5), stats.t(3, 0, 2.5)
+        theta = standard[model.population.standardised_name]
+        of_mean = stats.t(3, 0, self.problem.family.link.weak_scale)
+        if model.population.prior.chosen:
+            place = model.population.prior.chosen["a"].place
+            slope = model.population.basis.to_user(theta[None])[0, 1]
+            assert slope > 0
+            total = stats.norm(0, 1).logpdf(slope) + of_mean.logpdf(np.delete(theta, place)).sum()
+        else:
+            total = of_mean.logpdf(theta).sum()
+        values = {each.name: standard[each.name] for each in model.auxiliary}
         if self.family == "ordinal":
-            cuts = np.cumsum(np.r_[0, scalars])
-            shares_at_means = LATENT[self.link].logpdf(cuts - cuts.mean() - theta[0]).sum()
-            return shares_at_means + weak.logpdf(theta[1:]).sum()
-        return weak.logpdf(theta).sum() + sum(
-            stats.t(3, 0, 2.5).logpdf(value)
-            if "~" in name
-            else scipy_prior(name, value, self.family)
-            for name, value in zip(problem.own.names, scalars, strict=True)
+            cuts = np.cumsum([0, *values.values()])
+            total += LATENT[self.link].logpdf(cuts - cuts.mean() - theta[0]).sum() - of_mean.logpdf(
+                theta[0]
+            )
+        else:
+            total += sum(scipy_prior(name, value, self.family) for name, value in values.items())
+        total += sum(
+            weak.logpdf(standard[b.standardised_name]).sum() for b in model.population_blocks[1:]
         )
+        for block in model.groups:
+            sd = abs(standard[block.root_name].item())
+            total += half_t.logpdf(sd) + stats.norm(0, sd).logpdf(standard[block.name]).sum()
+        for block in model.smooths:
+            (line, *wiggles), sd = standard[block.standardised_name], standard[block.sds[0].name]
+            total += half_t.logpdf(sd) + weak.logpdf(line) + stats.norm(0, sd).logpdf(wiggles).sum()
+        return total
 
     def check_at_random_points(self):
-        gaps = []
-        for x, density in self.stan.densities(["theta", "scalars"]):
-            draws = self.draws(x)
-            expected = self.in_scipy(draws, self.data)
-            np.testing.assert_allclose(self.in_python(draws, self.frame), expected, 1e-7, 1e-9)
-            gaps.append(density - self.problem.observed.weights @ expected - self.log_prior(x))
+        gaps, draws = [], []
+
+        def parameters(xs):
+            draws.append(self.stan.draws(xs))
+            return self.parameters(draws[-1])
+
+        for _, _, density in self.stan.densities_of(parameters, self.stan.data["n_eliminated"]):
+            density -= self.log_prior(select(draws[-1], 0))
+            in_units = self.model.in_user_units(select(draws[-1], [0]))
+            expected = self.in_scipy(in_units, self.data)
+            np.testing.assert_allclose(self.in_python(in_units, self.frame), expected, 1e-7, 1e-9)
+            gaps.append(density - self.problem.observed.weights @ expected)
         assert_constant(gaps)
 
     def check_far_from_the_data(self, distances):
         """Move every row's eta by the offset, with the parameters held where they are."""
-        point = self.stan.point(np.zeros(sum(self.stan.sizes.values())))
-        draws = self.draws(self.stan.transformed(point, ["theta", "scalars"]))
+        origin = np.zeros(sum(self.stan.sizes.values()))
+        point, draws = self.stan.point(origin), self.model.in_user_units(self.stan.draws([origin]))
         weights, unit = self.problem.observed.weights, self.model.outcome_scale.unit
+        offset = self.stan.data["row_offset"]
+        of_mean = np.arange(len(offset)) < len(self.data) * self.model.n_targets
         start = self.stan.log_density(point) - weights @ self.in_scipy(draws, self.data)
         for distance in distances:
             expected = self.in_scipy(draws, self.data.assign(o=self.data["o"] + distance))
             assert expected.min() < -15
             found = self.in_python(draws, self.frame.assign(o=self.frame["o"] + distance))
             np.testing.assert_allclose(found, expected, 1e-6, 1e-9)
-            self.stan.change_data(shift=self.job.data["shift"] + distance / unit)
+            self.stan.change_data(row_offset=offset + of_mean * distance / unit)
             assert self.stan.log_density(point) - start == pytest.approx(weights @ expected, 1e-6)
 
 
@@ -130,7 +166,9 @@ def log_tail(distribution, y, side):
 
 
 def table(family, link=None, censored=False):
-    data = simulate(family, 24, link=None if family == "ordinal" else link)
+    data = simulate(family, 24, link=None if family == "ordinal" else link).assign(
+        g=np.arange(24) // 8
+    )
     return data.assign(side=np.resize([0, 0, -1, 1], 24)) if censored else data
 
 
@@ -142,8 +180,17 @@ def test_weighted_rows(family, link, tmp_path):
 @pytest.mark.parametrize("family", [f for f in FAMILIES if as_family(FAMILIES[f]).has_fused_form])
 def test_the_fused_forms(family, tmp_path):
     case = Case(tmp_path, family, None, table(family))
-    assert case.job.data["fused"]
+    assert case.stan.data["fused"]
     case.check_at_random_points()
+
+
+@pytest.mark.parametrize(("family", "link"), [*PLAIN, *ORDINAL[:1]])
+def test_groups_and_a_bound(family, link, tmp_path):
+    censored, prior = (family, link) in CENSORABLE, {"a": sr.Normal(0, 1, lower=0)}
+    data, options = table(family, link, censored), CENSORING if censored else {}
+    Case(
+        tmp_path, family, link, data, "y ~ a + b + (1|g)", prior, **options
+    ).check_at_random_points()
 
 
 @pytest.mark.parametrize(("family", "link"), CENSORABLE)
@@ -174,6 +221,10 @@ def test_precisions(family, link, tmp_path):
         ("zero_inflated_negative_binomial", "zero ~ a", False),
         ("hurdle_negative_binomial", "zero ~ a; phi ~ b", False),
         ("hurdle_lognormal", "sigma ~ a", False),
+        ("gaussian", "sigma ~ s(c, k=4) + (1|g)", False),
+        ("student_t", "nu ~ (1|g); sigma ~ b + (1|g)", True),
+        ("zero_inflated_poisson", "zero ~ a + (1|g)", False),
+        ("hurdle_negative_binomial", "zero ~ s(c, k=4); phi ~ (1|g)", False),
     ],
 )
 def test_formulas_for_parameters(family, formulas, censored, tmp_path):
@@ -194,9 +245,7 @@ def test_densities_far_in_the_tails(family, link, tmp_path):
         distances = (-4, 300)
     elif family.endswith(("binomial", "bernoulli")):
         distances = {"probit": (-25, 4), None: (-300, 16)}.get(link, distances)
-    # Without a formula for sigma, Stan would get these two as a QR factor, and not as rows.
-    formula = "y ~ a + b" + "; sigma ~ 1" * (family in ("gaussian", "lognormal"))
-    case = Case(tmp_path, family, link, table(family, link), formula, weights="w")
+    case = Case(tmp_path, family, link, table(family, link), weights="w")
     case.check_far_from_the_data(distances)
 
 

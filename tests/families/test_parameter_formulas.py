@@ -1,4 +1,4 @@
-"""Formulas for a family's own parameters, such as `sigma ~ x` and `zero ~ z`."""
+"""Formulas for auxiliary parameters, such as `sigma ~ x` and `zero ~ z`."""
 
 import numpy as np
 import pandas as pd
@@ -120,12 +120,9 @@ def test_outcomes_without_scatter_are_refused(formula, family):
         ("y ~ a; mu ~ b", {}, "first formula"),
         ("y ~ a; b", {}, "After a semicolon"),
         ("y ~ a; sigma ~ b; sigma ~ c", {}, "two formulas for sigma"),
-        ("y ~ a; sigma ~ (1|w)", {}, "population terms only"),
-        ("y ~ a; sigma ~ s(b)", {}, "population terms only"),
         ("y ~ a; sigma ~ 0 + b", {}, "needs an intercept"),
         ("y ~ a; sigma ~ y", {}, "also among the predictors"),
         ("y ~ a; sigma ~ bb", {}, "no column 'bb'"),
-        ("y ~ a; sigma ~ C(c) + C(b)", {}, "limit is 200"),
         ("y ~ a; sigma ~ b", {"se": "w"}, "no sigma"),
         ("y ~ a; sigma ~ b", {"prior": {"sigma": sr.Normal(0, 1)}}, "'sigma~Intercept'"),
         ("y ~ a; sigma ~ b", {"prior": {"sigma~b": sr.Normal(0, 1, lower=0)}}, "take bounds"),
@@ -140,3 +137,65 @@ def test_what_has_no_meaning_is_refused(formula, options, message):
 def test_a_semicolon_in_a_name_ends_no_formula():
     data = simulate().rename(columns={"b": "b;c"})
     assert sr.fit("y ~ a; sigma ~ `b;c`;", data, seed=1).parameters[-1] == "sigma~b;c"
+
+
+def spreads_by_group(n_groups=30, rows=40):
+    rng, g = np.random.default_rng(2), np.repeat(np.arange(n_groups), rows)
+    return pd.DataFrame({"g": g, "y": rng.normal(5, np.exp(rng.normal(1, 0.5, n_groups))[g])})
+
+
+def test_a_sigma_that_varies_by_group_matches_quadrature():
+    """With the mean pinned at 5, each group's log(sigma) is integrated on a grid."""
+    data = spreads_by_group()
+    prior = {
+        "Intercept": sr.Normal(5, 1e-4),
+        "sigma~Intercept": sr.Normal(0, 2),
+        "sigma~sd(Intercept|g)": sr.Exponential(1),
+    }
+    fit = sr.fit("y ~ 1; sigma ~ (1|g)", data, prior=prior, seed=1)
+    squares, log_sigma = ((data["y"] - 5) ** 2).groupby(data["g"]).sum(), np.linspace(-2, 4, 300)
+    log_likelihood = -40 * log_sigma - 0.5 * np.outer(squares, np.exp(-2 * log_sigma))
+    centre, sd = np.linspace(0.4, 1.7, 90)[:, None], np.linspace(0.2, 1.2, 90)
+    normals = stats.norm.pdf(log_sigma, centre[..., None], sd[:, None])
+    by_group = normals @ special.softmax(log_likelihood, axis=1).T
+    mass = special.softmax(np.log(by_group).sum(axis=2) - centre**2 / 8 - sd)
+    summary = fit.summary()
+    for name, grid in [("sigma~Intercept", centre), ("sigma~sd(Intercept|g)", sd)]:
+        mean = np.sum(mass * grid)
+        assert summary.loc[name, "mean"] == pytest.approx(mean, abs=5 * summary.loc[name, "mcse"])
+        assert summary.loc[name, "sd"] == pytest.approx(
+            np.sum(mass * (grid - mean) ** 2) ** 0.5, rel=0.12
+        )
+
+
+def test_a_factor_of_hundreds_of_levels_fits_for_sigma():
+    data = spreads_by_group(n_groups=210, rows=12)
+    wide = {"sigma~Intercept": sr.Normal(0, 100), "sigma~C(g)": sr.Normal(0, 100)}
+    prior = wide | {"Intercept": sr.Normal(5, 1e-4)}
+    draws = sr.fit("y ~ 1; sigma ~ C(g)", data, prior=prior, chains=2, draws=250, seed=1).draws
+    # With a flat prior on log(sigma), the sum of squares over sigma**2 is chi-square.
+    half_log = 0.5 * np.log(((data["y"] - 5) ** 2).groupby(data["g"]).sum())
+    found = draws.filter(like="sigma~C(g)")
+    np.testing.assert_allclose(found.mean(), half_log[1:] - half_log[0], atol=0.12)
+
+
+@pytest.mark.parametrize(("family", "name"), [("gaussian", "sigma"), ("hurdle_poisson", "zero")])
+def test_latent_blocks_of_another_parameter_are_used_saved_and_shown(family, name, tmp_path):
+    data = simulate(family, 400).assign(g=np.arange(400) % 8)
+    fit = sr.fit(f"y ~ a + (1|g); {name} ~ s(b) + (1|g)", data, family=family, seed=1)
+    assert {f"{name}~sd(s(b))", f"{name}~sd(Intercept|g)", "sd(Intercept|g)"} <= {*fit.parameters}
+    draws = fit._fitted.draws
+    smooth = fit._model.linear_predictors[name].latent[0]
+    eta = draws[smooth.name] @ smooth.matrix(data).T + draws[f"{name}~effects|g"][:, data["g"], 0]
+    eta += fit.draws[[f"{name}~Intercept"]].to_numpy()
+    mean = fit.predict_draws(scale="link").to_numpy()
+    if name == "sigma":
+        expected = stats.norm.logpdf(data["y"], mean, np.exp(eta))
+    else:
+        positive = stats.poisson.logpmf(data["y"], np.exp(mean)) - np.log(-np.expm1(-np.exp(mean)))
+        expected = special.log_expit(np.where(data["y"] == 0, eta, -eta))
+        expected += np.where(data["y"] == 0, 0, positive)
+    fit.save(tmp_path / "fit.nc")
+    np.testing.assert_allclose(sr.load(tmp_path / "fit.nc").log_likelihood(), expected, atol=1e-6)
+    fit.report(tmp_path / "fit.html")
+    assert f"{name}~sd(Intercept|g)" in (tmp_path / "fit.html").read_text()

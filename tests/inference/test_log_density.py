@@ -8,19 +8,21 @@ import re
 
 import numpy as np
 import pytest
-from programs import SingleLevel, assert_constant
+from programs import Tuned, assert_constant
 from scipy import special, stats
 from support import CATEGORIES, FAMILIES, scipy_family, scipy_log_density, scipy_prior, simulate
 
 import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._inference.modes.search import find_modes
-from stanreg._inference.programs import literal, mixture, whitened
-from stanreg._inference.programs.data.parameters import TUNED
+from stanreg._inference.programs import any_family, literal, quadratic
+from stanreg._inference.programs.data import whitening
+from stanreg._inference.programs.data.hyperparameters import PRIOR_ARGUMENTS
+from stanreg._inference.programs.job import TUNED
 from stanreg._inference.strategies import choose_job
-from stanreg._model.build import build_model
-from stanreg._model.problem import Problem
+from stanreg._model.build import build_problem
 from stanreg._priors.named import as_prior
+from stanreg._probability.distributions import Laplace, LocallyScaled, PartialCorrelation
 from stanreg._probability.links import LINKS
 from stanreg._storage.priors import ARGUMENTS
 
@@ -29,18 +31,24 @@ WEAK = stats.t(3, 0, 10)
 
 def prepare(prior, family="gaussian", formula="y ~ a + b", rows=30, **options):
     parts = as_family(FAMILIES[family]), as_prior(prior)
-    model, frame, observed = build_model(formula, simulate(family, rows), *parts, **options)
-    return Problem(model, observed, frame)
+    return build_problem(formula, simulate(family, rows), *parts, **options)
 
 
 def program(problem, folder, make=choose_job):
-    return SingleLevel(make(problem, find_modes(problem)), folder)
+    return Tuned(make(problem, find_modes(problem)), folder)
 
 
-def scalars(ours, problem, values):
-    """By name. Each program is told where the scalars that it needs are."""
-    names = ("sigma", "lambda", "tau", "slab", "r2", "guided_scale")
-    places = {name: ours.data[f"{name}_index"] for name in names}
+def unmarginalised(problem, modes):
+    return (quadratic if problem.gaussian else any_family).job(problem, modes)
+
+
+def by_name(ours, problem, values):
+    """By name. Each program is told where the hyperparameters that it needs are."""
+    places = {
+        name: ours.data.get(f"{name}_index") for name in ("sigma", "lambda", "tau", "slab", "r2")
+    }
+    if not problem.prior.shrinkage and "scale_index" in ours.data:
+        places["guided_scale"] = max(ours.data["scale_index"])
     codes = dict(zip(*(ours.data.get(f"constant_{x}", []) for x in ("code", "index")), strict=True))
     places |= {p.name: codes[p.code] for p in problem.family.parameters if p.code in codes}
     return {name: values[place - 1] for name, place in places.items() if place}
@@ -77,12 +85,12 @@ def horseshoe_terms(problem, own, local):
 
 
 def guided_terms(problem, ours, own, local):
-    """The same under Student-t priors, where that of `a` has its scale among the scalars."""
+    """The same under Student-t priors, where that of `a` has its scale among the
+    hyperparameters."""
     prior, guided = problem.prior, own["guided_scale"]
-    assert ours.data["guided"] == 2
-    scales = prior.scale * np.exp(local)
+    scales = prior.scale * np.exp(np.insert(local, 1, 0))
     scales[1] = guided
-    log_prior = student_t_log_prior(3, local[[0, 2]]).sum() + stats.norm.logpdf(local[1])
+    log_prior = student_t_log_prior(3, local).sum()
     return scales, log_prior + student_t_log_prior(4, np.log(guided / prior.scale[1])) - np.log(
         guided
     )
@@ -100,33 +108,36 @@ def test_the_codes_in_stan_are_those_in_python():
     families = {family.name: family.code for family in records if not family.extra_zeros_code}
     wrappers = {getattr(f, "prefix", "no_extra_zeros"): f.extra_zeros_code for f in records}
     links = {f"{name}_link": link.code for name, link in LINKS.items()}
-    priors = {f"{each.kind}_prior": each.code for each in ARGUMENTS}
-    kinds = families, parameters, wrappers, links, priors
+    of_hyperparameters = {*ARGUMENTS, PartialCorrelation} - {Laplace, LocallyScaled}
+    priors = {f"{each.kind}_prior": each.code for each in of_hyperparameters}
+    arguments = {f"{name}_argument": code for code, name in enumerate(PRIOR_ARGUMENTS, 1)}
+    forms = {each.name: each.value for each in whitening.Whitening}
+    kinds = families, parameters, wrappers, links, priors, arguments, forms
     assert in_stan == {name.upper(): code for codes in kinds for name, code in codes.items()}
     assert all(len(set(codes.values())) == len(codes) for codes in kinds)
 
 
 @pytest.mark.parametrize("standardize", [True, False])
 @pytest.mark.parametrize("prior", ["flat", "weak", sr.Ridge(tau=0.25)])
-def test_whitened_equals_the_literal_programs(prior, standardize, tmp_path):
+def test_theta_along_axes_equals_the_literal_programs(prior, standardize, tmp_path):
     problem = prepare(prior, rows=80, weights="w", offset="o", standardize=standardize)
-    ours, theirs = (program(problem, tmp_path, each.job) for each in (whitened, literal))
+    ours, theirs = (program(problem, tmp_path, each.job) for each in (quadratic, literal))
     gaps = []
-    for x, density in ours.densities(["theta", "scalars"]):
-        point = {"alpha": x[0], "beta": x[1:3], **scalars(ours, problem, x[3:])}
+    for x, density in ours.densities(["theta", "hyperparameters"]):
+        point = {"alpha": x[0], "beta": x[1:3], **by_name(ours, problem, x[3:])}
         gaps.append(density - theirs.log_density(point, jacobian=0))
     assert_constant(gaps)
 
 
 @pytest.mark.parametrize("prior", ["weak", "lasso"])
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
-def test_whitened_equals_the_model_with_more_columns_than_rows(family, prior, tmp_path):
+def test_theta_along_axes_equals_the_model_with_more_columns_than_rows(family, prior, tmp_path):
     problem = prepare(prior, family, "y ~ a + b + c + o + I(a * b)", rows=3)
-    ours, gaps = program(problem, tmp_path, whitened.job), []
+    ours, gaps = program(problem, tmp_path, unmarginalised), []
     assert ours.data["n_axes"] < ours.data["K"] - ours.data["A"]
     weak = stats.t(3, 0, 10 if family == "gaussian" else 2.5)
-    for x, density in ours.densities(["theta", "scalars"]):
-        own = scalars(ours, problem, x[6:])
+    for x, density in ours.densities(["theta", "hyperparameters"]):
+        own = by_name(ours, problem, x[6:])
         slopes = stats.laplace(0, own["lambda"]) if prior == "lasso" else weak
         priors = weak.logpdf(x[0]) + slopes.logpdf(x[1:6]).sum()
         priors += sum(map(scipy_prior, own, own.values()))
@@ -138,8 +149,8 @@ def test_marginal_ridge_equals_the_ridge_with_beta_summed_on_a_grid(tmp_path):
     problem = prepare(sr.Ridge(tau=0.5))
     ours, gaps = program(problem, tmp_path), []
     assert ours.name == "marginal_ridge"
-    for (alpha, *values), density in ours.densities(["alpha", "scalars"]):
-        sigma, scale = scalars(ours, problem, values).values()
+    for (alpha, *values), density in ours.densities(["alpha", "hyperparameters"]):
+        sigma, scale = by_name(ours, problem, values).values()
         line = np.linspace(-1, 1, 201) * min(8 * scale, 2.5)
         beta = np.dstack(np.meshgrid(line, line)).reshape(-1, 2)
         means = alpha + beta @ problem.X[:, 1:].T
@@ -157,8 +168,8 @@ def test_marginal_mixture_equals_the_model_with_theta_integrated_out(prior, rows
     problem = prepare(prior, rows=rows)
     ours, gaps, X = program(problem, tmp_path), [], problem.X
     assert ours.name == "marginal_mixture"
-    for x, density in ours.densities(["scalars", "z_local"]):
-        own, local = scalars(ours, problem, x[:-3]), x[-3:] + ours.data["local_start"]
+    for x, density in ours.densities(["hyperparameters", "z_local"]):
+        own, local = by_name(ours, problem, x), x[ours.data["H"] :] + ours.data["local_start"]
         if prior == "horseshoe":
             scales, priors = horseshoe_terms(problem, own, local)
         else:
@@ -174,17 +185,20 @@ def test_marginal_mixture_equals_the_model_with_theta_integrated_out(prior, rows
 @pytest.mark.parametrize("family", ["poisson", "student_t", "gaussian"])
 @pytest.mark.parametrize("form", ["whitened", "non-centred", "guided"])
 def test_mixture_equals_the_model(form, family, tmp_path, monkeypatch):
-    monkeypatch.setattr(mixture, "MOST_WHITENED", 0 if form == "non-centred" else 100)
+    monkeypatch.setattr(whitening, "MOST_MIXED", 0 if form == "non-centred" else 100)
     problem = prepare(CONTRADICTED if form == "guided" else "horseshoe", family, offset="o")
-    ours, gaps = program(problem, tmp_path, mixture.job), []
-    assert ours.data["whiten"] == (form != "non-centred")
-    for x, density in ours.densities(["theta", "scalars", "z_local"]):
-        own, local = scalars(ours, problem, x[3:-3]), x[-3:] + ours.data["local_start"]
+    ours, gaps = program(problem, tmp_path, unmarginalised), []
+    assert ("gram" in ours.data) == (form != "non-centred")
+    for x, density in ours.densities(["theta", "hyperparameters", "z_local"]):
+        own, local = by_name(ours, problem, x[3:]), x[-2:] + ours.data["local_start"]
         if form == "guided":
             scales, priors = guided_terms(problem, ours, own, local)
+            priors += stats.norm.logpdf(x[:3], problem.prior.location, scales).sum()
         else:
-            scales, priors = horseshoe_terms(problem, own, local)
-        priors += stats.norm.logpdf(x[:3], problem.prior.location, scales).sum()
+            scales, priors = horseshoe_terms(problem, own, np.r_[0, local])
+            priors += stats.norm.logpdf(x[1:3], 0, scales[1:]).sum() + stats.t.logpdf(
+                x[0], 3, 0, scales[0]
+            )
         priors += family_log_prior(problem, own)
         gaps.append(density - log_likelihood(problem, x[:3], own) - priors)
     assert_constant(gaps)
@@ -193,16 +207,16 @@ def test_mixture_equals_the_model(form, family, tmp_path, monkeypatch):
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_r2d2_divides_the_variance_in_dirichlet_shares(family, tmp_path):
     problem = prepare(sr.R2D2(0.3, 5, 0.7), family, "y ~ a + b + c")
-    ours, gaps = program(problem, tmp_path, mixture.job), []
-    for x, density in ours.densities(["theta", "scalars", "z_local"]):
-        own, local = scalars(ours, problem, x[4:-4]), x[-4:] + ours.data["local_start"]
+    ours, gaps = program(problem, tmp_path, unmarginalised), []
+    for x, density in ours.densities(["theta", "hyperparameters", "z_local"]):
+        own, local = by_name(ours, problem, x[4:]), x[-3:] + ours.data["local_start"]
         unit = own.get("sigma") or problem.observed.y.mean() ** -0.5
-        shares = special.softmax(2 * local[1:])
+        shares = special.softmax(2 * local)
         slopes = stats.norm(0, unit * np.sqrt(shares * own["r2"] / (1 - own["r2"])))
-        intercept = stats.norm(0, problem.family.link.weak_scale * np.exp(local[0]))
+        intercept = stats.t(3, 0, problem.family.link.weak_scale)
         priors = slopes.logpdf(x[1:4]).sum() + intercept.logpdf(x[0])
         # Independent gamma variables, divided by their sum, are Dirichlet.
-        priors += stats.loggamma(0.7).logpdf(2 * local[1:]).sum() + student_t_log_prior(3, local[0])
+        priors += stats.loggamma(0.7).logpdf(2 * local).sum()
         priors += stats.beta(1.5, 3.5).logpdf(own["r2"]) + family_log_prior(problem, own)
         gaps.append(density - log_likelihood(problem, x[:4], own) - priors)
     assert_constant(gaps)
@@ -217,8 +231,8 @@ def test_bounded_coefficients_keep_their_priors_within_the_bounds(family, tmp_pa
     }
     problem = prepare(given | {".": "lasso"}, family, "y ~ o + a + b + c")
     ours, gaps, block = program(problem, tmp_path), [], problem.model.population
-    for x, density in ours.densities(["theta", "scalars"]):
-        own, (_, _, a, b, c) = scalars(ours, problem, x[5:]), block.basis.to_user(x[:5])
+    for x, density in ours.densities(["theta", "hyperparameters"]):
+        own, (_, _, a, b, c) = by_name(ours, problem, x[5:]), block.basis.to_user(x[:5])
         assert a < 0.1
         assert b > 0
         assert -0.05 < c < 0.02

@@ -16,8 +16,7 @@ from stanreg._inference.laplace.multilevel.equations import level_covariances
 from stanreg._inference.modes.search import find_modes
 from stanreg._inference.programs.data.compression import SufficientStatistics
 from stanreg._inference.surrogates import binned_levels
-from stanreg._model.build import build_model
-from stanreg._model.problem import Problem
+from stanreg._model.build import build_problem
 from stanreg._priors.named import as_prior
 
 
@@ -41,11 +40,11 @@ def strategy(fit):
 
 
 def test_the_likelihood_of_the_levels_is_that_of_the_rows():
-    data = visits(40).assign(x=lambda rows: rows.groupby("g").cumcount() % 2)  # so that some fold
+    data = visits(40).assign(x=lambda rows: rows.groupby("g").cumcount() % 2)  # so some are alike
     parts = as_family("gaussian"), as_prior("weak")
-    model, frame, observed = build_model("y ~ x + (x|g)", data, *parts, standardize=False)
-    exact = SufficientStatistics.of(find_modes(Problem(model, observed, frame)).laplace_fit)
-    assert exact.folded().n_levels < exact.n_levels
+    problem = build_problem("y ~ x + (x|g)", data, *parts, standardize=False)
+    exact = SufficientStatistics.of(find_modes(problem).laplace_fit)
+    assert exact.compressed().n_levels < exact.n_levels
     rng = np.random.default_rng(1)
     roots, sigmas = np.tril(rng.normal(size=(3, 2, 2))), rng.lognormal(size=3)
     thetas, X = rng.normal(size=(3, 2)), np.c_[np.ones(len(data)), data["x"]]
@@ -54,7 +53,7 @@ def test_the_likelihood_of_the_levels_is_that_of_the_rows():
         covariance = X @ root @ root.T @ X.T * same_group + sigma**2 * np.eye(len(X))
         density = stats.multivariate_normal(X @ theta, covariance).logpdf(data["y"])
         expected.append(density + len(X) * np.log(sigma * np.sqrt(2 * np.pi)))
-    for statistics in (exact, exact.folded()):
+    for statistics in (exact, exact.compressed()):
         np.testing.assert_allclose(statistics.log_likelihood(roots, sigmas, thetas), expected)
 
 
@@ -63,7 +62,7 @@ def test_varying_slopes_have_the_posterior_of_nuts_on_every_level(monkeypatch):
     fits = [sr.fit("y ~ x + (x|g)", data, seed=1)]
     monkeypatch.setattr(strategies, "REWEIGHTED_STRATEGIES", ())
     fits.append(sr.fit("y ~ x + (x|g)", data, seed=2))
-    assert [strategy(fit) for fit in fits] == ["reweighted_groups", "marginal_multilevel"]
+    assert [strategy(fit) for fit in fits] == ["reweighted_groups", "quadratic"]
     assert_same_posterior(*(fit.draws for fit in fits))
     assert_same_posterior(*(fit.group_effects().draws.iloc[:, :8] for fit in fits))
 
@@ -89,12 +88,12 @@ def test_a_large_meta_analysis_matches_quadrature(most_sd, monkeypatch):
 def test_rejected_weights_leave_the_levels_to_nuts(monkeypatch):
     monkeypatch.setattr(WeightDiagnostics, "on", lambda *_: WeightDiagnostics(0.5, 0.9, 0.1))
     fit = sr.fit("y ~ (1|g)", studies(600), se="se", seed=1)
-    assert strategy(fit) == "marginal_multilevel"
+    assert strategy(fit) == "quadratic"
     assert fit.diagnostics.ok
 
 
 def test_levels_that_fold_as_they_are_need_no_surrogate():
-    assert strategy(sr.fit("y ~ x + (1|g)", visits(600), seed=1)) == "marginal_multilevel"
+    assert strategy(sr.fit("y ~ x + (1|g)", visits(600), seed=1)) == "quadratic"
 
 
 @given(st.integers(1, 5), st.integers(0, 100))

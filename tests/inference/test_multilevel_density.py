@@ -9,29 +9,27 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from programs import Program, assert_constant
+from programs import Program, Tuned, assert_constant
 from scipy import stats
 from support import scipy_prior, simulate
 
 import stanreg as sr
-from stanreg._engine.records import StanOutput
 from stanreg._families.families import as_family
 from stanreg._inference.laplace.multilevel import arrangement
 from stanreg._inference.modes.search import find_modes
-from stanreg._inference.programs.data import multilevel as program_data
+from stanreg._inference.programs.data import whitening
 from stanreg._inference.strategies import choose_job
-from stanreg._model.build import build_model
-from stanreg._model.problem import Problem
+from stanreg._model.build import build_problem
 from stanreg._priors.named import as_prior
 
 PLAIN = Path(__file__).with_name("plain_multilevel.stan")
 ROWS = 48
 CASES = {
     "slopes": ("a + (1 + a + b|g)", {}),
-    "folded": ("b + (1|many)", {}),
+    "compressed": ("b + (1|many)", {}),
     "frozen": ("a + (1 + a|g)", {"_FEW_LEVELS": 0}),
     "small factor": ("a + (1|g) + (1|h)", {}),
-    "outer factor": ("a + (1 + a|g) + (1 + b|h)", {}),
+    "sampled factor": ("a + (1 + a|g) + (1 + b|h)", {}),
     "nested": ("a + (1|h/g)", {"MOST_DENSE_EFFECTS": 0}),
     "smooth": ("a + s(b, k=4)", {}),
     "large": ("a + s(b, k=4) + (1|g)", {"MOST_FACTORISED": 0}),
@@ -70,7 +68,7 @@ def plain_point(model, draws):
     point = {"sigma": 1, "nu": 1, "line": [0], "wiggle": [0], "sd_wiggle": 1}
     point |= {"sd_a": [1], "cor_a": [[1]], "a": [[0]], "sd_b": [1], "cor_b": [[1]], "b": [[0]]}
     own = {"theta": draws[model.population.standardised_name]}
-    own |= {scalar.name: draws[scalar.name] for scalar in model.scalars}
+    own |= {each.name: draws[each.name] for each in model.hyperparameters}
     for smooth in model.smooths:
         coefficients = draws[smooth.standardised_name]
         own |= {
@@ -91,7 +89,7 @@ def plain_point(model, draws):
 def other_priors(problem, point, local):
     """Those that the plain program leaves out."""
     prior, theta = problem.prior, point["theta"]
-    log_prior = sum(scipy_prior(s.name, point[s.name]) for s in problem.model.family_scalars)
+    log_prior = sum(scipy_prior(s.name, point[s.name]) for s in problem.model.auxiliary)
     weak = stats.t(3, 0, problem.family.link.weak_scale)
     name = problem.model.population.requested.name
     if name == "lasso":
@@ -113,57 +111,41 @@ def other_priors(problem, point, local):
 @pytest.mark.parametrize(
     ("case", "family", "prior"),
     [(case, "gaussian", "weak") for case in CASES]
-    + [(case, "poisson", "weak") for case in ("slopes", "small factor", "outer factor", "smooth")]
+    + [(case, "poisson", "weak") for case in ("slopes", "small factor", "sampled factor", "smooth")]
     + [
-        ("outer factor", "student_t", "lasso"),
+        ("sampled factor", "student_t", "lasso"),
         ("small factor", "gaussian", "horseshoe"),
         ("large", "poisson", "horseshoe"),
-        ("outer factor", "gaussian", {"a": sr.Normal(0.3, 0.2)}),
+        ("sampled factor", "gaussian", {"a": sr.Normal(0.3, 0.2)}),
     ],
     ids=str,
 )
 def test_the_programs_equal_the_plain_one(case, family, prior, tmp_path, monkeypatch):
     terms, settings = CASES[case]
     for name, value in settings.items():
-        monkeypatch.setattr(
-            arrangement if hasattr(arrangement, name) else program_data, name, value
-        )
+        monkeypatch.setattr(arrangement if hasattr(arrangement, name) else whitening, name, value)
     row = np.arange(ROWS)
     data = simulate(family, ROWS).assign(g=row % 4, h=row // 16, many=row % 12)
-    options = {"offset": "o"} | ({} if case == "folded" else {"weights": "w"})
-    model, frame, observed = build_model(
-        f"y ~ {terms}", data, as_family(family), as_prior(prior), **options
-    )
-    problem = Problem(model, observed, frame)
+    options = {"offset": "o"} | ({} if case == "compressed" else {"weights": "w"})
+    problem = build_problem(f"y ~ {terms}", data, as_family(family), as_prior(prior), **options)
     job = choose_job(problem, find_modes(problem))
-    ours = Program(job, tmp_path)
+    model, ours = problem.model, Tuned(job, tmp_path)
     plain = Program(SimpleNamespace(program=PLAIN, data=plain_data(problem)), tmp_path)
-    n_main = sorted([0, *(len(b.terms.levels) * len(b.scalars) for b in model.groups)])[-1]
-    assert (job.data["n_main"] < n_main) == (case == "folded")
-    sizes = {"v": "H", "z_local": "n_local", "z": "K", "z_outer": "n_outer"}
-    sizes = {name: job.data[size] for name, size in sizes.items()} | {"z_main": n_main}
+    n_eliminated = max([0, *(len(b.terms.levels) * len(b.sds) for b in model.groups)])
+    assert (job.data["n_eliminated"] < n_eliminated) == (case == "compressed")
+    points = []
 
-    def moved_by_nuts(x):
-        return dict(zip(sizes, np.split(x, np.cumsum([*sizes.values()])), strict=False))
-
-    def parameters(x):
-        point = moved_by_nuts(x)
-        row = ours.row(point)
-        output = StanOutput(
-            [name.replace(".", "[") for name in row.index], row.to_numpy()[None, None], ""
+    def parameters(xs):
+        draws = ours.draws(xs)
+        found = [plain_point(model, {k: v[n] for k, v in draws.items()}) for n in range(len(xs))]
+        points.append(found[0][0])
+        return np.array(
+            [np.r_[v, ours.point(x)["z_local"]] for (_, v), x in zip(found, xs, strict=True)]
         )
-        noise = SimpleNamespace(standard_normal=lambda size: point["z_main"][None])
-        draws = job.complete(job.read(output, noise), noise)
-        plain, vector = plain_point(model, {k: v[0] for k, v in draws.items()})
-        return plain, np.r_[vector, point["z_local"]]
 
     gaps = []
-    for x in np.random.default_rng(1).normal(0, 1.2, (3, sum(sizes.values()))):
-        (point, at), start = parameters(x), moved_by_nuts(x)
-        jacobian = [(parameters(x + step)[1] - at) / 1e-7 for step in 1e-7 * np.eye(len(x))]
-        density = ours.log_density(start) - np.linalg.slogdet(jacobian)[1]
-        if family == "gaussian":
-            density += stats.norm.logpdf(start["z_main"]).sum()
-        density -= other_priors(problem, point, start["z_local"] + job.data["local_start"])
-        gaps.append(density - plain.log_density(point, jacobian=0))
+    for x, _, density in ours.densities_of(parameters, n_eliminated):
+        local = ours.point(x)["z_local"] + job.data["local_start"]
+        density -= other_priors(problem, points[-1], local)
+        gaps.append(density - plain.log_density(points[-1], jacobian=0))
     assert_constant(gaps)

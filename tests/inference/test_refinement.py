@@ -13,7 +13,7 @@ def wave(cycles, seed=0):
 
 
 def knots(fit):
-    return [len(spline.knots) for spline in fit._model.smooths[0].terms.splines]
+    return [len(spline.knots) for spline in fit._model.smooths[0].terms.bases]
 
 
 def covered(fit, curve):

@@ -19,7 +19,7 @@ from stanreg._inference.importance.resampling import (
 from stanreg._inference.importance.totals import total_log_likelihood
 from stanreg._inference.modes import search
 from stanreg._inference.modes.search import find_modes
-from stanreg._inference.programs.data import rows as rows_data
+from stanreg._inference.programs import any_family
 from stanreg._model.merging import merged
 
 
@@ -117,14 +117,14 @@ def test_a_search_that_starts_from_a_sample_finds_the_mode_of_all(family, formul
     problem = problem_of(formula, data, family)
     whole = find_modes(problem).approximation
     monkeypatch.setattr("stanreg._model.problem._SAMPLED_ROWS", 400)
-    monkeypatch.setattr(
-        search, "approximate_by_scoring", only_on_few(search.approximate_by_scoring)
-    )
+    monkeypatch.setattr(search, "ascent", only_on_few(search.ascent))
     found = find_modes(problem).approximation
     gap = found.theta - whole.theta
     assert gap @ whole.precision @ gap < 0.3**2
-    own_gap = np.linalg.solve(whole.family_root, found.family_mode - whole.family_mode)
-    assert own_gap @ own_gap < 0.6**2
+    auxiliary_gap = np.linalg.solve(
+        whole.auxiliary_root, found.auxiliary_mode - whole.auxiliary_mode
+    )
+    assert auxiliary_gap @ auxiliary_gap < 0.6**2
     np.testing.assert_allclose(np.diag(found.precision), np.diag(whole.precision), rtol=0.25)
 
 
@@ -181,13 +181,13 @@ def test_a_second_mode_rules_the_surrogate_out():
 def test_a_parameter_that_the_data_do_not_bound_is_left_to_nuts():
     data = simulate("poisson", 600)
     fit = sr.fit("y ~ a + b", data, family="negative_binomial", offset="o", chains=1, seed=1)
-    assert strategy(fit) == "whitened"
+    assert strategy(fit) == "any_family"
 
 
 def test_rows_that_are_too_many_for_nuts_need_the_surrogate(monkeypatch):
     monkeypatch.setattr("stanreg._inference.programs.job.MOST_STAN_CELLS", 1000)
     assert sr.fit("y ~ a", simulate("bernoulli", 2000), family="bernoulli", seed=1).diagnostics.ok
-    monkeypatch.setattr(rows_data, "rows_data", None)  # the refusal comes first
+    monkeypatch.setattr(any_family, "_rows_data", None)  # the refusal comes first
     with pytest.raises(sr.DataError, match="limit is 1,000.*very few events"):
         sr.fit("y ~ a", with_rare_level(2000, 2000, 3), family="bernoulli")
 
@@ -259,7 +259,7 @@ def test_a_wide_model_under_weak_priors_integrates_out(monkeypatch):
     X = rng.normal(size=(100, 70)) + rng.normal(size=(100, 1))
     data = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] + rng.normal(size=100))
     fits = both_ways(monkeypatch, "y ~ .", data, prior={"x1": sr.Normal(1, 0.1)})
-    assert [strategy(fit) for fit in fits] == ["reweighted_prior", "whitened"]
+    assert [strategy(fit) for fit in fits] == ["reweighted_prior", "quadratic"]
     assert_same_posterior(*(fit.draws for fit in fits))
 
 

@@ -19,7 +19,8 @@ from support import (
 )
 
 import stanreg as sr
-from stanreg._inference.programs import marginal_mixture, mixture
+from stanreg._inference.programs import marginal_mixture
+from stanreg._inference.programs.data import whitening
 
 PROPER = [name for name in PRIORS if name != "flat"]
 
@@ -47,7 +48,7 @@ def test_the_horseshoe_matches_rstanarm(standard_diabetes, form, monkeypatch):
     if form != "marginal":
         monkeypatch.setattr(marginal_mixture, "MOST_ROWS", 0)
     if form == "non-centred":
-        monkeypatch.setattr(mixture, "MOST_WHITENED", 0)
+        monkeypatch.setattr(whitening, "MOST_MIXED", 0)
         monkeypatch.setattr("stanreg._inference.sampling._worth_retrying", lambda *_: False)
     fit = sr.fit("Y ~ .", standard_diabetes, prior="horseshoe", chains=2, seed=1)
     reference = pd.read_csv(REFERENCE / "diabetes_horseshoe.csv", index_col="term")

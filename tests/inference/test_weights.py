@@ -122,7 +122,7 @@ def test_the_rescaling_takes_the_inverse_information_to_the_sandwich(family):
     options = {"offset": "o", "weights": "w", "weights_are": "survey"}
     problem = problem_of("y ~ a + b", data, family, **options)
     mode, weights = find_modes(problem).approximation, problem.observed.weights
-    centre = np.r_[mode.theta, mode.family_mode]
+    centre = np.r_[mode.theta, mode.auxiliary_mode]
     steps = 1e-3 * np.eye(len(centre))
 
     def by_row(point):
@@ -133,9 +133,9 @@ def test_the_rescaling_takes_the_inverse_information_to_the_sandwich(family):
         return np.array([by_row(point + h) - by_row(point - h) for h in steps]) / 2e-3
 
     H = np.array([(scores(centre - h) - scores(centre + h)).sum(axis=1) for h in steps]) / 2e-3
-    prior = np.diag(np.pad(mode.prior_precision, (0, len(mode.family_mode))))
+    prior = np.diag(np.pad(mode.prior_precision, (0, len(mode.auxiliary_mode))))
     H, J, eta = H + prior, scores(centre) @ scores(centre).T + prior, problem.eta(mode.theta)
-    stretch = survey._stretch(problem, problem.X, mode.prior_precision, eta, mode.family_mode)
+    stretch = survey._stretch(problem, problem.X, mode.prior_precision, eta, mode.auxiliary_mode)
     found = H @ stretch @ np.linalg.inv(H) @ stretch.T @ H
     assert linalg.eigvalsh(J, H).max() > 2  # so that doing nothing would fail
     np.testing.assert_allclose(linalg.eigvalsh(found, J), 1, atol=0.12)

@@ -15,7 +15,7 @@ from on_workers import dying_once
 from support import assert_same_posterior, command, simulate
 
 import stanreg as sr
-from stanreg._partitions import read_parquet_folder
+from stanreg._dask.partitions import read_parquet_folder
 
 FORMULA = "y ~ a + b + g"
 
@@ -66,7 +66,7 @@ def test_the_command_line_takes_a_folder_and_a_scheduler(client, stored, tmp_pat
 
 
 def test_workers_with_other_source_are_refused_whatever_its_version(client, stored, monkeypatch):
-    monkeypatch.setattr("stanreg._fingerprint.DIGEST", "another")
+    monkeypatch.setattr("stanreg._dask.fingerprint.DIGEST", "another")
     with client.as_current(), pytest.raises(sr.EngineError, match="from the same source"):
         sr.fit(FORMULA, dd.read_parquet(stored[1]))
 

@@ -8,10 +8,11 @@ import pytest
 from support import FAMILIES, assert_same_posterior, simulate
 
 import stanreg as sr
-from stanreg._design.partitioned import census, learn
+from stanreg._dask import census
+from stanreg._dask import design as learn
+from stanreg._dask.problem import build_partitioned
 from stanreg._families.families import as_family
-from stanreg._model.build import build_model
-from stanreg._model.partitioned.build import build_partitioned
+from stanreg._model.build import build_problem
 from stanreg._priors.named import as_prior
 
 ROWS = 3000
@@ -68,7 +69,8 @@ def spread(data, parts=7):
 def test_the_model_is_the_same(formula, family, prior, options):
     options, data = dict(options), untidy(family)
     parts = as_family(FAMILIES.get(family, family), options.pop("link", None)), as_prior(prior)
-    model, _, observed = build_model(formula, data, *parts, **options)
+    built = build_problem(formula, data, *parts, **options)
+    model, observed = built.model, built.observed
     problem = build_partitioned(formula, spread(data), *parts, **options)
     assert len(problem.frame) < ROWS / 3
     assert (problem.n_rows, problem.model.parameters) == (ROWS, model.parameters)
@@ -82,7 +84,7 @@ def test_the_model_is_the_same(formula, family, prior, options):
         ours.basis.matrix.toarray(), theirs.basis.matrix.toarray(), 1e-6, 1e-9
     )
     np.testing.assert_allclose(ours.prior.scale, theirs.prior.scale)
-    for mine, other in zip(problem.scalars, model.scalars, strict=True):
+    for mine, other in zip(problem.model.hyperparameters, model.hyperparameters, strict=True):
         assert mine.prior.arguments() == pytest.approx(other.prior.arguments())
     ours, theirs = problem.observed.quadratic.rows, observed.quadratic.rows
     np.testing.assert_allclose(ours.T @ ours, theirs.T @ theirs, 1e-7, 1e-6)
@@ -137,7 +139,7 @@ def test_one_event_in_a_level_is_no_separation_and_none_is():
 @pytest.mark.parametrize("family", ["gaussian", "ordinal"])
 def test_predictions_stay_in_partitions(family, tmp_path):
     data = untidy(family)
-    fit = sr.fit("y ~ a + g", spread(data), family=family, draws=300, seed=1)
+    fit = sr.fit("y ~ a + g", spread(data), family=family, seed=1)
     new = data[::50].assign(a=lambda d: d["a"].where(d.index != 50))
     found = fit.predict(spread(new, 4))
     assert (type(found), found.npartitions) == (dd.DataFrame, 4)

@@ -12,7 +12,7 @@ from support import FEW_DRAWS, REFERENCE, assert_follows, few_draws, simulate
 
 import stanreg as sr
 from stanreg._families.families import as_family
-from stanreg._model.build import build_model
+from stanreg._model.build import build_problem
 from stanreg._post.fitted import Fitted
 from stanreg._priors.named import Weak
 
@@ -22,13 +22,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::stanreg.DataWarning")
 def made_up(formula, data, family="gaussian", draws=None, **options):
     """A fit without sampling. Its draws are noise, unless they are given."""
     family = as_family(family, options.pop("link", None))
-    model, frame, _ = build_model(formula, data, family, Weak(), **options)
+    built = build_problem(formula, data, family, Weak(), **options)
+    model, frame = built.model, built.frame
     rng, found = np.random.default_rng(0), {}
     found[model.population.name] = rng.normal(0, 0.3, (20, len(model.population.terms.names)))
-    found |= {scalar.name: rng.uniform(0.4, 0.9, 20) for scalar in model.scalars}
+    found |= {scalar.name: rng.uniform(0.4, 0.9, 20) for scalar in model.hyperparameters}
     for block in model.groups:
         found |= {name: rng.uniform(0.2, 0.8, 20) for name in block.parameters}
-        found[block.name] = rng.normal(size=(20, len(block.terms.levels), len(block.scalars)))
+        found[block.name] = rng.normal(size=(20, len(block.terms.levels), len(block.sds)))
     parts = model, found | (draws or {}), 1, {}, 1, None, frame, len(frame), None, (), ()
     return sr.Fit._of(Fitted(*parts))
 

@@ -11,8 +11,8 @@ from support import assert_follows, assert_matches, simulate
 import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._inference import sampling
-from stanreg._inference.programs.data.adjustments import truncated_moments
-from stanreg._model.build import build_model
+from stanreg._inference.coordinates.truncated import truncated_moments
+from stanreg._model.build import build_problem
 from stanreg._priors.named import as_prior
 
 DATA = simulate(rows=60).assign(g=list("pqr") * 20, k=np.arange(60) % 10, se=0.8)
@@ -24,7 +24,7 @@ def first_attempt(monkeypatch):
 
 
 def prior_draws(formula, prior, family="gaussian", data=DATA):
-    model = build_model(formula, data, as_family(family), as_prior(prior))[0]
+    model = build_problem(formula, data, as_family(family), as_prior(prior)).model
     draws = model.table(model.sample_prior(np.random.default_rng(1), 4000))
     return pd.DataFrame(draws, columns=model.parameters)
 
@@ -206,7 +206,8 @@ def test_a_prior_of_ones_own_makes_a_flat_posterior_proper():
 @pytest.mark.parametrize("terms", ["a + c", "C(k) + c"])
 def test_r2_is_the_share_of_variance_that_the_slopes_are_expected_to_explain(terms):
     data = DATA.eval("c = 1000 * c")
-    model, frame, _ = build_model(f"y ~ {terms}", data, as_family("gaussian"), sr.R2D2(0.3, 10))
+    built = build_problem(f"y ~ {terms}", data, as_family("gaussian"), sr.R2D2(0.3, 10))
+    model, frame = built.model, built.frame
     draws = model.sample_prior(np.random.default_rng(1), 20_000)
     assert_drawn_from(draws["R2"], stats.beta(3, 7))
     explained = np.var(draws["coefficient"] @ model.population.terms.matrix(frame).T, axis=1)

@@ -13,7 +13,7 @@ from support import CATEGORIES, FAMILIES, assert_matches, assert_same_posterior,
 
 import stanreg as sr
 from stanreg._families.families import as_family
-from stanreg._model.build import build_model
+from stanreg._model.build import build_problem
 from stanreg._priors.named import as_prior
 
 NAMED = ["weak", "ridge", "lasso", "horseshoe", "r2d2"]
@@ -36,7 +36,7 @@ def table(family, seed=0, rows=90):
 
 def model_of(formula, data, family, prior, **options):
     family = as_family(FAMILIES.get(family, family))
-    return build_model(formula, data, family, as_prior(prior), **options)[0]
+    return build_problem(formula, data, family, as_prior(prior), **options).model
 
 
 def prior_of_predictions(model, new):
@@ -45,7 +45,7 @@ def prior_of_predictions(model, new):
     block = model.population
     X = block.terms.matrix(model.design.conform(new))
     parts = (X @ block.basis.matrix) * block.basis.unit * block.prior.scale
-    learned = [value for s in model.scalars for value in s.prior.arguments().values()]
+    learned = [value for s in model.hyperparameters for value in s.prior.arguments().values()]
     return [X @ block.basis.origin, parts @ parts.T, parts**2 @ parts.T**2, learned]
 
 

@@ -31,8 +31,11 @@ class Quadratic:
         return np.vstack([np.column_stack([self.R, self.u]), residual])
 
     def with_rows(self, rows: Array) -> "Quadratic":
-        """Merge more rows of [X y], which may be another quadratic's."""
+        """Merge more rows of [X y]."""
         return Quadratic.from_rows(np.vstack([self.rows, rows]))
+
+    def joined(self, other: "Quadratic") -> "Quadratic":
+        return self.with_rows(other.rows)
 
     def keeping(self, columns: Array) -> "Quadratic":
         """With the coefficients of the columns that are not marked held at zero."""

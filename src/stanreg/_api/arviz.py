@@ -71,12 +71,14 @@ def posterior_groups(
 
 def _with_effects(posterior: xr.Dataset, fitted: Fitted) -> xr.Dataset:
     """A variable such as `x|g` for each group-level term, along a dimension for its factor."""
-    posterior = posterior.copy()
+    posterior, dimensions = posterior.copy(), dict[str, str]()
     for block in fitted.model.groups:
         terms, effects = block.terms, fitted.draws[block.name]
-        dimension = level_dimension(terms.name, set(map(str, posterior.variables)))
+        dimension = dimensions.setdefault(
+            terms.name, level_dimension(terms.name, set(map(str, posterior.variables)))
+        )
         posterior.coords[dimension] = terms.levels
-        for position, term in enumerate(terms.terms.names):
+        for position, term in enumerate(block.effect_names):
             name = variable_name(f"{term}|{terms.name}", set(map(str, posterior.variables)))
             values = effects[:, :, position].copy().reshape(fitted.chains, -1, len(terms.levels))
             posterior[name] = ((*SAMPLES, dimension), values)

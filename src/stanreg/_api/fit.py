@@ -12,23 +12,24 @@ import numpy as np
 import pandas as pd
 
 from stanreg._api.posterior import Derived, Names, Posterior
+from stanreg._dask.partitions import map_rows
+from stanreg._design.table.frames import is_partitioned
 from stanreg._errors import ArgumentError, check_integer, check_prob, warn
+from stanreg._model.blocks.block import OWN, Grouping
 from stanreg._model.draws import evenly_spaced
 from stanreg._model.model import Model
-from stanreg._partitions import is_partitioned, map_rows
 from stanreg._post.compare import explained, folds
 from stanreg._post.compare.loo import Loo, psis_loo
 from stanreg._post.effects import marginal
 from stanreg._post.effects.question import Question
 from stanreg._post.fitted import Fitted, Provenance
 from stanreg._post.predict import lines, prediction
-from stanreg._post.predict.groups import OWN, Grouping, effect_names, factor_named
+from stanreg._post.predict.groups import effects_by_level, factor_named
 from stanreg._post.predict.scales import Scale
 from stanreg._probability.statement import StatedModel
 from stanreg._report import answers, display, printout
 from stanreg._report.findings import FindingsTable
-from stanreg._report.priors import restated_priors
-from stanreg._report.stated import stated_model
+from stanreg._report.stated import restated_priors, stated_model
 from stanreg._types import Array, PathLike
 
 if TYPE_CHECKING:
@@ -305,9 +306,9 @@ class Fit(Posterior):
         `group` is a grouping factor, such as `"school"` or `"school:class"`. It may be left out if
         there is only one.
         """
-        block = factor_named(self._model, group)
-        values = self._fitted.draws[block.name].reshape(*self._values.shape[:2], -1)
-        return Derived(tuple(effect_names(block)), self.seed, values, self._sampler, self._doubts())
+        names, values = effects_by_level(factor_named(self._model, group), self._fitted.draws)
+        values = values.reshape(*self._values.shape[:2], -1)
+        return Derived(tuple(names), self.seed, values, self._sampler, self._doubts())
 
     def check(self) -> pd.DataFrame:
         """Whether the model suits the data: a table by check, with `ok` and a `finding` in words.

@@ -9,15 +9,14 @@ import numpy as np
 from stanreg._api.chains import checked_seed, warn_if_poor
 from stanreg._api.coin import Beta
 from stanreg._api.fit import Fit
+from stanreg._dask.problem import build_partitioned
+from stanreg._design.table.frames import is_partitioned
 from stanreg._errors import check_choice, check_integer
 from stanreg._families.families import as_family
 from stanreg._families.family import Family
 from stanreg._inference.offsets import refuse_raw_exposure
 from stanreg._inference.sampling import SamplingRequest, sample_posterior
-from stanreg._model.build import build_model
-from stanreg._model.partitioned.build import build_partitioned
-from stanreg._model.problem import Problem
-from stanreg._partitions import is_partitioned
+from stanreg._model.build import build_problem
 from stanreg._post.predict import prediction
 from stanreg._priors.named import Prior, as_prior
 from stanreg._probability import positive
@@ -98,7 +97,7 @@ def fit(
     """
     check_choice("program", program, ("tuned", "literal"))
     seed = checked_seed(chains, draws, warmup, seed)
-    build = build_partitioned if is_partitioned(data) else _build_in_memory
+    build = build_partitioned if is_partitioned(data) else build_problem
     problem = build(
         formula,
         data,
@@ -138,21 +137,16 @@ def prior_predictive(
     `options` are those of `fit` that shape the model, such as `weights` and `standardize`.
     """
     parts = as_family(family, link), _as_prior(prior)
-    model, frame, _ = build_model(formula, data, *parts, **options)
+    problem = build_problem(formula, data, *parts, **options)
     rng = np.random.default_rng(seed if seed is None else check_integer("seed", seed, 0))
-    return prediction.prior_predictive(model, frame, draws, rng)
-
-
-def _build_in_memory(*arguments: Any, **options: Any) -> Problem:
-    model, frame, observed = build_model(*arguments, **options)
-    return Problem(model, observed, frame)
+    return prediction.prior_predictive(problem.model, problem.frame, draws, rng)
 
 
 def _as_prior(prior: Any) -> Prior:
     """The coin's `Beta` serves as the prior of a probability."""
     if isinstance(prior, Mapping):
         prior = {
-            key: positive.Beta(each.a, each.b) if isinstance(each, Beta) else each
+            key: positive.BetaPrior(each.a, each.b) if isinstance(each, Beta) else each
             for key, each in prior.items()
         }
     return as_prior(prior)

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 import stanreg as sr
+from stanreg._dask.partitions import connected, read_parquet_folder
 from stanreg._design.table.spelling import respelt
 from stanreg._errors import ArgumentError, check_prob, warn
-from stanreg._partitions import connected, read_parquet_folder
 
 # A name in backticks, or a word that is no text, function or keyword.
 _NAMES = re.compile(

@@ -17,8 +17,8 @@ from stanreg._resources import PRECOMPILED, programs
 
 
 def setup() -> None:
-    # The tuned programs take longest, so they start first.
-    ready = executables(list(programs().values())[::-1], progress=True)
+    longest_first = sorted(programs().values(), key=lambda source: -source.stat().st_size)
+    ready = executables(longest_first, progress=True)
     print(f"All {len(ready)} programs are ready.")
 
 
@@ -62,7 +62,7 @@ def doctor() -> bool:
 def _tiny_fit() -> str:
     x = np.linspace(0, 1, 30)
     data = {"x": x, "y": 2 * x + np.random.default_rng(1).normal(size=30)}
-    executables([programs()["tuned/whitened"]], progress=True)
+    executables([programs()["tuned/quadratic"]], progress=True)
     started = time.perf_counter()
     slope = sr.fit("y ~ x", data, prior="flat", seed=1).summary().loc["x"]
     if (

@@ -11,8 +11,9 @@ import pandas as pd
 
 from stanreg._api.fit import Fit
 from stanreg._api.posterior import Posterior
+from stanreg._dask.partitions import in_turn
+from stanreg._design.table.frames import is_partitioned
 from stanreg._errors import listing, warn
-from stanreg._partitions import in_turn, is_partitioned
 from stanreg._report import describe, display
 
 

@@ -69,7 +69,7 @@ class Design:
 
     @property
     def of_parameters(self) -> dict[str, Population]:
-        """The terms of each of the family's parameters that has a formula."""
+        """The population terms of each auxiliary parameter that has a formula."""
         firsts = {name: blocks[0] for name, blocks in self.blocks.items() if name != MEAN}
         return {name: terms for name, terms in firsts.items() if isinstance(terms, Population)}
 
@@ -82,13 +82,8 @@ class Design:
     @property
     def variables(self) -> list[Variable]:
         """The expressions that the predictions depend on."""
-        found = list(self.offsets)
-        for block in (block for blocks in self.blocks.values() for block in blocks):
-            if isinstance(block, Smooth):
-                found += filter(None, [block.variable, block.by])
-            else:
-                found += (block.terms if isinstance(block, GroupTerms) else block).variables
-        return found
+        blocks = (block for blocks in self.blocks.values() for block in blocks)
+        return [*self.offsets, *(variable for block in blocks for variable in block.variables)]
 
     @property
     def grouping_columns(self) -> list[str]:

@@ -64,17 +64,14 @@ def learn_design(
     for offset in (offset for offset in offsets if offset.levels or offset.basis):
         raise ArgumentError(f"The offset {offset.name} must be a single column of numbers.")
     variables = _learn_variables(formula, frame, counts)
-    groups = learn_groups(formula.groups, variables, frame)
-    smooths = [learn_smooth(each, variables, frame, counts) for each in formula.smooths]
-    population, X = _learn_population(formula, variables, frame)
-    _check_size_with_smooths(len(frame), population, smooths)
-    smooths = without_spanned_lines(smooths, population, X, frame)
-    blocks: dict[str, tuple[Terms, ...]] = {MEAN: (population, *smooths, *groups)}
-    for name, own in formula.of_parameters.items():
-        if name == MEAN:
-            raise FormulaError(f"The first formula is the one for {MEAN}. Put its terms there.")
-        blocks[name] = (replace(_learn_population(own, variables, frame)[0], targets=(name,)),)
-
+    if MEAN in formula.of_parameters:
+        raise FormulaError(f"The first formula is the one for {MEAN}. Put its terms there.")
+    of_mean, X = _learn_blocks(formula, variables, frame, counts)
+    blocks = {MEAN: of_mean}
+    for name, right_side in formula.of_parameters.items():
+        (population, *latent), _ = _learn_blocks(right_side, variables, frame, counts)
+        blocks[name] = (population.for_targets((name,)), *latent)
+    smooths = [each for terms in blocks.values() for each in terms if isinstance(each, Smooth)]
     discrete = {c for variable in variables.values() if variable.levels for c in variable.columns}
     # A smooth has no curve between the two values of a numeric `by`.
     splits = {without_category(smooth.by) for smooth in smooths if smooth.by}
@@ -92,6 +89,17 @@ def learn_design(
             columns[name] = replace(column, span=outcome.levels or [])
     design = Design(text, outcome, blocks, columns, roles, tuple(offsets), censoring)
     return design.with_nestings(frame), frame, X
+
+
+def _learn_blocks(
+    formula: Formula, variables: dict[str, Variable], frame: pd.DataFrame, counts: Array | None
+) -> tuple[tuple[Terms, ...], Array]:
+    """Those of one linear predictor, and its population matrix."""
+    groups = learn_groups(formula.groups, variables, frame)
+    smooths = [learn_smooth(each, variables, frame, counts) for each in formula.smooths]
+    population, X = _learn_population(formula, variables, frame)
+    _check_size_with_smooths(len(frame), population, smooths)
+    return (population, *without_spanned_lines(smooths, population, X, frame), *groups), X
 
 
 def _learn_variables(

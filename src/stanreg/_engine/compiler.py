@@ -17,7 +17,7 @@ from stanreg._engine.workspace import CommandFailed, workspace
 from stanreg._errors import EngineError
 from stanreg._resources import PRECOMPILED
 
-_BYTES_TO_COMPILE = 4.5e9  # the largest program
+_BYTES_TO_COMPILE = 3e9  # the largest program
 
 
 def executables(sources: Sequence[Path], progress: bool | None = None) -> list[Path]:
@@ -85,6 +85,7 @@ def _cache_entry(source: Path, toolchain: Toolchain) -> Path:
     local = toolchain.home / "make" / "local"
     build = (
         toolchain,
+        stanc.ONE_VERSION.read_bytes(),
         toolchain.make("", "", Path()).arguments,
         local.is_file() and local.read_bytes(),
     )

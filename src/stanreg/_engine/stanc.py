@@ -11,12 +11,25 @@ from stanreg._engine.toolchain import require_toolchain
 from stanreg._errors import ArgumentError, EngineError
 from stanreg._resources import STAN
 
+ONE_VERSION = Path(__file__).with_name("one_version.hpp")
+_HEADERS = b"#include <stan/model/model_header.hpp>"
+_CALLS = (
+    b"log_prob_impl<propto__, jacobian__>(params_r, params_i, pstream)",
+    b"one_version<jacobian__>(*this, params_r, pstream)",
+)
+# Our programs solve no differential equations, and those headers cost the compiler 160 MB.
+_WITHOUT_SOLVERS = b"".join(
+    b"#define STAN_MATH_PRIM_FUNCTOR_%s_HPP\n" % header
+    for header in (b"ODE_RK45", b"ODE_CKRK", b"INTEGRATE_ODE_RK45")
+)
 _PLAIN_INCLUDE = re.compile(rb"^ *#include ([\w/]+\.stan)\r?$", re.MULTILINE)
 
 
 def translate(source: Path, header: Path) -> None:
-    """Write the program as C++."""
+    """Write the program as C++, with the calls that `ONE_VERSION` spares the compiler."""
     _stanc(source, "--name=model_program", f"--o={header}")
+    code = header.read_bytes().replace(_HEADERS, _HEADERS + b"\n" + ONE_VERSION.read_bytes(), 1)
+    header.write_bytes(_WITHOUT_SOLVERS * source.is_relative_to(STAN) + code.replace(*_CALLS))
 
 
 def included_files(source: Path) -> list[Path]:

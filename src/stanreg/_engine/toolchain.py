@@ -25,6 +25,9 @@ WINDOWS = os.name == "nt"
 EXE = ".exe" if WINDOWS else ""
 # conda-forge's compilers for macOS, Linux and Windows.
 _CONDA_COMPILERS = ("*-clang++", "*-conda-*-g++", "*-mingw32-g++")
+# Optimising at link time uses all the cores, and skips what is never called. The compiler leaves
+# its garbage until it holds 2 GB, and then collects it often.
+_FOR_GCC = " -flto=auto --param ggc-min-heapsize=2000000 --param ggc-min-expand=8"
 
 
 @dataclass(frozen=True)
@@ -64,12 +67,14 @@ class Toolchain:
             env.pop(flags, None)
         folders = self.conda_folders
         env["PATH"] = os.pathsep.join([*map(str, folders), env.get("PATH", ""), os.defpath])
-        settings = [f"CXX={compiler.name}"]
+        settings = [f"CXX={compiler.name}", "O=2"]
         if not WINDOWS:  # there the package brings its own TBB, which `run_environment` finds
             env["STANREG_LIB"] = str(prefix / "lib")
+            env["TMPDIR"] = os.path.relpath(scratch, self.home)
             up = os.path.relpath(prefix, self.home)
             settings += [
-                "CXXFLAGS_OPTIM=-DNDEBUG -pipe -ffunction-sections -fno-math-errno",
+                "CXXFLAGS_OPTIM=-DNDEBUG -pipe -fno-math-errno"
+                + (_FOR_GCC if compiler.name.endswith("-g++") else ""),
                 f"TBB_INC={up}/include",
                 f"TBB_LIB={up}/lib",
                 'LDFLAGS_TBB_RPATH=-Xlinker -rpath -Xlinker "$$STANREG_LIB"',

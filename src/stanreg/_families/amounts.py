@@ -8,13 +8,13 @@ from scipy import special
 
 from stanreg._families.family import PHI, SIGMA, Family, Parameter, Point
 from stanreg._families.measurements import Gaussian
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.links import ComplementaryLogLog, Link, Log, Logit
 from stanreg._probability.positive import InverseSquaredExponential, LogNormal
-from stanreg._probability.scalar import Scalar
 from stanreg._types import Array, Rng
 
-GAMMA_SHAPE = Parameter(Scalar("shape", InverseSquaredExponential(1)), code=5, typical=2.5)
-WEIBULL_SHAPE = Parameter(Scalar("shape", LogNormal(0, 1.5)), code=5, typical=1.6)
+GAMMA_SHAPE = Parameter(Hyperparameter("shape", InverseSquaredExponential(1)), code=5, typical=2.5)
+WEIBULL_SHAPE = Parameter(Hyperparameter("shape", LogNormal(0, 1.5)), code=5, typical=1.6)
 
 _LOG = Log()
 # A draw that would round to an end of the support stays just inside it.
@@ -121,6 +121,9 @@ class Weibull(Amounts):
     def sample(self, rng: Rng, at: Point) -> Array:
         log_hazard = np.log(rng.standard_exponential(at["eta"].shape))
         return np.maximum(_LOG.inverse(at["eta"] + log_hazard / at["shape"]), _TINY)
+
+    def unit_of_eta(self, at: Point) -> Any:
+        return np.minimum(1 / at["shape"], 1)
 
     def mean(self, at: Point) -> Array:
         return _LOG.inverse(at["eta"] + special.gammaln(1 + 1 / at["shape"]))

@@ -9,6 +9,7 @@ from scipy import special
 
 from stanreg._families.family import Family, Parameter, Point
 from stanreg._probability.distributions import Distribution
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.links import (
     ComplementaryLogLog,
     CumulativeLink,
@@ -16,7 +17,6 @@ from stanreg._probability.links import (
     Probit,
     log1m_exp,
 )
-from stanreg._probability.scalar import Scalar
 from stanreg._probability.statement import Sketch, Statement
 from stanreg._types import Array, Rng
 
@@ -57,7 +57,7 @@ class Ordinal(Categories):
     predicts = "tendency to the higher categories"
 
     def __post_init__(self) -> None:
-        gaps = (Scalar(f"gap {k}", Distribution()) for k in range(1, len(self.levels) - 1))
+        gaps = (Hyperparameter(f"gap {k}", Distribution()) for k in range(1, len(self.levels) - 1))
         vars(self)["parameters"] = tuple(Parameter(gap, code=0, typical=1.0) for gap in gaps)
 
     @property

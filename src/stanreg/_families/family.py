@@ -7,9 +7,9 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from stanreg._probability.distributions import Distribution
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.links import Identity, Link
 from stanreg._probability.positive import InverseSquaredExponential
-from stanreg._probability.scalar import Scalar
 from stanreg._probability.statement import Sketch, Statement
 from stanreg._types import Array, Rng
 
@@ -22,18 +22,18 @@ Point: TypeAlias = Mapping[str, Any]
 class Parameter:
     """One of a family's own parameters, beside the mean."""
 
-    scalar: Scalar  # its name, its bounds and its default prior
-    code: int  # its column in Stan's `own`, under its name in stan/tuned/include/families.stan
+    hyperparameter: Hyperparameter  # its name, its bounds and its default prior
+    code: int  # its column in Stan's `aux`, under its name in stan/tuned/include/families.stan
     typical: float  # the value that the diagram draws
 
     @property
     def name(self) -> str:
-        return self.scalar.name
+        return self.hyperparameter.name
 
 
 # It is in the outcome's units, and gets its prior from the model's named prior.
-SIGMA = Parameter(Scalar("sigma", Distribution()), code=1, typical=1.0)
-PHI = Parameter(Scalar("phi", InverseSquaredExponential(1)), code=4, typical=6.0)
+SIGMA = Parameter(Hyperparameter("sigma", Distribution()), code=1, typical=1.0)
+PHI = Parameter(Hyperparameter("phi", InverseSquaredExponential(1)), code=4, typical=6.0)
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,10 @@ class Family:
     def mean(self, at: Point) -> Array:
         """The expected outcome."""
         return self.link.inverse(at["eta"])
+
+    def unit_of_eta(self, at: Point) -> Any:
+        """A change in eta over which the log density is still smooth."""
+        return at.get(SIGMA.name, 1.0)
 
     def information(self, y: Array, at: Point) -> Any:
         """The Fisher information of each row about eta, or a positive estimate of it. Where this

@@ -8,13 +8,13 @@ from scipy import special
 
 from stanreg._families.family import SIGMA, Family, Parameter, Point
 from stanreg._probability.distributions import Normal, student_t_log_density
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.links import Identity, Log
 from stanreg._probability.positive import Gamma
-from stanreg._probability.scalar import Scalar
 from stanreg._types import Array, Rng
 
-NU = Parameter(Scalar("nu", Gamma(2, 0.1), lower_bound=1), code=2, typical=3.0)
-SKEW = Parameter(Scalar("skew", Normal(0, 4), lower_bound=-np.inf), code=3, typical=3.0)
+NU = Parameter(Hyperparameter("nu", Gamma(2, 0.1), lower_bound=1), code=2, typical=3.0)
+SKEW = Parameter(Hyperparameter("skew", Normal(0, 4), lower_bound=-np.inf), code=3, typical=3.0)
 
 _STANDARD = Normal(0, 1)
 _CANCELS = 1e-6  # below this chance, the skew normal's usual formula has lost too many digits
@@ -45,6 +45,7 @@ class Gaussian(AdditiveNoise):
     name, code, stated = "gaussian", 1, ("Normal", "mu", "sigma")
     parameters = (SIGMA,)
     other_links = (Log(),)
+    has_fused_form = False  # quadratic.stan serves wherever that would
 
     def log_density(self, y: Any, at: Point) -> Array:
         return _STANDARD.log_density(self._residual(y, at)) - np.log(at["sigma"])
@@ -102,6 +103,7 @@ class SkewNormal(AdditiveNoise):
 
     name, code, stated = "skew_normal", 3, ("Skew-normal", "mu", "sigma", "skew")
     parameters = (SIGMA, SKEW)
+    orthogonal = False
     nearly_normal = False  # the likelihood is flat to second order around skew = 0
 
     def log_density(self, y: Any, at: Point) -> Array:

@@ -7,12 +7,12 @@ import numpy as np
 
 from stanreg._families.counts import Counts
 from stanreg._families.family import Family, Parameter, Point
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.links import Log, log1m_exp
-from stanreg._probability.positive import Beta
-from stanreg._probability.scalar import Scalar
+from stanreg._probability.positive import BetaPrior
 from stanreg._types import Array, Rng
 
-ZERO = Parameter(Scalar("zero", Beta(1, 1), is_probability=True), code=6, typical=0.3)
+ZERO = Parameter(Hyperparameter("zero", BetaPrior(1, 1), is_probability=True), code=6, typical=0.3)
 
 _LOG = Log()
 

@@ -9,7 +9,7 @@ from stanreg._engine.sampler import optimize
 from stanreg._errors import ModelError
 from stanreg._inference.identifiability.identification import fits_exactly
 from stanreg._inference.modes.search import find_modes
-from stanreg._inference.programs import whitened
+from stanreg._inference.programs import any_family, quadratic
 from stanreg._post.fitted import Fitted
 from stanreg._priors.block_prior import BlockPrior
 from stanreg._priors.shrinkage import SharedScale
@@ -24,7 +24,7 @@ _COLLAPSE = (
 def joint_mode(fitted: Fitted) -> Array:
     """By the model's parameters, in the user's units."""
     model, block = fitted.model, fitted.model.population
-    if model.multilevel:
+    if model.latent_blocks:
         raise ModelError(
             "The joint mode is degenerate with group-level terms or smooths: the density grows "
             f"without bound as an SD and its effects go to zero together. {_INSTEAD}"
@@ -41,13 +41,13 @@ def joint_mode(fitted: Fitted) -> Array:
     modes = find_modes(problem)
     if not block.prior.shrinkage:
         # The optimiser starts at the origin of the coordinates, so that goes amid the draws.
-        low, median, high = np.quantile(
-            standard[block.standardised_name], [0.16, 0.5, 0.84], axis=0
-        )
+        low, median, high = np.quantile(problem.theta_of(standard), [0.16, 0.5, 0.84], axis=0)
         spectrum = Spectrum.of(modes.approximation.quadratic, median, 2 * (high - low))
         approximation = replace(modes.approximation, spectrum=spectrum)
         modes = replace(modes, approximation=approximation)
-    job = whitened.job(problem, modes)
+    job = (quadratic if problem.gaussian else any_family).job(
+        problem, replace(modes, prior_conflict=None)
+    )
     mode = job.read(optimize(job.program, job.data), np.random.default_rng(0))
     if problem.sigma and mode["sigma"][0] < 1e-3 * standard["sigma"].min():
         raise ModelError(_COLLAPSE)

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from stanreg._errors import DataError, ModelError
-from stanreg._inference.laplace.scoring import approximate_by_scoring
+from stanreg._inference.laplace.single_level import approximate
 from stanreg._inference.laplace.starts import default_start
+from stanreg._model.derivatives import Derivatives
 from stanreg._model.problem import Problem
 from stanreg._probability.links import Identity
 
@@ -24,10 +25,11 @@ def refuse_raw_exposure(problem: Problem) -> None:
     problem = problem.sample() if problem.has_many_rows else problem
     observed, given = problem.observed, problem.frame[name].to_numpy()
     change = np.log(given) - given
-    if problem.prior.n_intercepts and problem.model.standardize:
+    if problem.model.population.prior.n_intercepts and problem.model.standardize:
         change -= np.average(change, weights=observed.weights * observed.trials)
     if problem.additive:  # a lognormal outcome, whose logarithm is standardised
-        change = problem.scaled(change[:, None] / problem.model.outcome_scale.unit)[:, 0]
+        scale = 1 if observed.row_scale is None else observed.row_scale
+        change = scale * change / problem.model.outcome_scale.unit
     logged = replace(problem, observed=replace(observed, offset=observed.offset + change))
     (as_given, _), (as_logarithm, dispersion) = _fit(problem), _fit(logged)
     if as_logarithm - as_given > _FAR_BETTER * dispersion:
@@ -44,13 +46,14 @@ def refuse_raw_exposure(problem: Problem) -> None:
 def _fit(problem: Problem) -> tuple[float, float]:
     """The log likelihood at the mode, and Pearson's dispersion, which inflates its differences."""
     try:
-        mode = approximate_by_scoring(problem, default_start(problem))
+        mode = approximate(problem, default_start(problem))
     except ModelError:
         return -np.inf, 1
-    observed, eta, free = problem.observed, problem.eta(mode.theta), mode.family_mode
+    weights = problem.observed.weights
     with np.errstate(all="ignore"):
-        log_likelihood = np.nan_to_num(problem.log_likelihood(eta, free), nan=-np.inf)
-        if len(free) or problem.model.categories:  # such a family has a dispersion of its own
+        rows = Derivatives(problem, problem.eta(mode.theta), mode.auxiliary_mode)
+        log_likelihood = np.nan_to_num(weights @ rows.densities, nan=-np.inf)
+        if problem.family.parameters or problem.model.categories:  # it has a dispersion of its own
             return log_likelihood, 1
-        squares = problem.scores(eta, free) ** 2 / np.maximum(problem.information(eta, free), 1e-10)
-    return log_likelihood, max(float(np.average(squares, weights=observed.weights)), 1)
+        squares = rows.scores**2 / np.maximum(rows.mean_information, 1e-10)
+    return log_likelihood, max(float(np.average(squares, weights=weights)), 1)

@@ -23,7 +23,7 @@ from stanreg._inference.modes import regions
 from stanreg._inference.modes.refinement import refined
 from stanreg._inference.modes.search import Modes, find_modes
 from stanreg._inference.programs import literal
-from stanreg._inference.programs.data.rows import check_rows
+from stanreg._inference.programs.any_family import check_rows
 from stanreg._inference.programs.job import CAREFUL, Job
 from stanreg._inference.strategies import tuned_jobs
 from stanreg._inference.survey import rescale_to_sandwich
@@ -137,12 +137,12 @@ def _check_request(problem: Problem, request: SamplingRequest) -> None:
     if request.program == "literal":
         problem.require_rows("A literal program visits the rows.")
         literal.check_applies(problem)
-    elif problem.model.multilevel and not problem.gaussian:
+    elif problem.model.latent_blocks and not problem.gaussian:
         check_rows(merged(problem))
 
 
 def _check_effects(problem: Problem, draws: int) -> None:
-    sizes = sorted(len(block.terms.levels) * len(block.scalars) for block in problem.model.groups)
+    sizes = sorted(len(block.terms.levels) * len(block.sds) for block in problem.model.groups)
     sampled = sum(sizes[:-1] if problem.gaussian else sizes)
     for count, most, which in (
         (sum(sizes), MOST_EFFECTS, ""),

@@ -1,37 +1,39 @@
 """From a formula, a table, a family and a named prior to a model with every default resolved."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stanreg._design.design import MEAN, Design, Terms, observations
+from stanreg._design.design import MEAN, Design, observations
 from stanreg._design.learn import learn_design
 from stanreg._design.table.roles import Roles
 from stanreg._design.terms.groups import GroupTerms
 from stanreg._design.terms.outcome import Outcome
-from stanreg._design.terms.population import Population
 from stanreg._design.terms.smooth import Smooth
 from stanreg._errors import ArgumentError
 from stanreg._families.categories import Categorical, Categories, Ordinal
 from stanreg._families.family import SIGMA, Family
 from stanreg._model import checks
+from stanreg._model.blocks.block import LatentBlock
+from stanreg._model.blocks.groups import GroupBlock
+from stanreg._model.blocks.population import PopulationBlock
+from stanreg._model.blocks.smooth import SmoothBlock
 from stanreg._model.choices import Choices, match_priors
-from stanreg._model.model import Block, LinearPredictor, Model
-from stanreg._model.observed import Observed
+from stanreg._model.model import LinearPredictor, Model
 from stanreg._model.outcome_scale import OutcomeScale
 from stanreg._model.population import parameter_block, population_block
-from stanreg._model.population_block import PopulationBlock
+from stanreg._model.problem import Problem
 from stanreg._model.standardising import Standardised, standardised
-from stanreg._model.varying import group_block, sd_names, smooth_block
 from stanreg._priors.named import Prior
 from stanreg._probability.distributions import Distribution
-from stanreg._probability.scalar import Scalar
-from stanreg._types import Array
+from stanreg._probability.hyperparameter import Hyperparameter
+from stanreg._probability.links import Log
 
 
-def build_model(
+def build_problem(
     formula: str,
     data: Any,
     family: Family,
@@ -40,8 +42,8 @@ def build_model(
     standardize: bool = True,
     missing: str = "drop",
     **given_roles: str | None,
-) -> tuple[Model, pd.DataFrame, Observed]:
-    """The model, the data that it uses, and those data as arrays. `given_roles` are of `Roles`."""
+) -> Problem:
+    """The model with the rows that it uses. `given_roles` are of `Roles`."""
     roles = Roles(**given_roles, trials=family.trials_column)
     checks.check_roles(roles, family)
     design, frame, X = learn_design(formula, data, roles, missing, kind_of_outcome(family))
@@ -49,7 +51,7 @@ def build_model(
     rows = checks.checked_rows(design, family, frame)
     checks.check_fitted_outcome(design, family, rows)
     sizes = standardised(design, family, prior if standardize else None, frame, X, rows)
-    return resolved_model(design, family, prior, frame, sizes), frame, sizes.observed
+    return Problem(resolved_model(design, family, prior, frame, sizes), sizes.observed, frame)
 
 
 def with_categories(design: Design, family: Family) -> tuple[Design, Family]:
@@ -58,7 +60,8 @@ def with_categories(design: Design, family: Family) -> tuple[Design, Family]:
     if isinstance(family, Categories):
         family = replace(family, levels=tuple(design.outcome.levels or ()))
     if isinstance(family, Categorical):
-        design = _for_categories(design, family.levels[1:])
+        terms = tuple(each.for_targets(family.levels[1:]) for each in design.blocks[MEAN])
+        design = replace(design, blocks={MEAN: terms})
     return design, family
 
 
@@ -66,10 +69,10 @@ def resolved_model(
     design: Design, family: Family, prior: Prior, frame: pd.DataFrame, sizes: Standardised
 ) -> Model:
     scale, likelihood, standardiser = sizes.scale, sizes.likelihood, sizes.standardiser
-    own = _constant_parameters(design, family)
-    choices = _choices(design, family, prior, own)
+    auxiliary = _constant_parameters(design, family)
+    choices = _choices(design, family, prior, auxiliary)
     block = population_block(
-        "coefficient",
+        MEAN,
         design.population,
         standardiser,
         scale.centre,
@@ -84,18 +87,32 @@ def resolved_model(
 
     rows, standardize = design.rows(frame, outcome=False), standardiser is not None
     scaling = observations(rows.weights, rows.trials, rows.precision) if standardize else None
-    blocks: list[Block] = [block]
-    for other in design.blocks[MEAN]:
-        if isinstance(other, Smooth):
-            blocks.append(smooth_block(other, scale.unit, likelihood.weak_scale, choices.scalars))
-        elif isinstance(other, GroupTerms):
-            checks.check_groups(other, frame, rows, design.roles, family)
-            blocks.append(group_block(other, frame, scaling, scale.unit, choices.scalars))
-    predictors = {MEAN: LinearPredictor(family.link, tuple(blocks))}
-    predictors |= _parameter_predictors(design, family, frame, scaling, scale, choices)
-    chosen = {s.name: choices.scalars[s.name] for s in own if s.name in choices.scalars}
-    scalars = tuple(_with_prior(scalar, chosen, prior.named, scale) for scalar in own)
-    return Model(design, family, predictors, scalars, chosen, scale, standardize)
+
+    def latent(parameter: str, unit: float, weak_scale: float) -> Iterator[LatentBlock]:
+        for terms in design.blocks[parameter]:
+            if isinstance(terms, Smooth):
+                yield SmoothBlock.of(terms, parameter, unit, weak_scale, choices.hyperparameters)
+            elif isinstance(terms, GroupTerms):
+                checks.check_groups(terms, parameter, frame, rows, design.roles, family)
+                yield GroupBlock.of(terms, parameter, frame, scaling, unit, choices.hyperparameters)
+
+    of_mean = tuple(latent(MEAN, scale.unit, likelihood.weak_scale))
+    predictors = {MEAN: LinearPredictor(family.link, block, of_mean)}
+    links = {parameter.name: parameter.hyperparameter.link for parameter in family.parameters}
+    for name, terms in design.of_parameters.items():
+        block = parameter_block(terms, frame, scaling, float(np.log(scale.unit_of(name))), choices)
+        predictors[name] = LinearPredictor(
+            links[name], block, tuple(latent(name, 1, Log.weak_scale))
+        )
+    chosen = {
+        s.name: choices.hyperparameters[s.name]
+        for s in auxiliary
+        if s.name in choices.hyperparameters
+    }
+    hyperparameters = tuple(
+        _with_prior(hyperparameter, chosen, prior.named, scale) for hyperparameter in auxiliary
+    )
+    return Model(design, family, predictors, hyperparameters, chosen, scale, standardize)
 
 
 def kind_of_outcome(family: Family) -> Outcome:
@@ -104,39 +121,36 @@ def kind_of_outcome(family: Family) -> Outcome:
     return Outcome.CATEGORIES if isinstance(family, Categories) else Outcome.NUMBERS
 
 
-def _for_categories(design: Design, targets: tuple[str, ...]) -> Design:
-    def expanded(terms: Terms) -> Terms:
-        if isinstance(terms, GroupTerms):
-            return terms.for_targets(targets)
-        return replace(terms, targets=targets)
-
-    return replace(design, blocks={MEAN: tuple(map(expanded, design.blocks[MEAN]))})
-
-
-def _constant_parameters(design: Design, family: Family) -> list[Scalar]:
+def _constant_parameters(design: Design, family: Family) -> list[Hyperparameter]:
     """Those of the family that are unknown, and the same for all rows."""
     absent = {*design.blocks, SIGMA.name} if design.roles.se else set(design.blocks)
-    return [each.scalar for each in family.parameters if each.name not in absent]
+    return [each.hyperparameter for each in family.parameters if each.name not in absent]
 
 
-def _choices(design: Design, family: Family, prior: Prior, own: list[Scalar]) -> Choices:
+def _choices(
+    design: Design, family: Family, prior: Prior, auxiliary: list[Hyperparameter]
+) -> Choices:
     if not prior.chosen():
         return Choices({}, {})
     has_cuts = isinstance(family, Ordinal)
     names = [*prior.named.learns]
-    for terms in design.blocks[MEAN]:
-        names += [] if isinstance(terms, Population) else sd_names(terms)
-    scalars = [Scalar(name, Distribution(), is_probability=name == "R2") for name in names]
-    scalars += [] if has_cuts else own
+    for parameter, blocks in design.blocks.items():
+        for terms in blocks:
+            names += SmoothBlock.sd_names(terms, parameter) if isinstance(terms, Smooth) else []
+            names += GroupBlock.sd_names(terms, parameter) if isinstance(terms, GroupTerms) else []
+    hyperparameters = [
+        Hyperparameter(name, Distribution(), is_probability=name == "R2") for name in names
+    ]
+    hyperparameters += [] if has_cuts else auxiliary
     of_parameters = list(design.of_parameters.values())
-    return match_priors(prior.chosen(), design.population, of_parameters, scalars, has_cuts)
+    return match_priors(prior.chosen(), design.population, of_parameters, hyperparameters, has_cuts)
 
 
 def _check_choices_apply(
     block: PopulationBlock, prior: Prior, choices: Choices, roles: Roles
 ) -> None:
     for name in prior.named.learns:
-        if name in choices.scalars and not block.prior.shrinkage:
+        if name in choices.hyperparameters and not block.prior.shrinkage:
             raise ArgumentError(f"No slope is left to shrink, so the model has no {name!r}.")
     if len(block.prior.bounded) and roles.weights_are == "survey":
         raise ArgumentError(
@@ -151,26 +165,19 @@ def _without_prior_of_intercept(block: PopulationBlock) -> PopulationBlock:
     return replace(block, prior=replace(block.prior, coefficients=coefficients))
 
 
-def _parameter_predictors(
-    design: Design,
-    family: Family,
-    frame: pd.DataFrame,
-    counts: Array | None,
-    scale: OutcomeScale,
-    choices: Choices,
-) -> dict[str, LinearPredictor]:
-    links = {parameter.name: parameter.scalar.link for parameter in family.parameters}
-    predictors = {}
-    for name, terms in design.of_parameters.items():
-        centre = float(np.log(scale.unit_of(name)))
-        block = parameter_block(terms, frame, counts, centre, choices)
-        predictors[name] = LinearPredictor(links[name], (block,))
-    return predictors
-
-
 def _with_prior(
-    scalar: Scalar, chosen: dict[str, Distribution], named: Prior, scale: OutcomeScale
-) -> Scalar:
-    if scalar.name in chosen:
-        return replace(scalar, prior=chosen[scalar.name].times(1 / scale.unit_of(scalar.name)))
-    return replace(scalar, prior=named.sigma) if scalar.name == SIGMA.name else scalar
+    hyperparameter: Hyperparameter,
+    chosen: dict[str, Distribution],
+    named: Prior,
+    scale: OutcomeScale,
+) -> Hyperparameter:
+    if hyperparameter.name in chosen:
+        return replace(
+            hyperparameter,
+            prior=chosen[hyperparameter.name].times(1 / scale.unit_of(hyperparameter.name)),
+        )
+    return (
+        replace(hyperparameter, prior=named.sigma)
+        if hyperparameter.name == SIGMA.name
+        else hyperparameter
+    )

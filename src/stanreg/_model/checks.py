@@ -18,7 +18,6 @@ from stanreg._families.family import SIGMA, Family
 from stanreg._families.zeros import ExtraZeros
 
 _LEVELS_LOOKED_AT = 200
-MOST_OF_PARAMETERS = 200  # coefficients, in all the formulas beside the mean's
 
 
 def check_roles(roles: Roles, family: Family) -> None:
@@ -51,11 +50,6 @@ def check_design(design: Design, family: Family) -> None:
             raise FormulaError(f"Family {family.name!r} has no parameter {name!r}. {offered}")
         if name == SIGMA.name and design.roles.se:
             raise FormulaError("With known standard errors there is no sigma to have a formula.")
-    if (count := sum(len(t.names) for t in design.of_parameters.values())) > MOST_OF_PARAMETERS:
-        raise DataError(
-            f"The formulas for the family's parameters have {count:,} coefficients, and the limit "
-            f"is {MOST_OF_PARAMETERS}. Use fewer terms there, or merge rare levels."
-        )
     if isinstance(family, Categories):
         _check_categories(design, family)
 
@@ -92,7 +86,12 @@ def check_fitted_outcome(design: Design, family: Family, rows: Rows) -> None:
 
 
 def check_groups(
-    groups: GroupTerms, frame: pd.DataFrame, rows: Rows, roles: Roles, family: Family
+    groups: GroupTerms,
+    parameter: str,
+    frame: pd.DataFrame,
+    rows: Rows,
+    roles: Roles,
+    family: Family,
 ) -> None:
     if roles.weights_are == "survey":
         raise ArgumentError(
@@ -100,7 +99,7 @@ def check_groups(
             "and one for each row within it. Fit without the weights, with what they were based "
             "on among the predictors."
         )
-    one_of_few = family.takes_labels or isinstance(family, Categories)
+    one_of_few = family.takes_labels or isinstance(family, Categories) or parameter != MEAN
     has_own_noise = one_of_few or not (family.discrete or roles.se)
     if has_own_noise and len(groups.levels) >= rows.weights.sum():
         raise DataError(

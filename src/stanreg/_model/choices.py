@@ -12,8 +12,8 @@ from stanreg._design.terms.variable import Variable, is_declared_category
 from stanreg._errors import ArgumentError, suggestion
 from stanreg._priors.named import REST
 from stanreg._probability.distributions import Distribution, LocationScale, Normal, StudentT
-from stanreg._probability.positive import Beta
-from stanreg._probability.scalar import Scalar
+from stanreg._probability.hyperparameter import Hyperparameter
+from stanreg._probability.positive import BetaPrior
 
 # A prior with less of its mass within a parameter's range is surely a slip, and slow to draw from.
 _LEAST_MASS_IN_RANGE = 0.01
@@ -25,40 +25,45 @@ class Choices:
     """In the user's units."""
 
     coefficients: dict[str, LocationScale]
-    scalars: dict[str, Distribution]
+    hyperparameters: dict[str, Distribution]
 
 
 def match_priors(
     given: Mapping[str, Distribution],
     mean: Population,
     of_parameters: Sequence[Population],
-    scalars: Sequence[Scalar],
+    hyperparameters: Sequence[Hyperparameter],
     has_cuts: bool,
 ) -> Choices:
     """A key for one coefficient overrules that for its term, and both that for the rest."""
     names = [name for terms in (mean, *of_parameters) for name in terms.coefficients]
-    by_name = {reported_name(scalar.name, names): scalar for scalar in scalars}
+    by_name = {
+        reported_name(hyperparameter.name, names): hyperparameter
+        for hyperparameter in hyperparameters
+    }
     groups = dict(_keys_for_several(mean, of_parameters))
     known = {name: [name] for name in [*names, *by_name] if not (has_cuts and name == "Intercept")}
     known = groups | known
     keys = {key: _spelt_as_known(key, known, of_parameters, has_cuts) for key in given}
     coefficients: dict[str, LocationScale] = {}
-    chosen_scalars = {}
+    chosen_others = {}
     for key in sorted(given, key=lambda key: (key != REST, -len(known[keys[key]]))):
         if keys[key] in by_name:
-            scalar = by_name[keys[key]]
-            chosen_scalars[scalar.name] = _for_scalar(key, given[key], scalar)
+            hyperparameter = by_name[keys[key]]
+            chosen_others[hyperparameter.name] = _for_hyperparameter(
+                key, given[key], hyperparameter
+            )
         else:
             in_mean = set(known[keys[key]]) <= set(mean.coefficients)
             coefficients |= dict.fromkeys(
                 known[keys[key]], _for_coefficient(key, given[key], in_mean)
             )
-    return Choices({n: coefficients[n] for n in names if n in coefficients}, chosen_scalars)
+    return Choices({n: coefficients[n] for n in names if n in coefficients}, chosen_others)
 
 
-def reported_name(scalar: str, coefficients: Sequence[str]) -> str:
-    """A scalar gives way to a predictor of the same name."""
-    return f"{scalar} (parameter)" if scalar in coefficients else scalar
+def reported_name(hyperparameter: str, coefficients: Sequence[str]) -> str:
+    """A hyperparameter gives way to a predictor of the same name."""
+    return f"{hyperparameter} (parameter)" if hyperparameter in coefficients else hyperparameter
 
 
 def _keys_for_several(
@@ -93,7 +98,7 @@ def _spelt_as_known(
         return key
     if len(alike := [k for k in known if k.replace(" ", "") == key.replace(" ", "")]) == 1:
         return alike[0]
-    if key.startswith("cor("):
+    if key.startswith("cor(") or "~cor(" in key:
         reason = "Correlations take no prior but LKJ(1)."
     elif has_cuts and (key == "Intercept" or key.startswith("cut")):
         reason = "The cuts stand for the intercept, and take no prior but the flat Dirichlet."
@@ -118,21 +123,26 @@ def _for_coefficient(key: str, prior: Distribution, in_mean: bool) -> LocationSc
     return prior
 
 
-def _for_scalar(key: str, prior: Distribution, scalar: Scalar) -> Distribution:
+def _for_hyperparameter(
+    key: str, prior: Distribution, hyperparameter: Hyperparameter
+) -> Distribution:
     if not isinstance(prior, LocationScale):
-        if isinstance(prior, Beta) != scalar.is_probability or not scalar.bounded:
-            suited = "sr.Beta(a, b)" if scalar.is_probability else "sr.Normal(loc, scale)"
+        if (
+            isinstance(prior, BetaPrior) != hyperparameter.is_probability
+            or not hyperparameter.bounded
+        ):
+            suited = "sr.Beta(a, b)" if hyperparameter.is_probability else "sr.Normal(loc, scale)"
             raise ArgumentError(f"{prior!r} does not suit the range of {key!r}. Use {suited}.")
         return prior
-    own = {"lower": scalar.lower_bound, "upper": scalar.upper_bound}
+    own = {"lower": hyperparameter.lower_bound, "upper": hyperparameter.upper_bound}
     if any(value != own[end] for end, value in prior.bounds().items()):
         raise ArgumentError(
             f"Only coefficients take bounds, and not {key!r}. Its prior is cut off where its own "
             "range ends, so leave lower and upper out."
         )
     if prior.mass_within(*own.values()) < _LEAST_MASS_IN_RANGE:
-        where = f"below {scalar.lower_bound:g}".replace("below 0", "below zero")
-        where = "outside 0 to 1" if np.isfinite(scalar.upper_bound) else where
+        where = f"below {hyperparameter.lower_bound:g}".replace("below 0", "below zero")
+        where = "outside 0 to 1" if np.isfinite(hyperparameter.upper_bound) else where
         raise ArgumentError(
             f"The prior for {key!r}, {prior!r}, has nearly all its mass {where}, where that "
             "parameter cannot be. It is a prior for the parameter itself, not for its logarithm."

@@ -1,30 +1,29 @@
 """A model: a response, a family, and for each predicted parameter a link and blocks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from stanreg._design.design import MEAN, Design, Rows
 from stanreg._design.formula.expression import column_of
+from stanreg._design.terms.groups import GroupTerms
 from stanreg._families.categories import Categories, Ordinal
 from stanreg._families.family import SIGMA, Family
+from stanreg._model.blocks.block import Block, LatentBlock
+from stanreg._model.blocks.groups import GroupBlock
+from stanreg._model.blocks.population import PopulationBlock
+from stanreg._model.blocks.smooth import SmoothBlock
 from stanreg._model.checks import checked_rows
 from stanreg._model.choices import reported_name
 from stanreg._model.draws import Draws
-from stanreg._model.group_block import GroupBlock
 from stanreg._model.outcome_scale import OutcomeScale
-from stanreg._model.population_block import PopulationBlock
-from stanreg._model.smooth_block import SmoothBlock
 from stanreg._probability.distributions import Distribution
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.links import Link
-from stanreg._probability.scalar import Scalar
 from stanreg._types import Array, Rng
-
-Block: TypeAlias = PopulationBlock | SmoothBlock | GroupBlock
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,12 @@ class LinearPredictor:
     """A parameter that varies by row: the inverse link of the sum of its blocks."""
 
     link: Link
-    blocks: tuple[Block, ...]
+    population: PopulationBlock
+    latent: tuple[LatentBlock, ...]
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self.population, *self.latent
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,7 @@ class Model:
     design: Design
     family: Family
     linear_predictors: Mapping[str, LinearPredictor]
-    family_scalars: tuple[Scalar, ...]  # its parameters that are the same for all rows
+    auxiliary: tuple[Hyperparameter, ...]  # the family's that are the same for all rows
     chosen: Mapping[str, Distribution]  # priors that the user gave for those, in the user's units
     outcome_scale: OutcomeScale
     standardize: bool
@@ -54,24 +58,19 @@ class Model:
     @property
     def population(self) -> PopulationBlock:
         """The population terms of the mean."""
-        return next(
-            b for b in self.linear_predictors[MEAN].blocks if isinstance(b, PopulationBlock)
-        )
-
-    @property
-    def parameter_blocks(self) -> dict[str, PopulationBlock]:
-        """For each of the family's parameters that has a formula."""
-        firsts = {
-            name: each.blocks[0] for name, each in self.linear_predictors.items() if name != MEAN
-        }
-        return {name: block for name, block in firsts.items() if isinstance(block, PopulationBlock)}
+        return self.linear_predictors[MEAN].population
 
     @property
     def population_blocks(self) -> list[PopulationBlock]:
-        return [self.population, *self.parameter_blocks.values()]
+        return [predictor.population for predictor in self.linear_predictors.values()]
+
+    @cached_property
+    def predicted(self) -> list[Hyperparameter]:
+        """The auxiliary parameters that have a formula, with their bounds and links."""
+        return [self.auxiliary_named(name) for name in self.linear_predictors if name != MEAN]
 
     @property
-    def n_etas(self) -> int:
+    def n_targets(self) -> int:
         """The linear predictors of the mean that a row has: one, but for a categorical outcome."""
         return max(len(self.population.terms.targets), 1)
 
@@ -93,45 +92,48 @@ class Model:
         return [block for block in self.blocks if isinstance(block, GroupBlock)]
 
     @property
-    def dense_blocks(self) -> list[PopulationBlock | SmoothBlock]:
+    def factors(self) -> dict[str, GroupTerms]:
+        """The grouping factors by name. One may have blocks in several linear predictors."""
+        return {block.terms.name: block.terms for block in self.groups}
+
+    @property
+    def dense_blocks(self) -> list[Block]:
         """Those of the mean whose coefficients all rows share."""
-        return [self.population, *self.smooths]
+        return [self.population, *(block for block in self.smooths if block.parameter == MEAN)]
 
     @property
-    def blocks_with_columns(self) -> list[PopulationBlock | SmoothBlock]:
-        """Those whose draws have a column for each of their terms' names."""
-        return [*self.population_blocks, *self.smooths]
-
-    @property
-    def multilevel(self) -> list[SmoothBlock | GroupBlock]:
-        """The blocks whose coefficients have standard deviations of their own to learn."""
+    def latent_blocks(self) -> list[LatentBlock]:
         return [*self.groups, *self.smooths]
 
     @property
-    def scalars(self) -> tuple[Scalar, ...]:
+    def hyperparameters(self) -> tuple[Hyperparameter, ...]:
         """The family's, and the learned scales of the population terms."""
-        return (*self.family_scalars, *self.population.prior.scalars)
+        return (*self.auxiliary, *self.population.prior.hyperparameters)
 
     @property
-    def reported_scalars(self) -> tuple[Scalar, ...]:
+    def reported_hyperparameters(self) -> tuple[Hyperparameter, ...]:
         """An ordinal model reports its cuts, in place of its intercept and the gaps."""
-        return self.population.prior.scalars if self.cut_names else self.scalars
+        return self.population.prior.hyperparameters if self.cut_names else self.hyperparameters
 
     @cached_property
     def coefficients(self) -> list[str]:
-        names = [name for block in self.population_blocks for name in block.terms.coefficients]
+        names = [name for block in self.population_blocks for name in block.parameters]
         return names[1:] if self.cut_names else names
 
     @cached_property
     def parameters(self) -> list[str]:
         """The names that a user sees."""
-        others = (reported_name(name, self.coefficients) for name in self._scalar_names)
+        others = (reported_name(name, self.coefficients) for name in self._hyperparameter_names)
         return [*self.coefficients, *others]
 
     @property
-    def _scalar_names(self) -> list[str]:
-        names = [name for block in self.multilevel for name in block.parameters]
-        return self.cut_names + names + [scalar.name for scalar in self.reported_scalars]
+    def _hyperparameter_names(self) -> list[str]:
+        names = [name for block in self.latent_blocks for name in block.parameters]
+        return (
+            self.cut_names
+            + names
+            + [hyperparameter.name for hyperparameter in self.reported_hyperparameters]
+        )
 
     @property
     def event(self) -> str | None:
@@ -142,14 +144,15 @@ class Model:
         column = self.design.columns.get(column_of(outcome.tree) or "")
         return (outcome.levels or ["True" if column and column.true_false else "1"])[-1]
 
-    def family_scalar(self, name: str) -> Scalar:
+    def auxiliary_named(self, name: str) -> Hyperparameter:
         """A parameter as the family has it, with its bounds and its link."""
-        return next(each.scalar for each in self.family.parameters if each.name == name)
+        return next(each.hyperparameter for each in self.family.parameters if each.name == name)
 
     def in_user_units(self, standard: Draws) -> Draws:
-        """From draws of the standardised coefficients and scalars to all that a fit holds."""
+        """From draws of the standardised coefficients and hyperparameters to all that a fit
+        holds."""
         unit_of = self.outcome_scale.unit_of
-        draws = {s.name: standard[s.name] * unit_of(s.name) for s in self.scalars}
+        draws = {s.name: standard[s.name] * unit_of(s.name) for s in self.hyperparameters}
         for block in self.blocks:
             draws |= block.in_user_units(standard)
         if isinstance(self.family, Ordinal):
@@ -159,36 +162,51 @@ class Model:
         return draws
 
     def standardised(self, draws: Draws) -> Draws:
-        """Of the population terms and the scalars."""
+        """Of the population terms and the hyperparameters."""
         unit_of = self.outcome_scale.unit_of
         names = [block.standardised_name for block in self.population_blocks]
-        scalars = {s.name: draws[s.name] / unit_of(s.name) for s in self.scalars}
-        return scalars | {name: draws[name] for name in names}
+        hyperparameters = {s.name: draws[s.name] / unit_of(s.name) for s in self.hyperparameters}
+        return hyperparameters | {name: draws[name] for name in names}
 
     def table(self, draws: Draws) -> Array:
         """Draws by `parameters`."""
         mean, *others = (block.reported(draws) for block in self.population_blocks)
-        scalars = (draws[name] for name in self._scalar_names)
-        return np.column_stack([mean[:, 1:] if self.cut_names else mean, *others, *scalars])
+        hyperparameters = (draws[name] for name in self._hyperparameter_names)
+        return np.column_stack([mean[:, 1:] if self.cut_names else mean, *others, *hyperparameters])
 
     def sample_prior(self, rng: Rng, size: int) -> Draws:
         """Draws from a proper prior, in the user's units."""
-        scalars = {scalar.name: scalar.sample(rng, size) for scalar in self.reported_scalars}
-        standard = self.with_absolute_scalars(scalars)
-        for population in self.population_blocks:
-            standard[population.standardised_name] = population.prior.sample(rng, standard, size)
+        hyperparameters = {
+            hyperparameter.name: hyperparameter.sample(rng, size)
+            for hyperparameter in self.reported_hyperparameters
+        }
+        standard = self.with_absolute_scales(hyperparameters)
+        for block in self.blocks:
+            standard |= block.sample_prior(rng, size, standard)
         if isinstance(self.family, Ordinal):
             theta = standard[self.population.standardised_name]
             theta[:, 0], gaps = self.family.sample_prior(rng, size)
             standard |= gaps
-        for block in self.multilevel:
-            standard |= block.sample_prior(rng, size)
         return self.in_user_units(standard)
 
-    def with_absolute_scalars(self, standard: Draws) -> dict[str, Array]:
-        """Multiply by sigma the scalars whose priors, and draws, are relative to it."""
-        relative = (scalar.name for scalar in self.scalars if scalar.relative_to_sigma)
+    def with_absolute_scales(self, standard: Draws) -> dict[str, Array]:
+        """Multiply by sigma the hyperparameters whose priors, and draws, are relative to it."""
+        relative = (
+            hyperparameter.name
+            for hyperparameter in self.hyperparameters
+            if hyperparameter.relative_to_sigma
+        )
         return {**standard, **{name: standard[name] * standard[SIGMA.name] for name in relative}}
+
+    def with_block(self, block: LatentBlock) -> "Model":
+        """In place of the one that has its name."""
+        predictor = self.linear_predictors[block.parameter]
+        latent = tuple(block if each.name == block.name else each for each in predictor.latent)
+        predictors = {**self.linear_predictors, block.parameter: replace(predictor, latent=latent)}
+        terms = {name: tuple(b.terms for b in each.blocks) for name, each in predictors.items()}
+        return replace(
+            self, design=replace(self.design, blocks=terms), linear_predictors=predictors
+        )
 
     def rows(self, frame: pd.DataFrame) -> Rows:
         """Rows with their outcome, checked against the family."""

@@ -11,8 +11,8 @@ from stanreg._design.bases.tally import Tally
 from stanreg._design.terms.population import Population
 from stanreg._design.terms.variable import in_bulk
 from stanreg._errors import FormulaError
+from stanreg._model.blocks.population import PopulationBlock
 from stanreg._model.choices import Choices
-from stanreg._model.population_block import PopulationBlock
 from stanreg._priors.basis import Basis, Standardiser
 from stanreg._priors.block_prior import BlockPrior, Chosen
 from stanreg._priors.components import CONSTANT, Component, level_effects, split_terms
@@ -60,7 +60,7 @@ def standardiser_of(
 
 
 def population_block(
-    name: str,
+    parameter: str,
     terms: Population,
     standardiser: Standardiser | None,
     centre: float,
@@ -111,8 +111,8 @@ def population_block(
     )
     prior = _with_chosen(named.resolve(setting), basis, given, columns, places)
     if prior.shrinkage:
-        prior = replace(prior, shrinkage=prior.shrinkage.with_priors(choices.scalars))
-    return PopulationBlock(name, terms, basis, prior, requested)
+        prior = replace(prior, shrinkage=prior.shrinkage.with_priors(choices.hyperparameters))
+    return PopulationBlock(terms, basis, prior, requested, parameter=parameter)
 
 
 def parameter_block(
@@ -122,7 +122,7 @@ def parameter_block(
     centre: float,
     choices: Choices,
 ) -> PopulationBlock:
-    """For one of the family's parameters, whose coefficients are weak under every named prior.
+    """For an auxiliary parameter, whose coefficients are weak under every named prior.
 
     `counts` are the rows' observations, or None if the terms are not to be standardised.
     """
@@ -133,8 +133,7 @@ def parameter_block(
         raise FormulaError(f"The formula for {target} needs an intercept. Leave out the 0 or - 1.")
     standardiser = None if counts is None else learned
     likelihood = Likelihood(len(frame), Log.weak_scale)
-    name = f"{target}~coefficient"
-    return population_block(name, terms, standardiser, centre, 1.0, Weak(), choices, likelihood)
+    return population_block(target, terms, standardiser, centre, 1.0, Weak(), choices, likelihood)
 
 
 def _alike_contrasts(n_categories: int) -> Array:

@@ -2,95 +2,138 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import pairwise
-from typing import Any, ClassVar
+from itertools import accumulate, pairwise
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import Quadratic
+from stanreg._design.design import MEAN
 from stanreg._design.terms.targets import long_format
 from stanreg._errors import ModelError
-from stanreg._families.categories import Categorical
+from stanreg._families.categories import Categorical, Ordinal
 from stanreg._families.censoring import log_likelihood
 from stanreg._families.family import SIGMA, Family, Point
+from stanreg._model.blocks.block import Block
+from stanreg._model.blocks.population import PopulationBlock
+from stanreg._model.draws import Draws, count
 from stanreg._model.model import Model
 from stanreg._model.observed import Observed
-from stanreg._model.own_parameters import OwnParameters
 from stanreg._parallel import Result, map_blocks
 from stanreg._priors.block_prior import BlockPrior
-from stanreg._probability.scalar import Scalar
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._types import Array
 
 _CELLS_IN_A_PART, _LEAST_ROWS_IN_A_PART = 500_000, 500
 _SAMPLED_ROWS, _SAMPLED_PER_COEFFICIENT = 10_000, 50
-_STEP = 1e-3  # of a finite difference in eta, in units of sigma where there is one
-_LONGEST_RESIDUAL = 10  # of a row in a step of scoring, in the same units
+
+
+class RowSource(Protocol):
+    """Rows that are not in this process. They come as typed frames without gaps."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def n_observations(self) -> float: ...
+
+    def total(
+        self,
+        function: Callable[[pd.DataFrame], Result],
+        combine: Callable[[Result, Result], Result],
+    ) -> Result: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """The population terms add X @ theta to eta, and theta has the distributions of `prior`.
 
-    `free` are always the free values of `own.scalars`. eta and X are in the long format: a
-    categorical outcome has `n_etas` consecutive entries for each row.
+    theta has the coefficients of any auxiliary parameters' formulas, and then the mean's. eta and X
+    are in the long format: a row has `n_etas` consecutive entries, first the mean's and then one
+    for each such formula. `free` are always the free values of `auxiliary`.
+
+    With a `source`, `observed` and `frame` hold only a sample, and whatever would compute on their
+    rows refuses. All the rows are then reached by `total`, `gather` and `quadratic`.
     """
 
     model: Model
     observed: Observed
     frame: pd.DataFrame
+    source: RowSource | None = None
 
-    in_memory: ClassVar[bool] = True  # `observed` and `frame` hold every row
+    @classmethod
+    def of(cls, model: Model, frame: pd.DataFrame) -> "Problem":
+        """From rows that a fit has kept."""
+        return cls(model, Observed.again(model, frame), frame)
 
     @cached_property
     def family(self) -> Family:
         return self.model.family.sampled_as
 
+    @property
+    def auxiliary(self) -> tuple[Hyperparameter, ...]:
+        return self.model.auxiliary
+
     @cached_property
-    def own(self) -> OwnParameters:
-        return OwnParameters.of(self.model, self.frame)
+    def slices(self) -> dict[PopulationBlock, slice]:
+        """Of theta."""
+        mean, *others = self.model.population_blocks
+        ends = pairwise(accumulate((block.basis.size for block in [*others, mean]), initial=0))
+        return {block: slice(*pair) for block, pair in zip([*others, mean], ends, strict=True)}
 
     @property
-    def prior(self) -> BlockPrior:
-        return self.model.population.prior
-
-    @property
-    def scalars(self) -> tuple[Scalar, ...]:
-        """The family's, and the learned scales of the population terms."""
-        return (*self.own.scalars, *self.prior.scalars)
+    def of_mean(self) -> slice:
+        return self.slices[self.model.population]
 
     @property
     def size(self) -> int:
         """The length of theta."""
-        return self.model.population.basis.size
+        return self.of_mean.stop
 
-    @property
+    @cached_property
+    def prior(self) -> BlockPrior:
+        """The coefficients that come before the mean's are never shrunk, as intercepts are not."""
+        prior, first = self.model.population.prior, self.of_mean.start
+        return replace(
+            prior,
+            coefficients=[each for block in self.slices for each in block.prior.coefficients],
+            n_intercepts=first + prior.n_intercepts,
+            chosen={n: replace(each, place=first + each.place) for n, each in prior.chosen.items()},
+        )
+
+    @cached_property
     def n_etas(self) -> int:
-        return self.model.n_etas
+        return self.model.n_targets + len(self.model.predicted)
 
     @property
     def n_rows(self) -> int:
-        return len(self.observed.y)
+        return self.source.n_rows if self.source else len(self.observed.y)
 
     @property
     def n_observations(self) -> float:
-        return float(self.observed.weights.sum())
+        return self.source.n_observations if self.source else float(self.observed.weights.sum())
 
     @property
-    def sigma(self) -> Scalar | None:
+    def sigma(self) -> Hyperparameter | None:
         """If it is unknown, and the same for all rows."""
-        return next((s for s in self.model.family_scalars if s.name == SIGMA.name), None)
+        return next((s for s in self.model.auxiliary if s.name == SIGMA.name), None)
 
     @property
     def additive(self) -> bool:
         return self.family.additive
 
     @property
+    def orthogonal(self) -> bool:
+        """Whether the estimates of the mean and of the auxiliary parameters are unrelated."""
+        return self.family.orthogonal and self.observed.censored is None
+
+    @property
     def gaussian(self) -> bool:
         """Whether the likelihood is that of linear regression."""
-        plain = self.observed.censored is None and not self.model.parameter_blocks
+        plain = self.observed.censored is None and not self.model.predicted
         return self.family.quadratic_likelihood and plain
 
     @property
@@ -106,14 +149,17 @@ class Problem:
         return informative if observed.censored is None else informative & (observed.censored == 0)
 
     def of_rows(self, rows: Array | slice) -> "Problem":
+        self.require_rows()
         return Problem(self.model, self.observed.take(rows), self.frame.iloc[rows])
 
     @property
     def has_many_rows(self) -> bool:
         """Whether it pays to look at `sample` first."""
-        return self.n_rows > 3 * self._sample_size
+        return bool(self.source) or self.n_rows > 3 * self._sample_size
 
     def sample(self) -> "Problem":
+        if self.source:
+            return Problem(self.model, replace(self.observed, of_all_rows=None), self.frame)
         rows = np.random.default_rng(0).choice(self.n_rows, self._sample_size, replace=False)
         return self.of_rows(np.sort(rows))
 
@@ -134,92 +180,138 @@ class Problem:
         combine: Callable[[Result, Result], Result] = operator.add,
     ) -> Result:
         """Its values for the parts of the rows, combined in their order. All the cores work."""
-        return reduce(combine, map_blocks(function, self.parts()))
+        if not self.source:
+            return reduce(combine, map_blocks(function, self.parts()))
+        model = self.model
+
+        def of_partition(frame: pd.DataFrame) -> Result:  # the partitions are spread over the cores
+            with np.errstate(all="ignore"):
+                return reduce(combine, map(function, Problem.of(model, frame).parts()))
+
+        return self.source.total(of_partition, combine)
 
     def gather(self, wanted: Callable[["Problem"], Array]) -> "Problem":
         """The rows that `wanted` marks in each part."""
+        if self.source:
+            frames = self.total(lambda part: [part.frame.iloc[np.flatnonzero(wanted(part))].copy()])
+            return Problem.of(self.model, pd.concat(frames))
         return self.of_rows(np.flatnonzero(np.concatenate(self.total(lambda part: [wanted(part)]))))
 
-    def require_rows(self, reason: str) -> None:
+    def require_rows(self, reason: str = "This step computes on single rows.") -> None:
         """Refuse, unless every row is at hand. `reason` says why that is needed."""
-        if not self.in_memory:
+        if self.source:
             raise ModelError(
                 f"{reason} That needs all the rows in one process, and they are on Dask. Simplify "
                 "the model, or pass data.compute() or a sample of the rows."
             )
 
-    def scaled(self, columns: Array) -> Array:
-        """More columns of the design, with each row multiplied as those of X are."""
-        row_scale = self.observed.row_scale
-        return columns if row_scale is None else columns * row_scale[:, None]
+    def placed(self, block: Block, columns: Array) -> Array:
+        """A block's columns in the long format. The mean's rows are multiplied as `observed`
+        has."""
+        if block.parameter == MEAN and self.observed.row_scale is not None:
+            columns = columns * self.observed.row_scale[:, None]
+        return self._in_place(block.parameter, columns)
 
     def long(self, by_row: Array) -> Array:
         """Each row's value for each of its etas."""
         return by_row if self.n_etas == 1 else np.repeat(by_row, self.n_etas, axis=0)
 
+    def etas_of(self, parameter: str) -> slice:
+        """Among those of a row."""
+        place = list(self.model.linear_predictors).index(parameter)
+        return slice(place, place + self.model.n_targets)
+
+    @cached_property
+    def mean_X(self) -> Array:
+        """The standardised design of the mean alone."""
+        self.require_rows()
+        return (
+            long_format(self.observed.X, self.model.n_targets) @ self.model.population.basis.matrix
+        )
+
     @cached_property
     def X(self) -> Array:
         """The standardised design. The Gaussian family does without it."""
-        return long_format(self.observed.X, self.n_etas) @ self.model.population.basis.matrix
+        others = [
+            self._in_place(block.parameter, X) for block, X in self._auxiliary_designs.items()
+        ]
+        return np.hstack([*others, self._in_place(MEAN, self.mean_X)]) if others else self.mean_X
 
     @cached_property
     def offset(self) -> Array:
-        return self.long(self.observed.offset)
+        by_target = np.repeat(self.observed.offset, self.model.n_targets)
+        return self._in_place(MEAN, by_target[:, None])[:, 0]
 
     @cached_property
     def quadratic(self) -> Quadratic:
-        """The sum of squares as a function of theta."""
+        """The sum of squares as a function of the mean's coefficients."""
         return self.observed.quadratic.in_basis(self.model.population.basis.matrix)
 
     def eta(self, theta: Array) -> Array:
-        coefficients = (self.model.population.basis.matrix @ theta).reshape(self.n_etas, -1)
-        return self.offset + (self.observed.X @ coefficients.T).ravel()
+        self.require_rows()
+        coefficients = self.model.population.basis.matrix @ theta[self.of_mean]
+        mean = self.observed.X @ coefficients.reshape(self.model.n_targets, -1).T
+        others = (X @ theta[self.slices[block]] for block, X in self._auxiliary_designs.items())
+        return self.offset + np.column_stack([mean, *others]).ravel()
 
     def noise(self, free: Array) -> float:
         """The value of `sigma`, or 1. The coefficients' standard errors are in proportion to it."""
         sigma = self.sigma
-        return float(sigma.value(free[self.own.scalars.index(sigma)])) if sigma else 1.0
+        return float(sigma.value(free[self.auxiliary.index(sigma)])) if sigma else 1.0
 
-    def point(self, eta: Array, free: Any, nudge: Any = None) -> Point:
-        """Where the family is evaluated. `nudge` adds to the free value of each parameter."""
-        values = self.own.values(free, nudge)
+    def point(self, eta: Array, free: Array, rows: slice = slice(None)) -> Point:
+        """Where the family is evaluated in some `rows`. eta and `free` may be by draws too."""
+        at = {each.name: each.value(x) for each, x in zip(self.auxiliary, free, strict=True)}
         if self.model.design.roles.se:  # the rows are in units of their standard errors
-            values[SIGMA.name] = 1.0
-        if isinstance(self.family, Categorical):
-            eta = eta.reshape(-1, self.n_etas).T
-        return {"eta": eta, "trials": self.observed.trials, **values}
+            at[SIGMA.name] = 1.0
+        etas = eta.reshape(-1, self.n_etas, *eta.shape[1:]).swapaxes(0, 1)
+        for each, x in zip(self.model.predicted, etas[1:], strict=False):
+            at[each.name] = each.value(x)
+        mean = etas if isinstance(self.family, Categorical) else etas[0]
+        return {"eta": mean, "trials": _like(eta, self.observed.trials[rows]), **at}
 
-    def log_densities(self, eta: Array, free: Any, nudge: Any = None) -> Array:
+    def log_densities(self, eta: Array, free: Array, rows: slice = slice(None)) -> Array:
         """Of one observation of each row."""
-        observed = self.observed
-        at = self.point(eta, free, nudge)
-        return log_likelihood(self.family, observed.y, observed.censored, at)
+        y, censored = _like(eta, self.observed.y[rows]), self.observed.censored
+        sides = None if censored is None else censored[rows]
+        return log_likelihood(self.family, y, sides, self.point(eta, free, rows))
 
-    def log_likelihood(self, eta: Array, free: Any) -> float:
+    def log_likelihood(self, eta: Array, free: Array) -> float:
         return float(self.observed.weights @ self.log_densities(eta, free))
 
-    def scores(self, eta: Array, free: Any, nudge: Any = None) -> Array:
-        """The derivative of each of `log_densities` in its eta, by central differences."""
-        at = self.point(eta, free, nudge)
-        if isinstance(self.family, Categorical):
-            return self.family.scores(self.observed.y, at).ravel()
-        step = _STEP * at.get(SIGMA.name, 1.0)
-        above, below = (self.log_densities(eta + s, free, nudge) for s in (step, -step))
-        return (above - below) / (2 * step)
+    def auxiliary_log_prior(self, free: Any, intercept: Any = 0.0) -> Any:
+        """`free` may be by draws too. An ordinal model's needs its intercept."""
+        pairs = list(zip(self.auxiliary, free, strict=True))
+        total = sum(each.log_density(x) for each, x in pairs)
+        if isinstance(self.family, Ordinal):
+            total += self.family.log_prior(
+                intercept, {each.name: each.value(x) for each, x in pairs}
+            )
+        return total
 
-    def curvatures(self, eta: Array, free: Any, nudge: Any = None) -> Array:
-        """Minus the derivative of each of `scores`, which may be below zero."""
-        step = _STEP * self.point(eta, free, nudge).get(SIGMA.name, 1.0)
-        above, at, below = (self.log_densities(eta + s, free, nudge) for s in (step, 0, -step))
-        return (2 * at - above - below) / step**2
+    def theta_of(self, standard: Draws) -> Array:
+        return np.hstack([standard[block.standardised_name] for block in self.slices])
 
-    def information(self, eta: Array, free: Any, nudge: Any = None) -> Array:
-        """Of each row about its eta: the family's formula, or else the curvature made positive."""
-        observed, at = self.observed, self.point(eta, free, nudge)
-        formula = self.family.information(observed.y, at)
-        if formula is not None and observed.censored is None:
-            return formula if np.ndim(formula) else np.full(len(eta), formula)
-        longest = _LONGEST_RESIDUAL * at.get(SIGMA.name, 1.0)
-        least = np.abs(self.scores(eta, free, nudge)) / longest
-        curvatures = np.maximum(self.curvatures(eta, free, nudge), least)
-        return curvatures if formula is None else np.where(self.uncensored, formula, curvatures)
+    def free_of(self, standard: Draws) -> Array:
+        columns = (each.free(standard[each.name]) for each in self.auxiliary)
+        return np.column_stack([np.zeros((count(standard), 0)), *columns])
+
+    def named(self, thetas: Array) -> dict[str, Array]:
+        """Draws of theta, as the model names them."""
+        return {block.standardised_name: thetas[:, own] for block, own in self.slices.items()}
+
+    @cached_property
+    def _auxiliary_designs(self) -> dict[PopulationBlock, Array]:
+        blocks = self.model.population_blocks[1:]
+        return {block: block.terms.matrix(self.frame) @ block.basis.matrix for block in blocks}
+
+    def _in_place(self, parameter: str, columns: Array) -> Array:
+        if not self.model.predicted:
+            return columns
+        long = np.zeros((len(columns), self.n_etas, columns.shape[1]))
+        long[:, self.etas_of(parameter)] = columns[:, None]
+        return long.reshape(-1, columns.shape[1])
+
+
+def _like(eta: Array, by_row: Array) -> Array:
+    return by_row if eta.ndim == 1 else by_row[:, None]

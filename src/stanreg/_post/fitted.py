@@ -12,7 +12,6 @@ from stanreg._draws.diagnostics import Diagnostics, convergence, diagnose, worst
 from stanreg._errors import ModelError, check_integer
 from stanreg._model.draws import Draws
 from stanreg._model.model import Model
-from stanreg._model.observed import Observed
 from stanreg._model.problem import Problem
 from stanreg._types import Array, Rng
 
@@ -57,7 +56,7 @@ class Fitted:
     def convergence_of_effects(self) -> Array:
         """Of those of the groups' effects and the smooths' coefficients that mix worst."""
         tables = [np.zeros((0, 3))]
-        for block in self.model.multilevel:
+        for block in self.model.latent_blocks:
             values = self.draws[block.name].reshape(*self.values.shape[:2], -1)
             tables.append(convergence(values[:, :, worst_mixed(values, _WORST_OF_A_KIND)]))
         return np.vstack(tables)
@@ -87,7 +86,7 @@ class Fitted:
         )
 
     def problem(self) -> Problem:
-        return Problem(self.model, Observed.again(self.model, self.data), self.data)
+        return Problem.of(self.model, self.data)
 
     def require_likelihood(self, purpose: str) -> None:
         if self.model.design.roles.weights_are == "survey":

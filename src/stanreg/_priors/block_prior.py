@@ -8,7 +8,7 @@ import numpy as np
 
 from stanreg._priors.shrinkage import Shrinkage
 from stanreg._probability.distributions import Distribution, LocationScale, StudentT
-from stanreg._probability.scalar import Scalar
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.statement import Statement
 from stanreg._types import Array, Rng
 
@@ -36,8 +36,8 @@ class BlockPrior:
         return isinstance(self.slope, LocationScale)
 
     @property
-    def scalars(self) -> tuple[Scalar, ...]:
-        return self.shrinkage.scalars if self.shrinkage else ()
+    def hyperparameters(self) -> tuple[Hyperparameter, ...]:
+        return self.shrinkage.hyperparameters if self.shrinkage else ()
 
     @property
     def unshrunk(self) -> int:
@@ -92,8 +92,8 @@ class BlockPrior:
         student_t_sd = np.sqrt(((self.df + 3) * self.scale**2 + distance**2) / (self.df + 1))
         return np.where(self.is_student_t, student_t_sd, self.scale)
 
-    def sample(self, rng: Rng, scalars: Mapping[str, Array], size: int) -> Array:
-        """Draws by standardised coefficients, given draws of the scalars."""
+    def sample(self, rng: Rng, hyperparameters: Mapping[str, Array], size: int) -> Array:
+        """Draws by standardised coefficients, given draws of the hyperparameters."""
         # An ordinal model's intercept is flat here, since the prior of its cuts covers it.
         pairs = zip(self.coefficients, self.is_flat, strict=True)
         theta = np.column_stack(
@@ -101,7 +101,7 @@ class BlockPrior:
         )
         if self.shrinkage:
             slopes = theta[:, self.unshrunk :]
-            slopes *= self.shrinkage.sample(rng, scalars, slopes.shape[1])
+            slopes *= self.shrinkage.sample(rng, hyperparameters, slopes.shape[1])
         return theta
 
     def statements(self, intercept: str | None = "alpha", slope: str = "beta") -> list[Statement]:

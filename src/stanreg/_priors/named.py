@@ -17,8 +17,8 @@ from stanreg._probability.distributions import (
     Normal,
     StudentT,
 )
-from stanreg._probability.positive import Beta, Gamma, RootInverseGamma
-from stanreg._probability.scalar import Scalar
+from stanreg._probability.hyperparameter import Hyperparameter
+from stanreg._probability.positive import BetaPrior, Gamma, RootInverseGamma
 from stanreg._types import Array
 
 WEAK_DF = 3
@@ -51,7 +51,7 @@ class Setting:
 class Prior:
     name: ClassVar[str]
     in_words: ClassVar[str]
-    learns: ClassVar[tuple[str, ...]] = ()  # the names of its scalars, if it shrinks
+    learns: ClassVar[tuple[str, ...]] = ()  # the names of its hyperparameters, if it shrinks
     sigma: ClassVar[Distribution] = StudentT(WEAK_DF, 0, 10)
 
     def resolve(self, setting: Setting) -> BlockPrior:
@@ -112,7 +112,7 @@ class _LearnedScale(Prior):
         object.__setattr__(self, "tau", check_number("tau", self.tau, above=1e-6))
 
     def resolve(self, setting: Setting) -> BlockPrior:
-        shrinkage = SharedScale(Scalar("lambda", Gamma(self.tau, 1)))
+        shrinkage = SharedScale(Hyperparameter("lambda", Gamma(self.tau, 1)))
         coefficients = setting.alike(setting.weak, self.slope)
         return BlockPrior(coefficients, setting.basis.n_intercepts, self.slope, shrinkage)
 
@@ -176,8 +176,8 @@ class Horseshoe(Prior):
             )
         standard_error = setting.noise_sd / setting.n_observations**0.5
         tau_scale = nonzero / (setting.n_slopes - nonzero) * standard_error
-        tau = Scalar("tau", StudentT(1, 0, tau_scale), relative_to_sigma=setting.has_sigma)
-        slab = Scalar("slab", RootInverseGamma(2, 2 * self.slab_scale**2))
+        tau = Hyperparameter("tau", StudentT(1, 0, tau_scale), relative_to_sigma=setting.has_sigma)
+        slab = Hyperparameter("slab", RootInverseGamma(2, 2 * self.slab_scale**2))
         slope = LocallyScaled(0, 1)
         coefficients = setting.alike(setting.weak, slope)
         shrinkage = RegularisedHorseshoe(tau, slab)
@@ -212,7 +212,7 @@ class R2D2(Prior):
 
     def resolve(self, setting: Setting) -> BlockPrior:
         shapes = self.mean * self.precision, (1 - self.mean) * self.precision
-        r2 = Scalar("R2", Beta(*shapes), is_probability=True)
+        r2 = Hyperparameter("R2", BetaPrior(*shapes), is_probability=True)
         first = setting.basis.n_intercepts
         scales = setting.noise_sd / np.sqrt(setting.column_variances[first:])
         coefficients = [*[setting.weak] * first, *(LocallyScaled(0, scale) for scale in scales)]

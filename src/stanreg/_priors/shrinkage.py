@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from stanreg._probability.distributions import Distribution, StudentT
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.positive import Gamma
-from stanreg._probability.scalar import Scalar
 from stanreg._probability.statement import Statement, number
 from stanreg._types import Array, Rng
 
@@ -18,21 +18,21 @@ class Shrinkage:
     symbol: ClassVar[str]  # of a slope's scale, in the stated model
 
     @property
-    def scalars(self) -> tuple[Scalar, ...]:
+    def hyperparameters(self) -> tuple[Hyperparameter, ...]:
         values = (getattr(self, each.name) for each in fields(self))
-        return tuple(value for value in values if isinstance(value, Scalar))
+        return tuple(value for value in values if isinstance(value, Hyperparameter))
 
     def with_priors(self, given: Mapping[str, Distribution]) -> Self:
-        """The user's, which are on the scalars as they are reported."""
+        """The user's, which are on the hyperparameters as they are reported."""
         changed = {
             name: replace(value, prior=given[value.name], relative_to_sigma=False)
             for name, value in vars(self).items()
-            if isinstance(value, Scalar) and value.name in given
+            if isinstance(value, Hyperparameter) and value.name in given
         }
         return replace(self, **changed)
 
-    def sample(self, rng: Rng, scalars: Mapping[str, Array], slopes: int) -> Array:
-        """Draws by slopes, given draws of the scalars."""
+    def sample(self, rng: Rng, hyperparameters: Mapping[str, Array], slopes: int) -> Array:
+        """Draws by slopes, given draws of the hyperparameters."""
         raise NotImplementedError
 
     def statements(self) -> list[Statement]:
@@ -43,11 +43,11 @@ class Shrinkage:
 class SharedScale(Shrinkage):
     """One learned scale, lambda, multiplies that of every slope."""
 
-    scale: Scalar
+    scale: Hyperparameter
     symbol = "lambda"
 
-    def sample(self, rng: Rng, scalars: Mapping[str, Array], slopes: int) -> Array:
-        return scalars[self.scale.name][:, None]
+    def sample(self, rng: Rng, hyperparameters: Mapping[str, Array], slopes: int) -> Array:
+        return hyperparameters[self.scale.name][:, None]
 
     def statements(self) -> list[Statement]:
         return [self.scale.statement()]
@@ -55,7 +55,8 @@ class SharedScale(Shrinkage):
 
 @dataclass(frozen=True)
 class LocalScales(Shrinkage):
-    """Each slope has a scale of its own, from a local factor and the first of the `scalars`."""
+    """Each slope has a scale of its own, from a local factor and the first of the
+    `hyperparameters`."""
 
     symbol = "s"
 
@@ -64,19 +65,19 @@ class LocalScales(Shrinkage):
         raise NotImplementedError
 
     def log_typical_scale(self, free: float, slopes: int) -> float:
-        """Over sigma if it is relative, given the free value of the first scalar."""
+        """Over sigma if it is relative, given the free value of the first hyperparameter."""
         raise NotImplementedError
 
     def start(self, sizes: Array) -> tuple[Array, Array]:
-        """The scalars' free values and the logarithms of the local factors that would let slopes
-        be of these sizes, which are over sigma if the scales are relative."""
+        """The hyperparameters' free values and the logarithms of the local factors that would let
+        slopes be of these sizes, which are over sigma if the scales are relative."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class RegularisedHorseshoe(LocalScales):
-    tau: Scalar
-    slab: Scalar
+    tau: Hyperparameter
+    slab: Hyperparameter
 
     @property
     def relative_to_sigma(self) -> bool:
@@ -90,8 +91,11 @@ class RegularisedHorseshoe(LocalScales):
         tau = max(self.tau.prior_median, np.median(sizes) / np.e)
         return np.log([tau, self.slab.prior_median]), np.log(np.maximum(sizes / tau, 1))
 
-    def sample(self, rng: Rng, scalars: Mapping[str, Array], slopes: int) -> Array:
-        tau, slab = scalars[self.tau.name][:, None], scalars[self.slab.name][:, None]
+    def sample(self, rng: Rng, hyperparameters: Mapping[str, Array], slopes: int) -> Array:
+        tau, slab = (
+            hyperparameters[self.tau.name][:, None],
+            hyperparameters[self.slab.name][:, None],
+        )
         return ((tau * rng.standard_cauchy((len(tau), slopes))) ** -2 + slab**-2) ** -0.5
 
     def statements(self) -> list[Statement]:
@@ -115,7 +119,7 @@ class RegularisedHorseshoe(LocalScales):
 class VarianceShares(LocalScales):
     """R2D2: the slopes' variances add up to R2 / (1 - R2), in proportions that are Dirichlet."""
 
-    r2: Scalar
+    r2: Hyperparameter
     concentration: float
     has_sigma: bool  # which is then the unit of the scales
 
@@ -132,9 +136,9 @@ class VarianceShares(LocalScales):
         shares = (sizes**2 / variance + 1 / len(sizes)) / 2
         return np.log([variance]), 0.5 * np.log(shares * len(sizes) * self.concentration)
 
-    def sample(self, rng: Rng, scalars: Mapping[str, Array], slopes: int) -> Array:
-        r2 = scalars[self.r2.name]
-        unit = scalars["sigma"] if self.has_sigma else 1
+    def sample(self, rng: Rng, hyperparameters: Mapping[str, Array], slopes: int) -> Array:
+        r2 = hyperparameters[self.r2.name]
+        unit = hyperparameters["sigma"] if self.has_sigma else 1
         shares = rng.dirichlet(np.full(slopes, self.concentration), len(r2))
         return (unit * np.sqrt(r2 / (1 - r2)))[:, None] * np.sqrt(shares)
 

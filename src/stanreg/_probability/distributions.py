@@ -1,6 +1,7 @@
 """Distributions that serve as priors, and those of them that suit a coefficient.
 
-Each `code` is that of stan/tuned/include/distributions.stan, under the name `kind`.
+A hyperparameter's prior has its `code` in stan/tuned/include/hyperparameters.stan, under the name
+`kind`.
 """
 
 import math
@@ -220,7 +221,7 @@ class StudentT(LocationScale):
 class Laplace(LocationScale):
     loc: float
     scale: float
-    kind, code, name = "laplace", 3, "Laplace"
+    kind, name = "laplace", "Laplace"
 
     def log_density(self, x: Any) -> Array:
         return -np.abs(x - self.loc) / self.scale - np.log(2 * self.scale)
@@ -233,7 +234,18 @@ class Laplace(LocationScale):
 class LocallyScaled(Normal):
     """A normal whose scale is multiplied by the horseshoe's or R2D2's for that coefficient."""
 
-    kind, code = "locally_scaled", 4
+    kind = "locally_scaled"
+
+
+@dataclass(frozen=True, repr=False)
+class PartialCorrelation(Distribution):
+    """Of x, where a partial correlation is 2 Phi(x) - 1, and Phi(x) is Beta(shape, shape)."""
+
+    shape: float
+    kind, code = "partial_correlation", 9
+
+    def log_density(self, x: Any) -> Array:
+        return (self.shape - 1) * (special.log_ndtr(x) + special.log_ndtr(-x)) - 0.5 * x**2
 
 
 def student_t_log_density(z: Any, df: Any) -> Array:

@@ -38,7 +38,7 @@ class Gamma(Positive):
 
     shape: float
     rate: float
-    kind, code, name = "gamma", 5, "Gamma"
+    kind, code, name = "gamma", 3, "Gamma"
 
     def log_density_of_log(self, log_x: Any) -> Array:
         scaled = log_x + np.log(self.rate)
@@ -66,7 +66,7 @@ class Exponential(Positive):
     """
 
     rate: float
-    kind, code, name = "exponential", 8, "Exponential"
+    kind, code, name = "exponential", 6, "Exponential"
 
     def log_density_of_log(self, log_x: Any) -> Array:
         return Gamma(1, self.rate).log_density_of_log(log_x)
@@ -87,7 +87,7 @@ class LogNormal(Positive):
 
     loc: float
     scale: float
-    kind, code, name = "lognormal", 9, "Lognormal"
+    kind, code, name = "lognormal", 7, "Lognormal"
 
     def log_density_of_log(self, log_x: Any) -> Array:
         return Normal(self.loc, self.scale).log_density(log_x)
@@ -105,7 +105,7 @@ class RootInverseGamma(Positive):
 
     shape: float
     scale: float
-    kind, code, name = "root_inverse_gamma", 6, "Inv-Gamma"
+    kind, code, name = "root_inverse_gamma", 4, "Inv-Gamma"
 
     def log_density_of_log(self, log_x: Any) -> Array:
         return Gamma(self.shape, self.scale).log_density_of_log(-2 * log_x) + np.log(2)
@@ -126,7 +126,7 @@ class InverseSquaredExponential(Positive):
     """The distribution of x when 1 / sqrt(x) is exponential."""
 
     rate: float
-    kind, code, name = "inverse_squared_exponential", 7, "Exponential"
+    kind, code, name = "inverse_squared_exponential", 5, "Exponential"
 
     def log_density_of_log(self, log_x: Any) -> Array:
         return Exponential(self.rate).log_density_of_log(-0.5 * log_x) - np.log(2)
@@ -139,12 +139,12 @@ class InverseSquaredExponential(Positive):
 
 
 @dataclass(frozen=True, repr=False)
-class Beta(Positive):
+class BetaPrior(Positive):
     """For a probability. Users give it as the coin's `sr.Beta`."""
 
     a: float
     b: float
-    kind, code, name = "beta", 10, "Beta"
+    kind, code, name = "beta", 8, "Beta"
 
     def log_density_of_log(self, log_x: Any) -> Array:
         return self._log_kernel(log_x, np.log(-np.expm1(log_x))) - np.log(-np.expm1(log_x))

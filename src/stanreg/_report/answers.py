@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanreg._design.design import MEAN
 from stanreg._families.categories import Categorical, Ordinal
 from stanreg._families.counts import Counts
 from stanreg._families.events import Events
@@ -75,8 +76,12 @@ def _averaged(question: Question) -> str:
         over += f" of each {' and '.join(split)}"
     fixed = {name: value for name, value in question.at.items() if name not in question.by}
     parts = as_settings(fixed)
-    own = [block.terms.name for block in model.groups if question.grouping.keeps_own(block)]
-    others = [block.terms.name for block in model.groups if block.terms.name not in own]
+    own = [
+        name
+        for name in model.factors
+        if question.grouping.kind == "own" or name in question.grouping.own
+    ]
+    others = [name for name in model.factors if name not in own]
     if own:
         parts.append(f"the fitted effects of {' and '.join(own)}")
     if others and question.grouping.kind == "typical":
@@ -96,7 +101,7 @@ def ratios(model: Model, slopes: Array, prob: float) -> dict[str, pd.DataFrame]:
         ends = np.exp(np.quantile(slopes, shares, axis=0)).T
     cells = [[_ratio(value, *row[1:]) for value in row] for row in ends]
     labels = ["median", *(f"{100 * share:g}%" for share in shares[1:])]
-    within = ", within a group" if model.groups else ""
+    within = ", within a group" if any(block.parameter == MEAN for block in model.groups) else ""
     table = pd.DataFrame(cells, model.population.terms.slopes, labels)
     return {f"{title}{within}, which are exp(coefficient):": table}
 

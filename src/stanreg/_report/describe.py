@@ -8,12 +8,11 @@ import numpy as np
 from stanreg._design.design import MEAN
 from stanreg._design.terms.censoring import SIDES
 from stanreg._errors import listing
-from stanreg._model.group_block import GroupBlock
+from stanreg._model.blocks.groups import GroupBlock
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
 from stanreg._priors.named import Weak
 from stanreg._report.answers import as_settings, quantity_in_words
-from stanreg._report.priors import is_approximate, is_centred
 
 
 def heading(fitted: Fitted) -> list[str]:
@@ -40,7 +39,9 @@ def heading(fitted: Fitted) -> list[str]:
     parts += [f"{role} from {name}" for role, name in columns.items() if name]
     lines = [f"Bayesian regression: {model.design.formula}", f"{'; '.join(parts)}."]
     if model.groups:
-        counts = (f"{len(b.terms.levels):,} levels of {b.terms.name}" for b in model.groups)
+        counts = (
+            f"{len(terms.levels):,} levels of {name}" for name, terms in model.factors.items()
+        )
         lines.append(f"Groups: {'; '.join(counts)}.")
     return [*lines, *filter(None, [_censoring(fitted), event(model)])]
 
@@ -57,7 +58,7 @@ def event(model: Model) -> str:
 def notes(model: Model) -> list[str]:
     block = model.population
     lines = ["Estimates are in the data's units."]
-    if model.standardize and (block.prior.proper or model.multilevel):
+    if model.standardize and (block.prior.proper or model.latent_blocks):
         line = (
             "The model is stated for standardised data. Below, coefficients and their priors are "
             "in the data's units."
@@ -70,18 +71,18 @@ def notes(model: Model) -> list[str]:
             line += f" The {whose} prior holds at the predictors' means."
         lines = [line]
         proper = (each for each in model.population_blocks if each.prior.proper)
-        if any(is_approximate(b, column) for b in proper for column in range(len(b.terms.names))):
+        if any(b.is_approximate(column) for b in proper for column in range(len(b.terms.names))):
             lines.append(
                 'A prior marked "about" is that of a sum of standardised coefficients, such as '
                 "the difference between two levels."
             )
-    if any(is_centred(group).any() for group in model.groups):
+    if any(group.is_centred.any() for group in model.groups):
         lines.append(
             'A prior marked "centred" holds at the predictors\' means. Its estimate is for where '
             "they are zero."
         )
     lines += dict.fromkeys(filter(None, (far_origin(model, group) for group in model.groups)))
-    for name in model.parameter_blocks:
+    for name in (each.name for each in model.predicted):
         if scale := model.linear_predictors[name].link.coefficients_are:
             lines.append(f"The coefficients of {name} are {scale}.")
     if model.design.roles.weights_are == "survey":
@@ -110,16 +111,16 @@ def in_words(model: Model) -> str:
         dict.fromkeys(c for terms in design.blocks[MEAN] for c in terms.columns), 12
     )
     mean = f"{depends} {predictors}" if predictors else "is the same for every row"
-    if model.groups and not predictors:
+    if model.linear_predictors[MEAN].latent and not predictors:
         mean = "differs only by group"
     sentences = [
         f"The outcome {design.outcome.name} follows the {family.stated[0]} distribution, whose "
         f"{family.predicts} {mean}."
     ]
     sentences += [
-        f"Its parameter {name} depends on {listing(block.terms.columns, 12)}."
-        for name, block in model.parameter_blocks.items()
-        if block.terms.columns
+        f"Its parameter {name} depends on {listing(dict.fromkeys(columns), 12)}."
+        for name, blocks in design.blocks.items()
+        if name != MEAN and (columns := [c for terms in blocks for c in terms.columns])
     ]
     for role, condition in design.censoring.items():
         bound = "an upper" if SIDES[role] < 0 else "a lower"
@@ -130,12 +131,12 @@ def in_words(model: Model) -> str:
         curves = listing(block.name for block in model.smooths)
         sentences.append(f"The smoothness of {curves} is learned from the data.")
     sentences += [
-        f"Each level of {block.terms.name} has its own {listing(block.terms.terms.names)}, from "
+        f"Each level of {block.terms.name} has its own {listing(block.effect_names)}, from "
         "a normal distribution whose spread is learned."
         for block in model.groups
     ]
     requested = model.population.requested.in_words
-    subject = "The population terms have" if model.multilevel else "The model has"
+    subject = "The population terms have" if model.latent_blocks else "The model has"
     return " ".join([*sentences, f"{subject} {requested}."])
 
 

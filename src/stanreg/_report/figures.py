@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from stanreg._errors import ArgumentError, check_integer
+from stanreg._model.blocks.groups import GroupBlock
 from stanreg._model.draws import evenly_spaced
-from stanreg._model.group_block import GroupBlock
 from stanreg._model.model import Model
 from stanreg._plots import style
 from stanreg._plots.groups import plot_groups
@@ -113,9 +113,11 @@ def level_lines(
     return axes
 
 
-def sorted_effects(fitted: Fitted, block: GroupBlock, prob: float = 0.95, ax: Any = None) -> Any:
-    axes = plot_groups(effects_by_term(block, fitted.draws, prob), block.terms.name, prob, ax)
-    if note := describe.far_origin(fitted.model, block):
+def sorted_effects(
+    fitted: Fitted, blocks: list[GroupBlock], prob: float = 0.95, ax: Any = None
+) -> Any:
+    axes = plot_groups(effects_by_term(blocks, fitted.draws, prob), blocks[0].terms.name, prob, ax)
+    if note := describe.far_origin(fitted.model, blocks[0]):
         style.caption(np.ravel(axes)[0], note, width=45)
     return axes
 

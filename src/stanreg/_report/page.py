@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from stanreg._design.design import MEAN
 from stanreg._draws import intervals
 from stanreg._errors import DataWarning
 from stanreg._files import write_atomically
@@ -16,6 +17,7 @@ from stanreg._plots.intervals import plot_intervals
 from stanreg._post.classical import HIGH_VIF, variance_inflation
 from stanreg._post.compare.explained import error_r2, has_residuals
 from stanreg._post.fitted import Fitted
+from stanreg._post.predict.groups import factor_named
 from stanreg._report import check_figures, describe, display, figures, printout
 from stanreg._report.effects import effects_section
 from stanreg._report.stated import stated_model
@@ -48,7 +50,7 @@ def write_report(
         "high_vif": HIGH_VIF,
         "has_smooths": bool(model.smooths),
         "has_predictors": bool(model.design.predictors),
-        "n_factors": len(model.groups),
+        "n_factors": len(model.factors),
         "has_precisions": model.design.roles.weights_are == "precisions" or model.design.roles.se,
     }
     with warnings.catch_warnings():
@@ -56,8 +58,8 @@ def write_report(
         slopes, clearest = _slopes(fitted)
         page |= slopes | _lines(fitted, clearest)
         page["groups"] = {
-            block.terms.name: _picture(figures.sorted_effects(fitted, block))
-            for block in model.groups[:_MOST_FACTORS]
+            name: _picture(figures.sorted_effects(fitted, factor_named(model, name)))
+            for name in list(model.factors)[:_MOST_FACTORS]
         }
         if fitted.frame is not None:
             page |= _checks(fitted)
@@ -94,11 +96,11 @@ def _lines(fitted: Fitted, clearest: list[str]) -> dict[str, Any]:
     """The smooths' curves, the lines that vary by group, and those of the clearest slopes."""
     model, columns = fitted.model, fitted.model.design.columns
     wanted: list[tuple[str, str | None]] = []
-    for smooth in (block.terms for block in model.smooths):
+    for smooth in (block.terms for block in model.smooths if block.parameter == MEAN):
         splits = [c for c in (smooth.by.columns if smooth.by else []) if columns[c].discrete]
-        for name in smooth.variable.columns:
+        for name in (name for argument in smooth.arguments for name in argument.columns):
             wanted.append((name, next((split for split in splits if split != name), None)))
-    for group in (block.terms for block in model.groups):
+    for group in (block.terms for block in model.groups if block.parameter == MEAN):
         wanted += [(name, group.name) for name in group.columns if name not in group.by]
     wanted = list(dict.fromkeys(wanted + [(name, None) for name in clearest]))[:_MOST_LINES]
     pictures = {}

@@ -6,8 +6,7 @@ import pandas as pd
 
 from stanreg._post.fitted import Fitted
 from stanreg._report import answers, describe, display
-from stanreg._report.priors import restated_priors
-from stanreg._report.stated import stated_model
+from stanreg._report.stated import restated_priors, stated_model
 
 
 def page_of_fit(

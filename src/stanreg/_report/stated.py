@@ -1,49 +1,62 @@
-"""A model in ~ notation, with a line for each kind of parameter."""
+"""A model in ~ notation, with a line for each kind of parameter, and its priors restated."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
+import pandas as pd
+
+from stanreg._design.design import MEAN
 from stanreg._families.family import SIGMA
-from stanreg._model.group_block import GroupBlock
+from stanreg._model.blocks.block import LatentBlock
 from stanreg._model.model import Model
-from stanreg._model.smooth_block import SmoothBlock
 from stanreg._priors.block_prior import as_given
-from stanreg._probability.distributions import Distribution, Normal
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.statement import StatedModel, Statement
 
-# For two effects it is flat in their correlation.
-LKJ = Distribution().statement("cor", distribution="LKJ", arguments=("1",))
-
-# For each parameter that has a formula: its intercept, its columns and its slopes.
-_SYMBOLS = (("a", "U", "gamma"), ("c", "V", "delta"), ("d", "T", "kappa"))
+# For each linear predictor: its intercept, its columns, its slopes, and the mark of all else.
+_SYMBOLS = (
+    ("alpha", "X", "beta", ""),
+    ("a", "U", "gamma", "2"),
+    ("c", "V", "delta", "3"),
+    ("d", "T", "kappa", "4"),
+)
 
 
 def stated_model(model: Model) -> StatedModel:
-    """The likelihood, the mean, the priors of its parts, and then the family's parameters."""
-    intercept = None if model.cut_names else "alpha"
-    return StatedModel(
-        [
-            *_likelihood(model),
-            *model.population.prior.statements(intercept),
-            *_of_smooths(model.smooths),
-            *_of_groups(model.groups),
-            *_of_family_scalars(model),
-            *_of_parameter_formulas(model),
-        ]
-    )
+    """The likelihood, the mean, the priors of its parts, and then the auxiliary parameters."""
+    pairs = zip(model.linear_predictors, _SYMBOLS, strict=False)
+    stated = {name: _of_linear_predictor(model, name, *symbols) for name, symbols in pairs}
+    parts, of_mean = stated.pop(MEAN)
+    lines = [*_likelihood(model, parts), *of_mean, *_of_auxiliary(model)]
+    for name, (parts, priors) in stated.items():
+        parameter = model.auxiliary_named(name)
+        value = parameter.link.stated.format(" + ".join(parts))
+        value = f"{parameter.lower_bound:g} + {value}" if parameter.lower_bound > 0 else value
+        lines += [Statement(name, None, (value,)), *priors]
+    return StatedModel(lines)
 
 
-def _likelihood(model: Model) -> list[Statement]:
-    roles, prior = model.design.roles, model.population.prior
-    parts = {
-        "alpha": prior.n_intercepts and not model.cut_names,
-        "X beta": len(prior.coefficients) > prior.n_intercepts,
-        "f": model.smooths,
-        "Z u": model.groups,
-        "offset": roles.offset,
-        "log(exposure)": roles.exposure,
-    }
-    outcome, *rest = model.family.statements(" + ".join(part for part, has in parts.items() if has))
+def _of_linear_predictor(
+    model: Model, name: str, intercept: str, columns: str, slopes: str, mark: str
+) -> tuple[list[str], list[Statement]]:
+    """The parts that add up to it, and their priors."""
+    predictor = model.linear_predictors[name]
+    prior = predictor.population.prior
+    parts = [intercept] if prior.n_intercepts and not model.cut_names else []
+    parts += [f"{columns} {slopes}"] if len(prior.coefficients) > prior.n_intercepts else []
+    lines = prior.statements(None if model.cut_names else intercept, slopes)
+    by_kind: dict[type[LatentBlock], list[LatentBlock]] = {}
+    for block in predictor.latent:
+        by_kind.setdefault(type(block), []).append(block)
+    for kind, blocks in by_kind.items():
+        part, priors = kind.stated(blocks, mark)
+        parts, lines = [*parts, part], lines + priors
+    return parts, lines
+
+
+def _likelihood(model: Model, parts: list[str]) -> list[Statement]:
+    roles = model.design.roles
+    parts = parts + ["offset"] * bool(roles.offset) + ["log(exposure)"] * bool(roles.exposure)
+    outcome, *rest = model.family.statements(" + ".join(parts))
     if roles.se:
         outcome = outcome.with_argument(SIGMA.name, "se")
     elif roles.weights_are == "precisions":
@@ -53,59 +66,37 @@ def _likelihood(model: Model) -> list[Statement]:
     return [outcome, *rest]
 
 
-def _of_family_scalars(model: Model) -> list[Statement]:
+def _of_auxiliary(model: Model) -> list[Statement]:
     return [
-        as_given(replace(scalar, prior=model.chosen[scalar.name]).statement())
-        if scalar.name in model.chosen
-        else scalar.statement()
-        for scalar in model.family_scalars
-        if scalar in model.reported_scalars
+        as_given(replace(hyperparameter, prior=model.chosen[hyperparameter.name]).statement())
+        if hyperparameter.name in model.chosen
+        else hyperparameter.statement()
+        for hyperparameter in model.auxiliary
+        if hyperparameter in model.reported_hyperparameters
     ]
 
 
-def _of_parameter_formulas(model: Model) -> list[Statement]:
-    lines = []
-    for (name, block), symbols in zip(model.parameter_blocks.items(), _SYMBOLS, strict=False):
-        intercept, columns, slopes = symbols
-        scalar, prior = model.family_scalar(name), block.prior
-        parts = [intercept] if prior.n_intercepts else []
-        if len(prior.coefficients) > prior.n_intercepts:
-            parts.append(f"{columns} {slopes}")
-        value = scalar.link.stated.format(" + ".join(parts))
-        value = f"{scalar.lower_bound:g} + {value}" if scalar.lower_bound > 0 else value
-        lines += [Statement(name, None, (value,)), *prior.statements(intercept, slopes)]
-    return lines
+def restated_priors(model: Model) -> pd.Series:
+    texts = [text for block in model.population_blocks for text in block.restated_priors()]
+    if model.cut_names:
+        texts = [*texts[1:], *["shares ~ Dirichlet(1)"] * len(model.cut_names)]
+    texts += [text for block in model.latent_blocks for text in block.restated_priors()]
+    texts += [_of_hyperparameter(model, each) for each in model.reported_hyperparameters]
+    return pd.Series(texts, model.parameters, name="prior")
 
 
-def _of_smooths(smooths: Sequence[SmoothBlock]) -> list[Statement]:
-    if not smooths:
-        return []
-    lines = [block.line_prior for block in smooths if block.terms.has_lines]
-    return [
-        Statement("f", None, ("L b + W w" if lines else "W w",), note="the smooths"),
-        *(prior.statement("b", note="a smooth's line") for prior in lines[:1]),
-        Normal(0, 1).statement("w", arguments=("0", "sds"), note="a smooth's wiggles"),
-        *_of_sds(smooths, "sds"),
-    ]
-
-
-def _of_groups(groups: Sequence[GroupBlock]) -> list[Statement]:
-    if not groups:
-        return []
-    effects = Normal(0, 1).statement("u", arguments=("0", "sd"), note="each group's effects")
-    if not any(block.correlations for block in groups):
-        return [effects, *_of_sds(groups, "sd")]
-    effects = replace(effects, distribution="Multi-normal", arguments=("0", "sd", LKJ.symbol))
-    return [effects, *_of_sds(groups, "sd"), LKJ]
-
-
-def _of_sds(blocks: Sequence[SmoothBlock | GroupBlock], symbol: str) -> list[Statement]:
-    lines = [
-        as_given(prior.statement(symbol, 0, label=name[len("sd(") : -1]))
-        for block in blocks
-        for name, prior in block.chosen.items()
-    ]
-    rest = [s.prior for block in blocks for s in block.scalars if s.name not in block.chosen]
-    if rest:
-        lines.append(rest[0].statement(symbol, 0, note="the rest" if lines else ""))
-    return lines
+def _of_hyperparameter(model: Model, hyperparameter: Hyperparameter) -> str:
+    unit = model.outcome_scale.unit_of(hyperparameter.name)
+    line = replace(
+        hyperparameter,
+        prior=model.chosen.get(hyperparameter.name) or hyperparameter.prior.times(unit),
+    ).statement()
+    if (
+        hyperparameter in model.population.prior.hyperparameters
+    ):  # it may have another name, such as Half-Cauchy
+        line = next(each for each in stated_model(model).statements if each.symbol == line.symbol)
+    return (
+        line.right_side()
+        if line.symbol == hyperparameter.name
+        else f"{line.symbol} ~ {line.right_side()}"
+    )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from stanreg._model.group_block import GroupBlock
+from stanreg._model.blocks.block import Block, of_parameter
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted, Provenance
 from stanreg._storage.models import read_model, write_model
@@ -22,7 +22,7 @@ class Document:
 def write_fit(fitted: Fitted) -> Document:
     model, provenance = fitted.model, fitted.provenance
     groups: dict[str, dict[str, Array]] = {"sample_stats": dict(fitted.sampler)}
-    terms = {block.name: block.terms.names for block in model.blocks_with_columns}
+    terms = {block.name: block.terms.names for block in _with_columns(model)}
     standardised = {block.standardised_name for block in model.population_blocks}
     variables: dict[str, str] = {}
     for name in fitted.draws:
@@ -56,17 +56,22 @@ def write_fit(fitted: Fitted) -> Document:
     return Document(description, groups, _axes(model, variables))
 
 
+def _with_columns(model: Model) -> list[Block]:
+    return [*model.population_blocks, *model.smooths]
+
+
 def _axes(model: Model, variables: dict[str, str]) -> dict[str, dict[str, list[str]]]:
     axes = {variables[model.population.name]: {"term": model.population.terms.names}}
     taken = {"term", *variables.values()}
-    for each in model.parameter_blocks.values():
+    for each in model.population_blocks[1:]:
         axes[variables[each.name]] = {f"{each.name}_term": each.terms.names}
-    for block in model.multilevel:
-        labels, name = {}, block.terms.name
-        if isinstance(block, GroupBlock):
-            labels[level_dimension(name, taken)] = block.terms.levels
-        columns = block.terms.terms if isinstance(block, GroupBlock) else block.terms
-        labels[variable_name(f"{name}_term", taken)] = columns.names
+    for block in model.latent_blocks:
+        name = of_parameter(block.parameter, block.terms.name)
+        names = {
+            "level": level_dimension(name, taken),
+            "term": variable_name(f"{name}_term", taken),
+        }
+        labels = {names[axis]: values for axis, values in block.axes.items()}
         axes[variables[block.name]] = labels
         taken |= set(labels)
     return axes
@@ -78,7 +83,7 @@ def read_fit(document: Document) -> Fitted:
     for name, place in saved["draws"].items():
         values = groups[place["group"]][place["variable"]]
         chains, draws[name] = len(values), values.reshape(-1, *values.shape[2:])
-    for block in model.blocks_with_columns:
+    for block in _with_columns(model):
         position = {term: j for j, term in enumerate(saved["draws"][block.name]["terms"])}
         draws[block.name] = draws[block.name].take([position[t] for t in block.terms.names], axis=1)
     made = saved["provenance"]

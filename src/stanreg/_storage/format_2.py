@@ -1,5 +1,6 @@
-"""The migration from format 2 to format 3, which also says what categories are nested."""
+"""The migration from format 2 to format 3, which has nested categories and kinds of smooth."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 from stanreg._storage.document import Document
@@ -10,7 +11,10 @@ from stanreg._storage.rows import read_table
 def migrate(document: Document) -> Document:
     """Only the rows can tell, so a fit without them has no nestings."""
     saved = document.description
-    model = saved["model"] | {"nestings": []}
+    model = deepcopy(saved["model"]) | {"nestings": []}
+    for block in model["predictors"]["mu"]["blocks"]:
+        if block["kind"] == "smooth":
+            block |= {"function": "s", "arguments": [block["variable"]], "bases": block["splines"]}
     if saved["table"]:
         frame = read_table(saved["table"], document.groups["constant_data"])
         design = read_model(model).design.with_nestings(frame)

@@ -9,11 +9,12 @@ from stanreg._design.table.roles import Roles
 from stanreg._design.terms.nesting import Nesting
 from stanreg._families.categories import Categories
 from stanreg._families.families import FAMILIES
-from stanreg._model.group_block import GroupBlock
-from stanreg._model.model import Block, LinearPredictor, Model
+from stanreg._model.blocks.block import Block, LatentBlock
+from stanreg._model.blocks.groups import GroupBlock
+from stanreg._model.blocks.population import PopulationBlock
+from stanreg._model.blocks.smooth import SmoothBlock
+from stanreg._model.model import LinearPredictor, Model
 from stanreg._model.outcome_scale import OutcomeScale
-from stanreg._model.population_block import PopulationBlock
-from stanreg._model.smooth_block import SmoothBlock
 from stanreg._probability.links import LINKS
 from stanreg._storage import priors, terms
 from stanreg._storage.variables import read_variable, write_variable
@@ -40,7 +41,9 @@ def write_model(model: Model) -> Json:
         "censoring": {role: write_variable(each) for role, each in design.censoring.items()},
         "nestings": [write_nesting(each) for each in design.nestings],
         "family": model.family.name,
-        "family_scalars": [priors.write_scalar(scalar) for scalar in model.family_scalars],
+        "family_scalars": [
+            priors.write_hyperparameter(hyperparameter) for hyperparameter in model.auxiliary
+        ],
         "chosen": priors.write_distributions(model.chosen),
         "predictors": {
             parameter: {"link": each.link.name, "blocks": list(map(_write_block, each.blocks))}
@@ -56,10 +59,7 @@ def write_model(model: Model) -> Json:
 
 
 def read_model(saved: Json) -> Model:
-    predictors = {
-        parameter: LinearPredictor(LINKS[each["link"]], tuple(map(_read_block, each["blocks"])))
-        for parameter, each in saved["predictors"].items()
-    }
+    predictors = {name: _read_predictor(name, each) for name, each in saved["predictors"].items()}
     roles, scale = saved["roles"], saved["outcome_scale"]
     design = Design(
         formula=saved["formula"],
@@ -88,7 +88,9 @@ def read_model(saved: Json) -> Model:
         design,
         family,
         predictors,
-        tuple(priors.read_scalar(scalar) for scalar in saved["family_scalars"]),
+        tuple(
+            priors.read_hyperparameter(hyperparameter) for hyperparameter in saved["family_scalars"]
+        ),
         priors.read_distributions(saved["chosen"]),
         OutcomeScale(scale["centre"], scale["unit"], scale["sigma_unit"]),
         saved["standardize"],
@@ -138,9 +140,10 @@ def _write_block(block: Block) -> Json:
             "prior": priors.write_prior(block.prior),
             "requested": priors.write_request(block.requested),
         }
+    assert isinstance(block, SmoothBlock | GroupBlock)
     sds = {
         "unit": float(block.unit),
-        "sds": [priors.write_scalar(scalar) for scalar in block.scalars],
+        "sds": [priors.write_hyperparameter(hyperparameter) for hyperparameter in block.sds],
         "chosen": priors.write_distributions(block.chosen),
     }
     if isinstance(block, SmoothBlock):
@@ -150,18 +153,27 @@ def _write_block(block: Block) -> Json:
     return {"kind": "group", **terms.write_groups(block.terms), "basis": basis, **sds}
 
 
-def _read_block(saved: Json) -> Block:
-    if saved["kind"] == "population":
-        population = terms.read_population(saved)
-        basis = priors.read_basis(saved["basis"], population.names)
-        prior = priors.read_prior(saved["prior"])
-        requested = priors.read_request(saved["requested"])
-        return PopulationBlock(saved["draws"], population, basis, prior, requested)
-    sds = tuple(map(priors.read_scalar, saved["sds"]))
-    unit, chosen = saved["unit"], priors.read_distributions(saved["chosen"])
+def _read_predictor(parameter: str, saved: Json) -> LinearPredictor:
+    first, *others = saved["blocks"]
+    population = terms.read_population(first)
+    block = PopulationBlock(
+        population,
+        priors.read_basis(first["basis"], population.names),
+        priors.read_prior(first["prior"]),
+        priors.read_request(first["requested"]),
+        parameter=parameter,
+    )
+    latent = tuple(_read_latent_block(parameter, each) for each in others)
+    return LinearPredictor(LINKS[saved["link"]], block, latent)
+
+
+def _read_latent_block(parameter: str, saved: Json) -> LatentBlock:
+    sds = tuple(map(priors.read_hyperparameter, saved["sds"]))
+    shared = saved["unit"], sds, priors.read_distributions(saved["chosen"])
     if saved["kind"] == "smooth":
         line = priors.read_distribution(saved["line_prior"])
-        return SmoothBlock(terms.read_smooth(saved), line, sds, unit, chosen)
+        return SmoothBlock(terms.read_smooth(saved), *shared, line, parameter=parameter)
     if saved["kind"] == "group":
-        return GroupBlock(terms.read_groups(saved), np.array(saved["basis"]), unit, sds, chosen)
+        basis = np.array(saved["basis"])
+        return GroupBlock(terms.read_groups(saved), *shared, basis, parameter=parameter)
     raise ValueError(f"a block has the unknown kind {saved['kind']!r}")

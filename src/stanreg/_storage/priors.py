@@ -11,7 +11,7 @@ from stanreg._priors.named import PRIORS, Informative, Prior, Weak
 from stanreg._priors.shrinkage import RegularisedHorseshoe, SharedScale, Shrinkage, VarianceShares
 from stanreg._probability import distributions, positive
 from stanreg._probability.distributions import Distribution
-from stanreg._probability.scalar import Scalar
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._types import Json
 
 # The saved names of each distribution's arguments, in the order that its class takes them.
@@ -26,7 +26,7 @@ ARGUMENTS: dict[type[Distribution], tuple[str, ...]] = {
     positive.LogNormal: ("location", "scale"),
     positive.RootInverseGamma: ("shape", "scale"),
     positive.InverseSquaredExponential: ("rate",),
-    positive.Beta: ("a", "b"),
+    positive.BetaPrior: ("a", "b"),
 }
 _BY_KIND = {distribution.kind: distribution for distribution in ARGUMENTS}
 
@@ -50,20 +50,22 @@ def read_distributions(saved: Json) -> dict[str, Distribution]:
     return {name: read_distribution(each) for name, each in saved.items()}
 
 
-def write_scalar(scalar: Scalar) -> Json:
+def write_hyperparameter(hyperparameter: Hyperparameter) -> Json:
     return {
-        "name": scalar.name,
-        "prior": write_distribution(scalar.prior),
-        "lower_bound": scalar.lower_bound if scalar.bounded else None,
-        "relative_to_sigma": scalar.relative_to_sigma,
-        "is_probability": scalar.is_probability,
+        "name": hyperparameter.name,
+        "prior": write_distribution(hyperparameter.prior),
+        "lower_bound": hyperparameter.lower_bound if hyperparameter.bounded else None,
+        "relative_to_sigma": hyperparameter.relative_to_sigma,
+        "is_probability": hyperparameter.is_probability,
     }
 
 
-def read_scalar(saved: Json) -> Scalar:
+def read_hyperparameter(saved: Json) -> Hyperparameter:
     bound = -np.inf if saved["lower_bound"] is None else saved["lower_bound"]
     prior = read_distribution(saved["prior"])
-    return Scalar(saved["name"], prior, bound, saved["relative_to_sigma"], saved["is_probability"])
+    return Hyperparameter(
+        saved["name"], prior, bound, saved["relative_to_sigma"], saved["is_probability"]
+    )
 
 
 def write_prior(prior: BlockPrior) -> Json:
@@ -93,21 +95,27 @@ def read_prior(saved: Json) -> BlockPrior:
 def _write_shrinkage(scales: Shrinkage | None) -> Json | None:
     match scales:
         case SharedScale(scale):
-            return {"kind": "shared", "scale": write_scalar(scale)}
+            return {"kind": "shared", "scale": write_hyperparameter(scale)}
         case RegularisedHorseshoe(tau, slab):
-            return {"kind": "horseshoe", "tau": write_scalar(tau), "slab": write_scalar(slab)}
+            return {
+                "kind": "horseshoe",
+                "tau": write_hyperparameter(tau),
+                "slab": write_hyperparameter(slab),
+            }
         case VarianceShares(r2, concentration, has_sigma):
             settings = {"concentration": concentration, "relative_to_sigma": has_sigma}
-            return {"kind": "r2d2", "r2": write_scalar(r2), **settings}
+            return {"kind": "r2d2", "r2": write_hyperparameter(r2), **settings}
     return None
 
 
 def _read_shrinkage(saved: Json) -> Shrinkage:
     if saved["kind"] == "shared":
-        return SharedScale(read_scalar(saved["scale"]))
+        return SharedScale(read_hyperparameter(saved["scale"]))
     if saved["kind"] == "horseshoe":
-        return RegularisedHorseshoe(read_scalar(saved["tau"]), read_scalar(saved["slab"]))
-    r2 = read_scalar(saved["r2"])
+        return RegularisedHorseshoe(
+            read_hyperparameter(saved["tau"]), read_hyperparameter(saved["slab"])
+        )
+    r2 = read_hyperparameter(saved["r2"])
     return VarianceShares(r2, saved["concentration"], saved["relative_to_sigma"])
 
 

@@ -1,6 +1,6 @@
 """The design's blocks as JSON. Everything learned is written out, so reading learns nothing."""
 
-from stanreg._design.bases.penalised_spline import PenalisedSpline
+from stanreg._design.penalised.basis import kinds
 from stanreg._design.terms.groups import GroupTerms
 from stanreg._design.terms.population import Population
 from stanreg._design.terms.smooth import Smooth
@@ -55,9 +55,10 @@ def read_groups(saved: Json) -> GroupTerms:
 def write_smooth(smooth: Smooth) -> Json:
     return {
         "name": smooth.name,
-        "variable": write_variable(smooth.variable),
+        "function": smooth.bases[0].function,
+        "arguments": [write_variable(variable) for variable in smooth.arguments],
         "by": None if smooth.by is None else write_variable(smooth.by),
-        "splines": [_write_spline(spline) for spline in smooth.splines],
+        "bases": [basis.saved() for basis in smooth.bases],
         "has_lines": smooth.has_lines,
         "targets": list(smooth.targets),
     }
@@ -66,33 +67,9 @@ def write_smooth(smooth: Smooth) -> Json:
 def read_smooth(saved: Json) -> Smooth:
     return Smooth(
         name=saved["name"],
-        variable=read_variable(saved["variable"]),
+        arguments=tuple(map(read_variable, saved["arguments"])),
         by=None if saved["by"] is None else read_variable(saved["by"]),
-        splines=tuple(map(_read_spline, saved["splines"])),
+        bases=tuple(map(kinds()[saved["function"]].restored, saved["bases"])),
         has_lines=saved["has_lines"],
         targets=tuple(saved["targets"]),
-    )
-
-
-def _write_spline(spline: PenalisedSpline) -> Json:
-    return {
-        "knots": list(spline.knots),
-        "center": spline.center,
-        "scale": spline.scale,
-        "values": [list(row) for row in spline.values],
-        "curvatures": [list(row) for row in spline.curvatures],
-        "intercepts": list(spline.intercepts),
-        "slopes": list(spline.slopes),
-    }
-
-
-def _read_spline(saved: Json) -> PenalisedSpline:
-    return PenalisedSpline(
-        knots=tuple(saved["knots"]),
-        center=saved["center"],
-        scale=saved["scale"],
-        values=tuple(map(tuple, saved["values"])),
-        curvatures=tuple(map(tuple, saved["curvatures"])),
-        intercepts=tuple(saved["intercepts"]),
-        slopes=tuple(saved["slopes"]),
     )

@@ -15,8 +15,8 @@ int BETA_BINOMIAL() { return 11; }
 int ORDINAL() { return 12; }
 int CATEGORICAL() { return 13; }
 
-// The columns of `own`, which holds the free values of the families' own parameters: log(sigma),
-// log(nu - 1), skew, log(phi), log(shape) and logit(zero). An ordinal outcome's cuts come last.
+// The columns of `aux`, which holds the free values of the families' auxiliary parameters:
+// log(sigma), log(nu - 1), skew, log(phi), log(shape) and logit(zero). An ordinal outcome's cuts come last.
 int SIGMA() { return 1; }
 int NU() { return 2; }
 int SKEW() { return 3; }
@@ -25,7 +25,7 @@ int SHAPE() { return 5; }
 int ZERO() { return 6; }
 int FIRST_CUT() { return 7; }
 
-// `own` has a row for each outcome, or a single row for all. What depends on it alone is computed
+// `aux` has a row for each outcome, or a single row for all. What depends on it alone is computed
 // once for each of its rows, and then repeated by this.
 vector by_row(vector x, data vector y) {
   return rows(x) == rows(y) ? x : rep_vector(x[1], rows(y));
@@ -34,16 +34,16 @@ vector by_row(vector x, data vector y) {
 // Every function has one signature, and gives the log density of each outcome, but for terms that
 // depend on no parameter. eta is the linear predictor.
 
-vector gaussian_family(data vector y, data vector trials, int link, vector eta, matrix own) {
-  vector[rows(own)] log_sigma = col(own, SIGMA());
+vector gaussian_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  vector[rows(aux)] log_sigma = col(aux, SIGMA());
   vector[rows(y)] residual = y - (link == LOG_LINK() ? exp(eta) : eta);
   return square(residual) .* by_row(-0.5 * exp(-2 * log_sigma), y) - by_row(log_sigma, y);
 }
 
-vector student_t_family(data vector y, data vector trials, int link, vector eta, matrix own) {
-  vector[rows(own)] log_sigma = col(own, SIGMA());
-  vector[rows(own)] nu = 1 + exp(col(own, NU()));
-  vector[rows(own)] constant = lgamma(0.5 * (nu + 1)) - lgamma(0.5 * nu) - 0.5 * log(nu) - log_sigma;
+vector student_t_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  vector[rows(aux)] log_sigma = col(aux, SIGMA());
+  vector[rows(aux)] nu = 1 + exp(col(aux, NU()));
+  vector[rows(aux)] constant = lgamma(0.5 * (nu + 1)) - lgamma(0.5 * nu) - 0.5 * log(nu) - log_sigma;
   vector[rows(y)] distance = square(y - eta) .* by_row(exp(-2 * log_sigma) ./ nu, y);
   return by_row(constant, y) - by_row(0.5 * (nu + 1), y) .* log1p(distance);
 }
@@ -54,20 +54,20 @@ real skew_normal_mean(real skew) {
 }
 
 // eta is the mean and sigma the SD, from which the location and the scale omega follow.
-vector skew_normal_family(data vector y, data vector trials, int link, vector eta, matrix own) {
-  vector[rows(own)] skew = col(own, SKEW());
-  vector[rows(own)] standard_mean;
-  for (n in 1 : rows(own)) {
+vector skew_normal_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  vector[rows(aux)] skew = col(aux, SKEW());
+  vector[rows(aux)] standard_mean;
+  for (n in 1 : rows(aux)) {
     standard_mean[n] = skew_normal_mean(skew[n]);
   }
-  vector[rows(own)] log_omega = col(own, SIGMA()) - 0.5 * log1m(square(standard_mean));
+  vector[rows(aux)] log_omega = col(aux, SIGMA()) - 0.5 * log1m(square(standard_mean));
   vector[rows(y)] z = (y - eta) .* by_row(exp(-log_omega), y) + by_row(standard_mean, y);
   vector[rows(y)] tilt = by_row(skew, y) .* z;
   return log_inverse_link(PROBIT_LINK(), tilt) - 0.5 * square(z) - by_row(log_omega, y);
 }
 
 // Rows without events, and rows with nothing else, come in runs of their own, and need one term.
-vector binomial_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+vector binomial_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
   if (max(y) == 0) {
     return trials .* log1m_inverse_link(link, eta);
   } else if (max(trials - y) == 0) {
@@ -76,40 +76,40 @@ vector binomial_family(data vector y, data vector trials, int link, vector eta, 
   return y .* log_inverse_link(link, eta) + (trials - y) .* log1m_inverse_link(link, eta);
 }
 
-vector poisson_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+vector poisson_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
   return y .* eta - exp(eta);
 }
 
 // Past exp(25) it is a Poisson, and the gradient in phi would be rounding error.
-vector negative_binomial_family(data vector y, data vector trials, int link, vector eta, matrix own) {
-  vector[rows(own)] log_phi = fmin(col(own, PHI()), 25);
+vector negative_binomial_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  vector[rows(aux)] log_phi = fmin(col(aux, PHI()), 25);
   vector[rows(y)] phi = by_row(exp(log_phi), y);
   vector[rows(y)] log_odds = eta - by_row(log_phi, y);
   return y .* log_odds - (y + phi) .* log1p_exp(log_odds) - log(y + phi) - lbeta(y + 1, phi);
 }
 
-vector gamma_family(data vector y, data vector trials, int link, vector eta, matrix own) {
-  vector[rows(own)] shape = exp(col(own, SHAPE()));
+vector gamma_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  vector[rows(aux)] shape = exp(col(aux, SHAPE()));
   vector[rows(y)] log_ratio = log(y) - eta;
   return by_row(shape, y) .* (log_ratio - exp(log_ratio))
-         + by_row(shape .* col(own, SHAPE()) - lgamma(shape), y);
+         + by_row(shape .* col(aux, SHAPE()) - lgamma(shape), y);
 }
 
-vector weibull_family(data vector y, data vector trials, int link, vector eta, matrix own) {
-  vector[rows(y)] log_hazard = by_row(exp(col(own, SHAPE())), y) .* (log(y) - eta); // cumulative
-  return log_hazard - exp(log_hazard) + by_row(col(own, SHAPE()), y);
+vector weibull_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  vector[rows(y)] log_hazard = by_row(exp(col(aux, SHAPE())), y) .* (log(y) - eta); // cumulative
+  return log_hazard - exp(log_hazard) + by_row(col(aux, SHAPE()), y);
 }
 
-vector beta_family(data vector y, data vector trials, int link, vector eta, matrix own) {
-  vector[rows(own)] phi = exp(col(own, PHI()));
+vector beta_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  vector[rows(aux)] phi = exp(col(aux, PHI()));
   vector[rows(y)] a = by_row(phi, y) .* inv_logit(eta);
   vector[rows(y)] b = by_row(phi, y) .* inv_logit(-eta);
   return a .* log(y) + b .* log1m(y) - lgamma(a) - lgamma(b) + by_row(lgamma(phi), y);
 }
 
 // Past exp(21) it is a binomial, and the difference of the two terms would be rounding error.
-vector beta_binomial_family(data vector y, data vector trials, int link, vector eta, matrix own) {
-  vector[rows(y)] phi = by_row(exp(fmin(col(own, PHI()), 21)), y);
+vector beta_binomial_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  vector[rows(y)] phi = by_row(exp(fmin(col(aux, PHI()), 21)), y);
   vector[rows(y)] log_odds = fmax(fmin(eta, 300), -300); // beyond, a shape would underflow
   vector[rows(y)] a = phi .* inv_logit(log_odds);
   vector[rows(y)] b = phi .* inv_logit(-log_odds);
@@ -120,15 +120,15 @@ vector beta_binomial_family(data vector y, data vector trials, int link, vector 
 }
 
 // The rows of a run share one category, which y numbers from 0.
-vector ordinal_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+vector ordinal_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
   int above = FIRST_CUT() + to_int(y[1]); // the cut above the category
-  vector[rows(y)] to_cut = own[1, above > cols(own) ? above - 1 : above] - eta;
+  vector[rows(y)] to_cut = aux[1, above > cols(aux) ? above - 1 : above] - eta;
   if (above == FIRST_CUT()) {
     return log_inverse_link(link, to_cut);
-  } else if (above > cols(own)) {
+  } else if (above > cols(aux)) {
     return log1m_inverse_link(link, to_cut);
   }
-  real gap = own[1, above] - own[1, above - 1];
+  real gap = aux[1, above] - aux[1, above - 1];
   vector[rows(y)] to_cut_below = to_cut - gap;
   if (link == PROBIT_LINK()) {
     vector[rows(y)] log_up_to = log_inverse_link(link, to_cut);
@@ -144,7 +144,7 @@ vector ordinal_family(data vector y, data vector trials, int link, vector eta, m
 
 // eta has, row after row, the log odds of each category against the first. As above, the rows of a
 // run share one category.
-vector categorical_family(data vector y, data vector trials, int link, vector eta, matrix own) {
+vector categorical_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
   matrix[rows(eta) %/% rows(y), rows(y)] log_odds = to_matrix(eta, rows(eta) %/% rows(y), rows(y));
   vector[rows(y)] log_of_first;
   if (max(eta) < 500) {
@@ -160,31 +160,31 @@ vector categorical_family(data vector y, data vector trials, int link, vector et
   return log_of_first + log_odds[to_int(y[1])]';
 }
 
-vector log_densities(int family, data vector y, data vector trials, int link, vector eta, matrix own) {
+vector log_densities(int family, data vector y, data vector trials, int link, vector eta, matrix aux) {
   if (family == GAUSSIAN()) {
-    return gaussian_family(y, trials, link, eta, own);
+    return gaussian_family(y, trials, link, eta, aux);
   } else if (family == STUDENT_T()) {
-    return student_t_family(y, trials, link, eta, own);
+    return student_t_family(y, trials, link, eta, aux);
   } else if (family == SKEW_NORMAL()) {
-    return skew_normal_family(y, trials, link, eta, own);
+    return skew_normal_family(y, trials, link, eta, aux);
   } else if (family == BERNOULLI() || family == BINOMIAL()) {
-    return binomial_family(y, trials, link, eta, own);
+    return binomial_family(y, trials, link, eta, aux);
   } else if (family == POISSON()) {
-    return poisson_family(y, trials, link, eta, own);
+    return poisson_family(y, trials, link, eta, aux);
   } else if (family == NEGATIVE_BINOMIAL()) {
-    return negative_binomial_family(y, trials, link, eta, own);
+    return negative_binomial_family(y, trials, link, eta, aux);
   } else if (family == GAMMA()) {
-    return gamma_family(y, trials, link, eta, own);
+    return gamma_family(y, trials, link, eta, aux);
   } else if (family == WEIBULL()) {
-    return weibull_family(y, trials, link, eta, own);
+    return weibull_family(y, trials, link, eta, aux);
   } else if (family == BETA()) {
-    return beta_family(y, trials, link, eta, own);
+    return beta_family(y, trials, link, eta, aux);
   } else if (family == BETA_BINOMIAL()) {
-    return beta_binomial_family(y, trials, link, eta, own);
+    return beta_binomial_family(y, trials, link, eta, aux);
   } else if (family == ORDINAL()) {
-    return ordinal_family(y, trials, link, eta, own);
+    return ordinal_family(y, trials, link, eta, aux);
   } else if (family == CATEGORICAL()) {
-    return categorical_family(y, trials, link, eta, own);
+    return categorical_family(y, trials, link, eta, aux);
   }
   fatal_error("no density for family ", family);
 }

@@ -98,22 +98,22 @@ real skew_normal_log_below(real z, real skew) {
 }
 
 // log P(Y <= y) for side -1, and log P(Y > y) for side 1. The rest is as in families.stan.
-real log_tail(int family, data real y, int side, int link, real eta, row_vector own) {
+real log_tail(int family, data real y, int side, int link, real eta, row_vector aux) {
   if (family == GAUSSIAN()) {
-    return std_normal_lcdf(side * ((link == LOG_LINK() ? exp(eta) : eta) - y) * exp(-own[SIGMA()]));
+    return std_normal_lcdf(side * ((link == LOG_LINK() ? exp(eta) : eta) - y) * exp(-aux[SIGMA()]));
   } else if (family == STUDENT_T()) {
-    return student_t_log_below(side * (eta - y) * exp(-own[SIGMA()]), 1 + exp(own[NU()]));
+    return student_t_log_below(side * (eta - y) * exp(-aux[SIGMA()]), 1 + exp(aux[NU()]));
   } else if (family == SKEW_NORMAL()) {
-    real standard_mean = skew_normal_mean(own[SKEW()]);
-    real z = (y - eta) * exp(-own[SIGMA()]) * sqrt(1 - square(standard_mean)) + standard_mean;
-    return skew_normal_log_below(-side * z, -side * own[SKEW()]);
+    real standard_mean = skew_normal_mean(aux[SKEW()]);
+    real z = (y - eta) * exp(-aux[SIGMA()]) * sqrt(1 - square(standard_mean)) + standard_mean;
+    return skew_normal_log_below(-side * z, -side * aux[SKEW()]);
   } else if (family == GAMMA()) {
-    return gamma_log_tail(exp(own[SHAPE()]), own[SHAPE()] + log(y) - eta, side);
+    return gamma_log_tail(exp(aux[SHAPE()]), aux[SHAPE()] + log(y) - eta, side);
   } else if (family == WEIBULL()) {
-    real log_survival = -exp(exp(own[SHAPE()]) * (log(y) - eta));
+    real log_survival = -exp(exp(aux[SHAPE()]) * (log(y) - eta));
     return side > 0 ? log_survival : log1m_exp(log_survival);
   } else if (family == BETA()) {
-    real phi = exp(own[PHI()]);
+    real phi = exp(aux[PHI()]);
     return beta_log_below(phi * inv_logit(-side * eta), phi * inv_logit(side * eta), -side * logit(y));
   }
   fatal_error("no distribution function for family ", family);

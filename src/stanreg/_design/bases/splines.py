@@ -47,7 +47,8 @@ class BSpline(Spline):
         return [str(column) for column in range(first, len(self.knots) + self.degree - 1)]
 
     def _basis(self, x: Array) -> Array:
-        """The Cox–de Boor recursion, which also holds where tied values make knots coincide."""
+        """The Cox–de Boor recursion. SciPy's gives a row of zeros at a bound that tied values have
+        made an inner knot too."""
         knots, x = np.pad(self.knots, self.degree, mode="edge"), x[:, None]
         # The first and last pieces continue beyond the bounds.
         starts, ends = knots[:-1].copy(), knots[1:].copy()

@@ -32,6 +32,7 @@ from stanreg._design.bases.transforms import (
     learn_scale,
 )
 from stanreg._design.formula.connectives import COMPARISONS, bracketed, takes_connective
+from stanreg._design.penalised.basis import kinds
 from stanreg._design.table.columns import level_name
 from stanreg._errors import DataError, FormulaError, suggestion
 from stanreg._text import in_formula
@@ -164,7 +165,7 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                     return ast.Call(ast.Name(called), [resolve(first), *rest], keywords)
                 if called == "cbind":
                     raise FormulaError(_instead_of_cbind(node, spelt))
-                if called == "s":
+                if called in kinds():
                     raise FormulaError(
                         f"A smooth is added on its own, and cannot be part of {name}. Put any "
                         "function inside it, as in s(log(x))."

@@ -52,7 +52,7 @@ class Formula:
         """The expressions of the population terms, the smooths and the group-level slopes."""
         products = [
             *self.terms,
-            *(term for formula in self.of_parameters.values() for term in formula.terms),
+            *(formula.sources for formula in self.of_parameters.values()),
             *(smooth.sources for smooth in self.smooths),
             *(term for group in self.groups for term in group.terms),
         ]
@@ -60,7 +60,8 @@ class Formula:
 
     @property
     def grouping_columns(self) -> list[str]:
-        return list(dict.fromkeys(column for group in self.groups for column in group.by))
+        groups = (group for each in (self, *self.of_parameters.values()) for group in each.groups)
+        return list(dict.fromkeys(column for group in groups for column in group.by))
 
 
 def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str]) -> Formula:
@@ -74,16 +75,12 @@ def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str]) 
         name, terms = _parameter_and_terms(other, formula)
         reader = _Reader(columns, outcome=(formula.names[formula.outcome], formula.outcome))
         own = _parse(terms, reader, reserved)
-        if own.smooths or own.groups:
-            raise FormulaError(
-                f"The formula for {name} takes population terms only, not smooths or group-level "
-                "terms. Write cr(x, df=4, constraints='center') for a curve, and C(g) for groups."
-            )
         formula = replace(
             formula,
             names=own.names | formula.names,
             swept=formula.swept | own.swept,
             nestings=formula.nestings + own.nestings,
+            declared_ids=formula.declared_ids | own.declared_ids,
             of_parameters=formula.of_parameters | {name: own},
         )
     _refuse_outcome_as_predictor(formula)

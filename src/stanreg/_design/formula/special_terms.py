@@ -4,12 +4,13 @@ import ast
 import itertools
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 from stanreg._design.formula import expression
+from stanreg._design.penalised.basis import PenalisedBasis, kinds
 from stanreg._errors import FormulaError
 
 BARS = ("|", "||")
-LEAST_KNOTS, MOST_KNOTS = 3, 200
 
 
 @dataclass(frozen=True)
@@ -24,47 +25,51 @@ class GroupRequest:
 
 @dataclass(frozen=True)
 class SmoothRequest:
-    """`variable` and `by` are expressions."""
+    """`variables` and `by` are expressions."""
 
     name: str
-    variable: str
+    kind: type[PenalisedBasis]
+    variables: tuple[str, ...]
     by: str | None
-    knots: int | None
+    settings: dict[str, Any]
 
     @property
     def sources(self) -> list[str]:
-        return [self.variable, self.by] if self.by else [self.variable]
+        return [*self.variables, self.by] if self.by else list(self.variables)
 
 
 def read_smooth_call(
     text: str, columns: Collection[str]
 ) -> tuple[SmoothRequest, dict[str, str]] | None:
-    """A call of s(), with the names of its expressions by source. None for any other term."""
-    if (arguments := expression.arguments_of("s", text)) is None:
+    """A call such as s(x), with the names of its expressions by source. None for any other term."""
+    kind = kinds().get(text.partition("(")[0].strip())
+    if kind is None or (arguments := expression.arguments_of(kind.function, text)) is None:
         return None
     positional, named = arguments
-    if len(positional) != 1:
-        raise FormulaError(
-            f"A smooth takes one variable, unlike {text}. Write s(x) + s(z) for two curves, "
-            "s(x, by=g) for a curve in each category, or s(x, k=10) for the number of knots."
-        )
-    if unknown := sorted(named.keys() - {"k", "by"}):
-        raise FormulaError(f"A smooth has no setting {unknown[0]}. Write s(x, k=10, by=g).")
-    knots = named.get("k")
-    if knots is not None and knots not in map(str, range(LEAST_KNOTS, MOST_KNOTS + 1)):
-        raise FormulaError(
-            f"In {text}, k must be a whole number from {LEAST_KNOTS} to {MOST_KNOTS}."
-        )
-    written, variable = expression.canonical(positional[0], columns)
-    names = {variable: _plain_name(written, variable)}
-    name, by = f"s({written})", None
+    if len(positional) != kind.n_variables:
+        count = "one variable" if kind.n_variables == 1 else f"{kind.n_variables} variables"
+        raise FormulaError(f"A smooth takes {count}, unlike {text}. {kind.usage}")
+    if unknown := sorted(named.keys() - {*kind.settings, "by"}):
+        raise FormulaError(f"A smooth has no setting {unknown[0]}. {kind.usage}")
+    variables = [expression.canonical(each, columns) for each in positional]
+    names = {source: _plain_name(written, source) for written, source in variables}
+    name, by = f"{kind.function}({', '.join(written for written, _ in variables)})", None
     if "by" in named:
-        written, by = expression.canonical(named["by"], columns)
+        written, by = expression.canonical(named.pop("by"), columns)
         names[by] = _plain_name(written, by)
         name += f":{names[by]}"
     if not all(expression.columns_in(expression.parse(source)) for source in names):
         raise FormulaError(f"In {text}, name columns without quotes, as in s(x, by=g).")
-    return SmoothRequest(name, variable, by, int(knots) if knots else None), names
+    settings = {setting: _literal(value) for setting, value in named.items()}
+    return SmoothRequest(name, kind, tuple(source for _, source in variables), by, settings), names
+
+
+def _literal(text: str) -> Any:
+    """What is no literal stays text, for the kind to refuse in its own words."""
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError):
+        return text
 
 
 def split_summands(

@@ -1,14 +1,20 @@
 """Whatever table a user passes, as a pandas DataFrame."""
 
 import os
+import sys
 from typing import Any
 
+import narwhals as nw
 import pandas as pd
 import pyarrow as pa
 
 from stanreg._arrow import to_frame
 from stanreg._errors import DataError
-from stanreg._partitions import is_partitioned
+
+
+def is_partitioned(data: Any) -> bool:
+    dataframe = sys.modules.get("dask.dataframe")  # whoever has such a table has imported it
+    return dataframe is not None and isinstance(data, dataframe.DataFrame)
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -32,10 +38,9 @@ def as_frame(data: Any) -> pd.DataFrame:
 def _to_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, dict):
         return pd.DataFrame({name: _arrow_column(column) for name, column in data.items()})
-    if hasattr(data, "to_arrow") and hasattr(data, "columns"):  # Polars
-        data = data.to_arrow()
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return to_frame(pa.table(data))
+    if not isinstance(data, pd.DataFrame | pd.Series) and hasattr(data, "__arrow_c_stream__"):
+        table = nw.from_native(data, eager_only=True, pass_through=True)
+        return to_frame(table.to_arrow() if isinstance(table, nw.DataFrame) else pa.table(data))
     frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
     for position, dtype in enumerate(frame.dtypes):
         if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):

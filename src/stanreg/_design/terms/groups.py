@@ -47,6 +47,10 @@ class GroupTerms:
         """The table's columns that the slopes use."""
         return self.terms.columns
 
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.terms.variables
+
     def for_targets(self, targets: tuple[str, ...]) -> "GroupTerms":
         """A term's effects on the several targets are correlated."""
         width = len(self.terms.names)

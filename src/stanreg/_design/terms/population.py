@@ -100,6 +100,9 @@ class Population:
         names = listing(for_targets(list(self.empty), self.targets))
         return f"No rows tell of the interactions {names}. They are constant, and are left out."
 
+    def for_targets(self, targets: tuple[str, ...]) -> "Population":
+        return replace(self, targets=targets)
+
     def width(self, product: Product) -> int:
         return math.prod(self.variables[f].width(reduced) for f, reduced in product)
 

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,67 +10,62 @@ import pandas as pd
 
 from stanreg._algebra.rank import ColumnSpace
 from stanreg._design.bases.bulk import shares_of
-from stanreg._design.bases.penalised_spline import (
-    PenalisedSpline,
-    distinct_values,
-    learn_penalised_spline,
-    quantile_knots,
-)
 from stanreg._design.formula.special_terms import SmoothRequest
+from stanreg._design.penalised.basis import BasisRequest, PenalisedBasis
 from stanreg._design.terms.population import Population
 from stanreg._design.terms.targets import for_targets, long_format, positions_for_targets
 from stanreg._design.terms.variable import Variable, is_declared_category
 from stanreg._errors import DataError, FormulaError
 from stanreg._types import Array
 
-DEFAULT_KNOTS = 20  # to begin with: a fit takes more if its data need them
-DEFAULT_KNOTS_WITH_BY = 10
-LEAST_DISTINCT_VALUES = 4
 MOST_CURVES = 20
 _SPANNED = 1e-6  # the share of a line's length that other columns may leave and still span it
 
 
 @dataclass(frozen=True)
 class Smooth:
-    """The matrix has each curve's line, and then each curve's penalised columns.
+    """The matrix has each curve's lines, and then each curve's wiggles.
 
     It has no lines if the population terms span them. A level's columns are zero in other rows.
     With `targets`, each of those has all the curves to itself.
     """
 
     name: str
-    variable: Variable
+    arguments: tuple[Variable, ...]
     by: Variable | None  # a category
-    splines: tuple[PenalisedSpline, ...]  # one, or one for each level of `by`
+    bases: tuple[PenalisedBasis, ...]  # one, or one for each level of `by`
     has_lines: bool
     targets: tuple[str, ...] = ()
-    may_grow: bool = field(default=False, compare=False)  # the user gave no number of knots
 
     def __post_init__(self) -> None:
-        if len(self.splines) != len(self._curve_names):
-            raise ValueError(f"{self.name} does not have one spline for each of its curves")
+        if len(self.bases) != len(self._curve_names):
+            raise ValueError(f"{self.name} does not have one basis for each of its curves")
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return (*self.arguments, self.by) if self.by else self.arguments
 
     @property
     def columns(self) -> list[str]:
         """The table's columns that the smooth uses."""
-        return list(dict.fromkeys(self.variable.columns + (self.by.columns if self.by else [])))
+        return list(dict.fromkeys(c for variable in self.variables for c in variable.columns))
 
     @cached_property
     def plain(self) -> "Smooth":
         return replace(self, targets=())
 
-    @cached_property
-    def lines(self) -> Array:
-        """The positions of the unpenalised columns, for the first target."""
-        return np.arange(len(self.splines) if self.has_lines else 0)
+    @property
+    def n_lines(self) -> int:
+        """For one target."""
+        return self.has_lines * len(self.bases) * self.bases[0].widths[0]
 
     @cached_property
     def penalised(self) -> dict[str, Array]:
         """For each SD, its label and the positions of its columns."""
-        edges = np.cumsum([len(self.lines), *(spline.wiggle_count for spline in self.splines)])
+        edges = np.cumsum([self.n_lines, *(basis.widths[1] for basis in self.bases)])
         by_curve = [
             positions_for_targets(np.arange(*edges[i : i + 2]), edges[-1], len(self.targets))
-            for i in range(len(self.splines))
+            for i in range(len(self.bases))
         ]
         positions = (each for target in zip(*by_curve, strict=True) for each in target)
         return dict(zip(for_targets(self._curve_names, self.targets), positions, strict=True))
@@ -80,54 +75,53 @@ class Smooth:
         """Of the columns of `matrix`."""
         if self.targets:
             return for_targets(self.plain.names, self.targets)
-        lines = [f"{self._curve_names[curve]}[line]" for curve in self.lines]
-        return lines + [
+        count = self.n_lines // len(self.bases)
+        lines = ["line"] if count == 1 else [f"line {k + 1}" for k in range(count)]
+        return [f"{name}[{line}]" for name in self._curve_names for line in lines] + [
             f"{name}[{number + 1}]"
             for name, positions in self.penalised.items()
             for number in range(len(positions))
         ]
 
-    def with_splines(self, splines: Sequence[PenalisedSpline], x: Array, counts: Array) -> "Smooth":
+    def for_targets(self, targets: tuple[str, ...]) -> "Smooth":
+        return replace(self, targets=targets)
+
+    def with_bases(
+        self, bases: Sequence[PenalisedBasis], frame: pd.DataFrame, counts: Array
+    ) -> "Smooth":
         """Were each curve centred on its own rows, `by`'s effect would not be adjusted for x."""
         if self.by:
-            shares = shares_of(x, counts)
+            x = _values(self.arguments, frame)
+            shares = shares_of(x[:, 0], counts)
             counts = counts if shares is None else counts * shares
-            splines = [spline.centred_over(x, counts) for spline in splines]
-        return replace(self, splines=tuple(splines))
+            bases = [basis.centred_over(x, counts) for basis in bases]
+        return replace(self, bases=tuple(bases))
 
     def matrix(self, frame: pd.DataFrame) -> Array:
         if self.targets:
             return long_format(self.plain.matrix(frame), len(self.targets))
-        X = self._with_lines(frame, len(self.names))
-        for (rows, x), spline, positions in zip(
-            self.rows_by_curve(frame), self.splines, self.penalised.values(), strict=True
-        ):
-            X[rows, positions[0] : positions[-1] + 1] = spline.wiggles(x)
+        X, count = (
+            np.zeros((len(frame), len(self.names)), order="F"),
+            self.n_lines // len(self.bases),
+        )
+        curves = zip(self.rows_by_curve(frame), self.bases, self.penalised.values(), strict=True)
+        for curve, ((rows, x), basis, positions) in enumerate(curves):
+            X[rows, curve * count : (curve + 1) * count] = basis.lines(x)[:, :count]
+            X[rows, positions[0] : positions[-1] + 1] = basis.wiggles(x)
         return X
 
-    def line_matrix(self, frame: pd.DataFrame) -> Array:
-        """The columns of `matrix` that `lines` lists."""
-        return self._with_lines(frame, len(self.lines))
+    def rows_by_curve(self, frame: pd.DataFrame) -> list[tuple[Array, Array]]:
+        """For each curve, its rows and the arguments' values there."""
+        x = _values(self.arguments, frame)
+        curves = self.by.values(frame) if self.by else np.zeros(len(frame))
+        rows = (np.flatnonzero(curves == curve) for curve in range(len(self.bases)))
+        return [(some, x[some]) for some in rows]
 
     @property
     def _curve_names(self) -> list[str]:
         if self.by is None:
             return [self.name]
         return [f"{self.name}[{level}]" for level in self.by.levels or []]
-
-    def _with_lines(self, frame: pd.DataFrame, width: int) -> Array:
-        X = np.zeros((len(frame), width), order="F")
-        if self.has_lines:
-            for curve, (rows, x) in enumerate(self.rows_by_curve(frame)):
-                X[rows, curve] = self.splines[curve].line(x)
-        return X
-
-    def rows_by_curve(self, frame: pd.DataFrame) -> list[tuple[Array, Array]]:
-        """For each curve, its rows and the variable's values there."""
-        x = self.variable.values(frame)
-        curves = self.by.values(frame) if self.by else np.zeros(len(frame))
-        rows = (np.flatnonzero(curves == curve) for curve in range(len(self.splines)))
-        return [(own, x[own]) for own in rows]
 
 
 def learn_smooth(
@@ -137,28 +131,37 @@ def learn_smooth(
     counts: Array | None,
 ) -> Smooth:
     """The smooth with all its lines. `variables` has its expressions, by source."""
-    variable = variables[request.variable]
-    if variable.levels:
-        raise DataError(
-            f"{request.name} needs numbers, and {variable.name} is a category. Write "
-            f"(1|{variable.columns[0]}) for an effect of each level, or "
-            f"s(x, by={variable.name}) for a curve in each."
-        )
-    if variable.basis:
-        raise FormulaError(f"{request.name} needs a single column. Write s({variable.columns[0]}).")
-    x = variable.values(frame)
-    weights = np.ones(len(frame)) if counts is None else counts
+    arguments, called = tuple(variables[each] for each in request.variables), request.kind.function
+    for variable in arguments:
+        if variable.levels:
+            raise DataError(
+                f"{request.name} needs numbers, and {variable.name} is a category. Write "
+                f"(1|{variable.columns[0]}) for an effect of each level, or "
+                f"{called}(x, by={variable.name}) for a curve in each."
+            )
+        if variable.basis:
+            raise FormulaError(
+                f"{request.name} needs a single column. Write {called}({variable.columns[0]})."
+            )
+    x, weights = _values(arguments, frame), np.ones(len(frame)) if counts is None else counts
     by, curves = None, {request.name: weights > 0}
     if request.by:
-        by = _as_category(variables[request.by], variable, frame, counts)
+        by = _as_category(variables[request.by], arguments[0], frame, counts)
         codes = by.values(frame)
         curves = {
             f"{request.name}[{level}]": (codes == code) & (weights > 0)
             for code, level in enumerate(by.levels or [])
         }
-    splines = [_spline(name, request, x[rows], weights[rows]) for name, rows in curves.items()]
-    smooth = Smooth(request.name, variable, by, tuple(splines), True, may_grow=not request.knots)
-    return smooth.with_splines(splines, x, weights)
+    bases = tuple(
+        request.kind.learn(BasisRequest(name, x[rows], weights[rows], request.settings, bool(by)))
+        for name, rows in curves.items()
+    )
+    smooth = Smooth(request.name, arguments, by, bases, has_lines=bases[0].widths[0] > 0)
+    return smooth.with_bases(bases, frame, weights)
+
+
+def _values(arguments: Sequence[Variable], frame: pd.DataFrame) -> Array:
+    return np.column_stack([variable.values(frame) for variable in arguments])
 
 
 def with_main_effects(
@@ -195,13 +198,13 @@ def without_spanned_lines(
     """Drop the lines that the population terms span, and refuse any other overlap."""
     settled: list[Smooth] = []
     for smooth in smooths:
-        lines = smooth.line_matrix(frame)
+        lines = smooth.matrix(frame)[:, : smooth.n_lines]
         related = _related_columns(smooth, population, X, frame)
         spanned = _spanned_dimensions(lines, related)
-        if spanned == len(smooth.lines):
+        if spanned == smooth.n_lines:
             settled.append(replace(smooth, has_lines=False))
             continue
-        x = smooth.variable.name
+        x = smooth.arguments[0].name
         if spanned and smooth.by:
             by = smooth.by.name
             raise FormulaError(
@@ -211,7 +214,10 @@ def without_spanned_lines(
             )
         for other in (other for other in settled if other.has_lines):
             # Lines by level make up one common line only together with the levels' means.
-            theirs = [other.line_matrix(frame), _related_columns(other, population, X, frame)]
+            theirs = [
+                other.matrix(frame)[:, : other.n_lines],
+                _related_columns(other, population, X, frame),
+            ]
             if _spanned_dimensions(lines, np.hstack([related, *theirs])):
                 raise FormulaError(
                     f"{other.name} and {smooth.name} both hold a line in {x}, so nothing tells "
@@ -242,23 +248,6 @@ def _as_category(
     return by
 
 
-def _spline(name: str, request: SmoothRequest, x: Array, weights: Array) -> PenalisedSpline:
-    distinct = distinct_values(x)
-    if len(distinct) < LEAST_DISTINCT_VALUES:
-        raise DataError(
-            f"{name} needs at least {LEAST_DISTINCT_VALUES} different values, and has "
-            f"{len(distinct)}. Use the column as it is for a line, or inside C() for categories."
-        )
-    if request.knots and request.knots > len(distinct):
-        raise DataError(
-            f"{name} has {len(distinct)} different values, too few for k={request.knots}. "
-            f"Leave k out, or write k={len(distinct)} or less."
-        )
-    default = DEFAULT_KNOTS_WITH_BY if request.by else DEFAULT_KNOTS
-    knots = quantile_knots(distinct, request.knots or min(default, len(distinct)))
-    return learn_penalised_spline(x, weights, knots)
-
-
 def _related_columns(
     smooth: Smooth, population: Population, X: Array, frame: pd.DataFrame
 ) -> Array:
@@ -266,7 +255,7 @@ def _related_columns(
 
     The rest are left out, because enough unrelated columns span anything.
     """
-    x = smooth.variable.values(frame)
+    x = smooth.arguments[0].values(frame)
     x = x - x.mean()
 
     def is_related(name: str, column: Array) -> bool:
@@ -283,5 +272,5 @@ def _spanned_dimensions(lines: Array, columns: Array) -> int:
     """The dimension of what `lines` share with `columns` and a constant."""
     constant = np.ones((len(lines), 1))
     U = ColumnSpace.of(np.hstack([constant, columns - columns.mean(axis=0)])).U
-    lines = lines / np.linalg.norm(lines, axis=0)  # orthonormal, since no two share a row
+    lines = np.linalg.qr(lines).Q
     return int((np.linalg.svd(lines - U @ (U.T @ lines), compute_uv=False) < _SPANNED).sum())

@@ -1,7 +1,8 @@
-"""Coordinates v for the scalars, in which their posterior is close to a standard normal.
+"""Coordinates v for the hyperparameters, in which their posterior is close to a standard normal.
 
-The free scalars are curve(v[0]) + linear_map @ v, as in stan/tuned/include/scalars.stan. A poor
-curve costs speed only: Stan evaluates the true density and the exact Jacobian.
+The free hyperparameters are curve(v[0]) + linear_map @ v, as in
+stan/tuned/include/hyperparameters.stan. A poor curve costs speed only: Stan evaluates the true
+density and the exact Jacobian.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from stanreg._algebra.quadrature import bulk_grid
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._types import Array
 
 LogDensity: TypeAlias = Callable[[Array], Array]
@@ -25,27 +27,31 @@ _DIFFERENCE = 0.01  # the step of a finite difference in log(sigma)
 
 @dataclass(frozen=True)
 class Curve:
-    """A cubic Hermite spline through `values` with `slopes`, both knots by scalars."""
+    """A cubic Hermite spline through `values` with `slopes`, both knots by hyperparameters."""
 
-    names: tuple[str, ...]  # of the scalars
+    names: tuple[str, ...]  # of the hyperparameters
     knots: Array
     values: Array
     slopes: Array
     linear_map: Array
-    increasing: Array  # the combination of the scalars that only the curve changes
+    increasing: Array  # the combination of the hyperparameters that only the curve changes
 
     @property
     def median(self) -> dict[str, float]:
-        """The free scalars at v = 0."""
+        """The free hyperparameters at v = 0."""
         columns = zip(self.names, self.values.T, strict=True)
         return {name: float(np.interp(0, self.knots, column)) for name, column in columns}
+
+    def placing(self, some: Sequence[Hyperparameter]) -> Array:
+        """Values of those, times this, are in their places among all."""
+        return np.eye(len(self.names))[[self.names.index(each.name) for each in some]]
 
     def stretched(self, factor: float) -> "Curve":
         """The same path, travelled `factor` times as fast."""
         return replace(self, knots=self.knots / factor, slopes=self.slopes * factor)
 
     def with_normal(self, names: Sequence[str], mean: Array, root: Array) -> "Curve":
-        """Add normal scalars, independent of these, with covariance root root'."""
+        """Add normal hyperparameters, independent of these, with covariance root root'."""
         old, added = len(self.names), (0, len(names))
         linear_map = np.pad(self.linear_map, [added, added])
         linear_map[old:, old:] = root
@@ -63,8 +69,7 @@ def straight(names: Sequence[str], mean: Array, root: Array) -> Curve:
     """mean + root @ v, for a lower triangular root."""
     first = np.eye(1, len(mean))[0]
     slope = root @ first
-    values, slopes = np.stack([mean, mean + slope]), np.stack([slope, slope])
-    return Curve(tuple(names), np.array([0.0, 1.0]), values, slopes, root * (1 - first), first)
+    return Curve(tuple(names), np.zeros(1), mean[None], slope[None], root * (1 - first), first)
 
 
 def along_quantiles(name: str, log_density: LogDensity) -> Curve:

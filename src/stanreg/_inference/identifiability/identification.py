@@ -57,14 +57,16 @@ def identify(problem: Problem) -> list[Caution]:
             "prior."
         )
         cautions.append(Caution(text, expected=problem.prior.shrinkage is not None))
-    for name, block in problem.model.parameter_blocks.items():
-        own = Columns(
+    for block in blocks[1:]:
+        columns = Columns(
             block.terms.matrix(problem.frame), block.terms.reported, block.terms.coefficients, False
         )
-        collinear = collinear + own.collinear
-        if name == ZERO.name:
+        collinear = collinear + columns.collinear
+        if block.parameter == ZERO.name:
             is_zero = problem.observed.y == 0
-            separated = separated + own.separated(2.0 * is_zero - 1, np.ones(len(is_zero), bool))
+            separated = separated + columns.separated(
+                2.0 * is_zero - 1, np.ones(len(is_zero), bool)
+            )
     if collinear:
         text = (
             f"The data cannot determine {listing(collinear)}: their columns are exactly collinear, "
@@ -95,7 +97,7 @@ def refuse_ties(problem: Problem, exact: Array) -> None:
     """
     weights = problem.observed.weights
     tied, others = weights[exact].sum(), weights[~exact].sum()
-    if tied > others and tied - np.linalg.matrix_rank(problem.X[exact]) >= others + 1:
+    if tied > others and tied - np.linalg.matrix_rank(problem.mean_X[exact]) >= others + 1:
         _refuse_as_tied(problem, exact)
 
 
@@ -137,7 +139,9 @@ def _refuse_flat_priors(problem: Problem, columns: Columns, diagnosis: Diagnosis
     """Only the columns that have a flat prior count."""
     terms, chosen = problem.model.population.terms, problem.prior.chosen
     if chosen:
-        is_chosen = np.isin(terms.names, list(chosen)).reshape(problem.n_etas, -1).all(axis=0)
+        is_chosen = (
+            np.isin(terms.names, list(chosen)).reshape(problem.model.n_targets, -1).all(axis=0)
+        )
         if not (kept := columns.kept & ~is_chosen).any():
             return
         columns = columns_of_mean(problem, kept)

@@ -65,7 +65,7 @@ def separated_in_mean(problem: Problem, columns: Columns) -> list[str]:
     """A table in partitions is judged by its sample, which has each term's extreme rows."""
     if problem.gaussian:
         return []
-    if problem.has_many_rows and problem.in_memory:
+    if problem.has_many_rows and not problem.source:
         # A direction that separates all the rows separates any of them that can see it.
         sample = problem.sample()
         of_sample = columns_of_mean(sample, columns.kept)

@@ -1,6 +1,6 @@
-"""A quadratic that stands in for the log likelihood of many rows.
+"""A quadratic in place of the log likelihood of many rows.
 
-It is their Taylor expansion at the mode, in the coefficients and the family's own parameters
+It is their Taylor expansion at the mode, in the coefficients and the auxiliary parameters
 together. Rows whose linear predictor is too uncertain for that, such as those of a rare level, are
 kept as they are. Every pass over the rows is a sum, so it can be made a part at a time.
 """
@@ -12,16 +12,16 @@ from functools import partial
 import numpy as np
 
 from stanreg._families.family import SIGMA
+from stanreg._inference.coordinates.regular import Regular
 from stanreg._inference.importance.totals import total_log_likelihood
-from stanreg._inference.laplace import expansion
 from stanreg._inference.laplace.approximation import Approximation
+from stanreg._inference.laplace.auxiliary import prior_derivatives
 from stanreg._inference.laplace.expansion import Expansion
+from stanreg._model.derivatives import Derivatives
 from stanreg._model.merging import merged
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
-_MOST_NEWTON_STEPS = 6
-_NEAR_THE_MODE = 0.5  # standard errors, in all directions together
 _MOST_KEPT, _MOST_KEPT_SHARE = 5000, 0.2
 _PILOT_DRAWS, _HOPELESS = 128, 0.8  # the latter is a standard deviation of log weights
 # At this many standard deviations, a skewness of 0.2 gives this log weight.
@@ -30,7 +30,8 @@ _PROBE, _HEAVY_TAIL = 4, 2.1
 
 @dataclass(frozen=True, eq=False)
 class Surrogate:
-    """It is the log likelihood of the `kept` rows, less |rows @ [theta; free; 1]|**2 / 2."""
+    """It is the log likelihood of the `kept` rows, less |rows @ [theta; u; 1]|**2 / 2, where u are
+    the regular coordinates of the free values."""
 
     problem: Problem
     centre: Array  # theta and then the free values
@@ -41,18 +42,23 @@ class Surrogate:
     def log_weights(self, thetas: Array, frees: Array) -> Array:
         """The true log likelihood of each draw, less the surrogate's."""
         centre, is_kept = self.centre[: thetas.shape[1]], self.is_kept if self.kept else None
-        was_merged = self.problem.in_memory
+        was_merged = not self.problem.source
 
-        def of_folded_rows(part: Problem) -> Array:
+        def of_other_rows(part: Problem) -> Array:
             if is_kept and (kept := is_kept(part)).all():
                 return np.zeros(len(thetas))
-            folded = part.of_rows(np.flatnonzero(~kept)) if is_kept else part
-            folded = folded if was_merged else merged(folded)
-            return total_log_likelihood(folded, thetas, frees, centre)
+            others = part.of_rows(np.flatnonzero(~kept)) if is_kept else part
+            others = others if was_merged else merged(others)
+            return total_log_likelihood(others, thetas, frees, centre)
 
-        residuals = np.column_stack([thetas, frees, np.ones(len(thetas))]) @ self.rows.T
+        residuals = (
+            np.column_stack(
+                [thetas, Regular.of_auxiliary(self.problem).of(frees), np.ones(len(thetas))]
+            )
+            @ self.rows.T
+        )
         with np.errstate(all="ignore"):
-            true = self.problem.total(of_folded_rows)
+            true = self.problem.total(of_other_rows)
         return true + 0.5 * np.sum(residuals**2, axis=1)
 
 
@@ -64,18 +70,16 @@ def fit_surrogate(
     The posterior's skewness along a row's linear predictor is about the standard deviation of that
     predictor. Where this is above `uncertain` the row is kept, as far as there is room.
     """
-    centre = np.r_[approximation.theta, approximation.family_mode]
-    for _ in range(_MOST_NEWTON_STEPS):
-        likelihood = expansion.of_likelihood(problem, centre)
-        posterior = likelihood + expansion.of_prior(problem, approximation, centre)
-        if not (posterior.is_finite and np.linalg.eigvalsh(posterior.curvature)[0] > 0):
-            return None
-        step = np.linalg.solve(posterior.curvature, posterior.gradient)
-        if step @ posterior.gradient < _NEAR_THE_MODE**2:
-            with np.errstate(all="ignore"):
-                return _at_mode(problem, centre, likelihood, posterior.curvature, uncertain)
-        centre = centre + step
-    return None
+    centre, size = np.r_[approximation.theta, approximation.auxiliary_mode], problem.size
+    likelihood = Expansion.at(problem, centre)
+    precision = likelihood.curvature + np.diag(
+        np.r_[approximation.prior_precision, 0 * centre[size:]]
+    )
+    precision[size:, size:] += prior_derivatives(problem, centre[size:])[1]
+    if not (np.isfinite(precision).all() and np.linalg.eigvalsh(precision)[0] > 0):
+        return None
+    with np.errstate(all="ignore"):
+        return _at_mode(problem, centre, likelihood, precision, uncertain)
 
 
 def _at_mode(
@@ -96,8 +100,8 @@ def _at_mode(
 
     kept = problem.gather(is_kept) if largest.max() > threshold else None
     if kept:
-        likelihood -= expansion.of_likelihood(kept, centre)
-    rows = likelihood.as_rows(centre)
+        likelihood -= Expansion.at(kept, centre)
+    rows = _in_regular_coordinates(problem, likelihood, centre)
     rows[:, -1] *= -1
     surrogate = Surrogate(problem, centre, rows, kept, is_kept)
     return surrogate if _is_promising(surrogate, root) else None
@@ -120,13 +124,24 @@ def _is_promising(surrogate: Surrogate, root: Array) -> bool:
 def _uncertainty(rows: Problem, centre: Array, root: Array) -> Array:
     """For each row, the largest posterior SD of its linear predictors, or its leverage's root."""
     theta, free = np.split(centre, [rows.size])
-    eta, n_rows = rows.eta(theta), len(rows.observed.y)
-    of_eta = np.linalg.norm(rows.X @ root[: rows.size], axis=1).reshape(n_rows, -1).max(axis=1)
-    sds = [of_eta / rows.point(eta, free).get(SIGMA.name, 1.0)]
-    sds += [
-        np.linalg.norm(each.X @ root[rows.size :][each.places], axis=1)
-        for each in rows.own.parameters
-        if each.draws_name
-    ]
-    information = rows.information(eta, free).reshape(n_rows, -1).max(axis=1)
-    return np.max([*sds, of_eta * np.sqrt(information)], axis=0)
+    at = Derivatives(rows, rows.eta(theta), free)
+    sds = np.linalg.norm(rows.X @ root[: rows.size], axis=1).reshape(rows.n_rows, -1)
+    of_mean = sds[:, : rows.model.n_targets].max(axis=1)
+    information = at.mean_information.reshape(rows.n_rows, -1).max(axis=1)
+    sds[:, 0] /= rows.point(at.eta, free).get(SIGMA.name, 1.0)
+    return np.maximum(sds.max(axis=1), of_mean * np.sqrt(information))
+
+
+def _in_regular_coordinates(problem: Problem, expansion: Expansion, centre: Array) -> Array:
+    """The expansion's rows, by the chain rule."""
+    (theta, free), regular = np.split(centre, [problem.size]), Regular.of_auxiliary(problem)
+    slopes, bends = (
+        np.r_[np.ones(len(theta)), regular.slope(free)],
+        np.r_[0 * theta, regular.bend(free)],
+    )
+    curvature = (expansion.curvature + np.diag(expansion.gradient * bends)) / np.outer(
+        slopes, slopes
+    )
+    return Expansion(0, expansion.gradient / slopes, curvature).as_rows(
+        np.r_[theta, regular.of(free)]
+    )

@@ -1,18 +1,19 @@
 """A normal approximation to the posterior, from which the tuned programs get their coordinates."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from stanreg._algebra.quadratic import Quadratic, column_norms
 from stanreg._algebra.spectrum import Spectrum
 from stanreg._inference.coordinates.curve import Curve
-from stanreg._inference.laplace.own_mode import Following
+from stanreg._inference.laplace.auxiliary import ConditionalShift
 from stanreg._model.problem import Problem
 from stanreg._priors.shrinkage import SharedScale
 from stanreg._probability.distributions import Laplace, Normal
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.positive import Gamma
-from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
 
 
@@ -27,13 +28,13 @@ class Approximation:
     quadratic: Quadratic
     spectrum: Spectrum
     curve: Curve
-    family_mode: Array  # the free values of the family's scalars
-    family_root: Array  # a lower triangular root of their covariance
+    auxiliary_mode: Array  # the free values of the auxiliary parameters
+    auxiliary_root: Array  # a lower triangular root of their covariance
     sigma: float  # 1 for a family that has none
     shared_scale: float  # lambda, or 1 for a prior that has none
-    following: Following | None = None
+    shift: ConditionalShift | None = None
 
-    @property
+    @cached_property
     def theta(self) -> Array:
         return self.spectrum.mean(self.shared_scale, self.sigma)
 
@@ -42,19 +43,19 @@ class Approximation:
         """Of each coefficient's normal prior."""
         return self.spectrum.prior_precision(self.shared_scale)
 
-    @property
+    @cached_property
     def precision(self) -> Array:
-        """Of theta's posterior, given the scalars."""
+        """Of theta's posterior, given the hyperparameters."""
         R = self.quadratic.R
         return R.T @ R / self.sigma**2 + np.diag(self.prior_precision)
 
 
-def shared_scale_of(problem: Problem) -> Scalar | None:
+def shared_scale_of(problem: Problem) -> Hyperparameter | None:
     """The prior's lambda, or under local scales that of the ridge which stands in for it."""
     shrinkage = problem.prior.shrinkage
     if isinstance(shrinkage, SharedScale):
         return shrinkage.scale
-    return Scalar("lambda", Gamma(1, 1)) if shrinkage else None
+    return Hyperparameter("lambda", Gamma(1, 1)) if shrinkage else None
 
 
 def has_laplace_prior(problem: Problem) -> bool:

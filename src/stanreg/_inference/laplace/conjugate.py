@@ -11,7 +11,7 @@ from stanreg._inference.laplace.approximation import (
     shared_scale_of,
 )
 from stanreg._model.problem import Problem
-from stanreg._probability.scalar import Scalar
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._types import Array
 
 _LAPLACE_REFINEMENTS = 4  # its normal bound depends on the estimate, and settles in a few rounds
@@ -49,15 +49,15 @@ def _given_normal_priors(
         quadratic,
         spectrum,
         path,
-        family_mode=np.array([median[sigma.name]]),
-        family_root=np.array([[log_sigma_sd]]),
+        auxiliary_mode=np.array([median[sigma.name]]),
+        auxiliary_root=np.array([[log_sigma_sd]]),
         sigma=np.exp(median[sigma.name]),
         shared_scale=np.exp(median[shared.name]) if shared else 1.0,
     )
 
 
 def _curve_of_both_scales(
-    spectrum: Spectrum, n: float, sigma: Scalar, shared: Scalar
+    spectrum: Spectrum, n: float, sigma: Hyperparameter, shared: Hyperparameter
 ) -> curve.Curve:
     def given_ratio(log_ratio: Array) -> tuple[curve.LogDensity, Array]:
         half_log_det, squares = spectrum.marginal(log_ratio)

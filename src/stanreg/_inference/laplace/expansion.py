@@ -1,4 +1,4 @@
-"""The log likelihood's Taylor expansion in the coefficients and the family's own parameters.
+"""The log likelihood's Taylor expansion in the coefficients and the auxiliary parameters.
 
 A point is theta and then the free values. An expansion is a sum over rows, so it can be made a part
 of them at a time.
@@ -8,32 +8,63 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanreg._families.categories import Categorical
-from stanreg._inference.laplace import own_mode
-from stanreg._inference.laplace.approximation import Approximation
-from stanreg._inference.laplace.working_rows import working_rows
+from stanreg._model.derivatives import Derivatives
 from stanreg._model.problem import Problem
 from stanreg._types import Array
+
+_FLAT = 1e-13  # of the largest curvature
 
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
+    value: float
     gradient: Array
     curvature: Array  # minus the Hessian
 
+    @classmethod
+    def of(cls, rows: Derivatives, X: Array, whole: bool = True) -> "Expansion":
+        """If not `whole`, the curvature has only what Fisher scoring lacks: that in the free
+        values, and across unless the family is orthogonal."""
+        problem, weights, size = rows.problem, rows.problem.observed.weights, X.shape[1]
+        gradient = np.r_[
+            X.T @ (problem.long(weights) * rows.scores), weights @ rows.auxiliary_scores
+        ]
+        curvature = np.zeros((len(gradient), len(gradient)))
+        curvature[size:, size:] = rows.auxiliary_curvature
+        if whole or not problem.orthogonal:
+            curvature[:size, size:] = rows.cross_curvature(X)
+            curvature[size:, :size] = curvature[:size, size:].T
+        if whole:
+            by_row, bends = (
+                X.reshape(len(weights), -1, size),
+                weights[:, None, None] * rows.curvatures,
+            )
+            bent = bends * by_row if problem.n_etas == 1 else bends @ by_row
+            curvature[:size, :size] = X.T @ bent.reshape(X.shape)
+        return cls(float(weights @ rows.densities), gradient, curvature)
+
+    @classmethod
+    def at(cls, problem: Problem, point: Array) -> "Expansion":
+        theta, free = np.split(point, [problem.size])
+        with np.errstate(all="ignore"):
+            return problem.total(
+                lambda part: cls.of(Derivatives(part, part.eta(theta), free), part.X)
+            )
+
     def __add__(self, other: "Expansion") -> "Expansion":
-        return Expansion(self.gradient + other.gradient, self.curvature + other.curvature)
+        return Expansion(*map(np.add, vars(self).values(), vars(other).values()))
 
     def __sub__(self, other: "Expansion") -> "Expansion":
-        return Expansion(self.gradient - other.gradient, self.curvature - other.curvature)
+        return Expansion(*map(np.subtract, vars(self).values(), vars(other).values()))
 
     @property
-    def is_finite(self) -> bool:
-        return bool(np.isfinite(self.gradient).all() and np.isfinite(self.curvature).all())
-
-    def leading(self, size: int) -> "Expansion":
-        """In the first elements alone, with the others held where they are."""
-        return Expansion(self.gradient[:size], self.curvature[:size, :size])
+    def is_concave(self) -> bool:
+        """Whether it has a peak: it curves down, or is level, in every direction."""
+        if not (np.isfinite(self.gradient).all() and np.isfinite(self.curvature).all()):
+            return False
+        curvatures, axes = np.linalg.eigh(self.curvature)
+        slopes = self.gradient @ axes[:, curvatures <= _FLAT * curvatures[-1]]
+        return bool(curvatures[0] > -1e-9 * curvatures[-1] and np.all(np.abs(slopes) < 0.01))
 
     def as_rows(self, centre: Array) -> Array:
         """Rows [R u] for which the expansion around `centre` is -|R x - u|**2 / 2, and a constant.
@@ -41,45 +72,14 @@ class Expansion:
         A direction without curvature, such as a category's sum of effects, is left flat.
         """
         curvatures, axes = np.linalg.eigh(self.curvature)
-        curved = curvatures > 1e-13 * curvatures[-1]
+        curved = curvatures > _FLAT * curvatures[-1]
         roots, axes = np.sqrt(curvatures[curved]), axes[:, curved]
         R = roots[:, None] * axes.T
         return np.column_stack([R, R @ centre + axes.T @ self.gradient / roots])
 
 
-def of_likelihood(problem: Problem, centre: Array) -> Expansion:
-    with np.errstate(all="ignore"):
-        return problem.total(lambda part: _of_part(part, centre))
-
-
-def of_prior(problem: Problem, approximation: Approximation, centre: Array) -> Expansion:
-    """Of the normals that stand in for theta's priors, and of the own parameters' priors."""
-    (theta, free), size = np.split(centre, [problem.size]), problem.size
-    precision = approximation.prior_precision
-    gradient = np.r_[precision * (problem.prior.location - theta), 0 * free]
-    curvature = np.diag(np.r_[precision, 0 * free])
-    if len(free):
-        gradient[size:], curvature[size:, size:] = own_mode.prior_derivatives(problem, free)
-    return Expansion(gradient, curvature)
-
-
 def log_likelihood_at(problem: Problem, theta: Array, free: Array) -> float:
     with np.errstate(all="ignore"):
+        if not problem.has_many_rows:
+            return problem.log_likelihood(problem.eta(theta), free)
         return problem.total(lambda part: part.log_likelihood(part.eta(theta), free))
-
-
-def _of_part(rows: Problem, centre: Array) -> Expansion:
-    (theta, free), weights = np.split(centre, [rows.size]), rows.observed.weights
-    X, eta = rows.X, rows.eta(theta)
-    gradient = X.T @ (rows.long(weights) * rows.scores(eta, free))
-    if isinstance(rows.family, Categorical):
-        working = working_rows(rows, eta, free)  # its curvature is its information
-        mixed = working.mixed(X)
-        return Expansion(gradient, mixed.T * working.weights @ mixed)
-    curvature = X.T * (weights * rows.curvatures(eta, free)) @ X
-    if not len(free):
-        return Expansion(gradient, curvature)
-    cross = -own_mode.cross_derivatives(rows, eta, free, X)
-    own_gradient, own_curvature = own_mode.likelihood_derivatives(rows, eta, free)
-    blocks = [[curvature, cross], [cross.T, own_curvature]]
-    return Expansion(np.r_[gradient, own_gradient], np.block(blocks))

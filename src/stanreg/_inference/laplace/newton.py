@@ -1,67 +1,76 @@
-"""The approximation for many rows: Newton's method, in a few passes from a start near the mode."""
+"""The damped Newton method by which every mode is reached, and its one rule for stopping.
+
+A caller says what the step is at a point, and may change its approximations from step to step.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from stanreg._algebra.quadratic import Quadratic
-from stanreg._inference.laplace import expansion
-from stanreg._inference.laplace.approximation import Approximation
-from stanreg._inference.laplace.expansion import Expansion
-from stanreg._inference.laplace.own_mode import OwnMode, positive_definite, prior_derivatives
-from stanreg._inference.laplace.scoring import approximation_from
-from stanreg._inference.laplace.starts import Start
-from stanreg._model.problem import Problem
 from stanreg._types import Array
 
-_MOST_STEPS, _MOST_HALVINGS = 40, 30
-_CLOSE_ENOUGH = 0.3  # standard errors, in all directions together
+Result = TypeVar("Result")
+
+CLOSE_ENOUGH = 0.15  # standard errors; coordinates need no more
+LONGEST_MOVE = 2  # of one value on the scale of a link, beyond which no quadratic holds
+_MOST_STEPS, _MOST_HALVINGS, _MOST_DOUBLINGS = 80, 40, 5
+# A quadratic gains half of its slope. A step that gains this much more has stopped short, as it
+# does in an exponential tail.
+_SHORT = 0.58
 
 
-def approximate_by_newton(problem: Problem, start: Start) -> Approximation | None:
-    """None if no mode is reached."""
-    centre, approximation = np.r_[start.theta, start.family_free], None
-    height = expansion.log_likelihood_at(problem, start.theta, start.family_free)
-    for _ in range(_MOST_STEPS):
-        if not (likelihood := expansion.of_likelihood(problem, centre)).is_finite:
-            return None
-        approximation = _approximation(problem, centre, likelihood, approximation)
-        posterior = likelihood + expansion.of_prior(problem, approximation, centre)
-        curvatures, axes = np.linalg.eigh(posterior.curvature)
-        # Where the density bends upwards, the step still goes uphill.
-        step = axes @ (axes.T @ posterior.gradient / np.maximum(np.abs(curvatures), 1e-12))
-        if step @ posterior.gradient < _CLOSE_ENOUGH**2:
-            return approximation
-        if (higher := _uphill(problem, approximation, centre, height, step)) is None:
-            return None
-        centre, height = higher
-    return None
+@dataclass(frozen=True)
+class Step(Generic[Result]):
+    result: Result  # what is known at the point
+    direction: Array
+    length: float  # in standard errors
+    settled: bool = True  # nothing else asks for another step
+    # The log density at any point, and at this one. Without it the direction is taken as it is.
+    height: Callable[[Array], float] | None = None
+    base: float = 0.0
 
 
-def _approximation(
-    problem: Problem, centre: Array, likelihood: Expansion, previous: Approximation | None
-) -> Approximation:
-    (theta, free), size = np.split(centre, [problem.size]), problem.size
-    rows = likelihood.leading(size).as_rows(theta) * problem.noise(free)
-    quadratic = Quadratic.from_rows(np.vstack([rows, np.zeros((size + 1 - len(rows), size + 1))]))
-    own = OwnMode(free, likelihood.curvature[size:, size:])
-    if len(free):
-        own = OwnMode(free, positive_definite(own.curvature + prior_derivatives(problem, free)[1]))
-    cross = -likelihood.curvature[:size, size:]
-    return approximation_from(problem, quadratic, theta, own, lambda: cross, previous)
-
-
-def _uphill(
-    problem: Problem, approximation: Approximation, centre: Array, height: float, step: Array
-) -> tuple[Array, float] | None:
-    """Halve the step until the posterior rises. `height` is the log likelihood, as is returned."""
-
-    def log_prior(point: Array) -> float:
-        theta, free = np.split(point, [problem.size])
-        penalty = approximation.prior_precision @ (theta - problem.prior.location) ** 2
+def climb(
+    point: Array,
+    step_at: Callable[[Array, Result | None], Step[Result]],
+    close_enough: float = CLOSE_ENOUGH,
+    most_steps: int = _MOST_STEPS,
+) -> Iterator[Result]:
+    """The result at each point on the way. `step_at` also gets the one before."""
+    result = None
+    for _ in range(most_steps):
         with np.errstate(all="ignore"):
-            return float(problem.own.log_prior(free) - 0.5 * penalty)
+            step = step_at(point, result)
+        yield (result := step.result)
+        if step.length < close_enough and step.settled:
+            return
+        with np.errstate(all="ignore"):
+            share = _share(point, step)
+        if not share and step.settled:  # rounding hides any further gain
+            return
+        point = point + share * step.direction
 
-    for point in (centre + step / 2**k for k in range(_MOST_HALVINGS)):
-        higher = expansion.log_likelihood_at(problem, *np.split(point, [problem.size]))
-        if higher + log_prior(point) > height + log_prior(centre):
-            return point, higher
-    return None
+
+def last(results: Iterator[Result]) -> Result:
+    for result in results:  # noqa: B007
+        pass
+    return result
+
+
+def _share(point: Array, step: Step[Result]) -> float:
+    """Of the step: halved until the density rises, or doubled for as long as it does."""
+    if (height := step.height) is None:
+        return 1.0
+    for halvings in range(_MOST_HALVINGS):
+        share = 0.5**halvings
+        if (best := height(point + share * step.direction)) > step.base:
+            break
+    else:
+        return 0.0
+    for _ in range(_MOST_DOUBLINGS if best - step.base > _SHORT * share * step.length**2 else 0):
+        if halvings or not (higher := height(point + 2 * share * step.direction)) > best:
+            break
+        share, best = 2 * share, higher
+    return share

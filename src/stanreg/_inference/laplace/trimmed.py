@@ -92,7 +92,9 @@ def cauchy_modes(problem: Problem, starts: list[Array]) -> list[RobustFit]:
 def exactly_fitted(problem: Problem, theta: Array) -> Array:
     """Whether each row lies on the trimmed fit of all the rows that is reached from `theta`."""
     observed = problem.observed
-    rows = _Sample(problem.X, observed.y, observed.weights, _coverage(problem, observed.weights))
+    rows = _Sample(
+        problem.mean_X, observed.y, observed.weights, _coverage(problem, observed.weights)
+    )
     for _ in range(_CONCENTRATION_STEPS):
         kept = rows.closest(np.abs(rows.residuals(theta[None])))[0] > 0
         theta = np.linalg.lstsq(rows.X[kept], rows.y[kept])[0]
@@ -104,7 +106,7 @@ def _sample(problem: Problem, rng: np.random.Generator) -> _Sample:
     observed = problem.observed
     rows = rng.permutation(len(observed.y))[: max(_SAMPLED_ROWS, 5 * problem.size)]
     weights = observed.weights[rows]
-    return _Sample(problem.X[rows], observed.y[rows], weights, _coverage(problem, weights))
+    return _Sample(problem.mean_X[rows], observed.y[rows], weights, _coverage(problem, weights))
 
 
 def _dimensions(problem: Problem) -> int:

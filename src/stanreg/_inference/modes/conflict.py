@@ -21,8 +21,8 @@ from stanreg._inference.modes.regions import Region, coefficient_in_words, secon
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
 from stanreg._probability.distributions import StudentT
+from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.positive import RootInverseGamma
-from stanreg._probability.scalar import Scalar
 from stanreg._types import Array
 
 _SURPRISE = 4  # prior predictive standard deviations
@@ -84,14 +84,14 @@ def other_estimates(problem: Problem, approximation: Approximation) -> list[Arra
 
 def guided_scale(
     problem: Problem, approximation: Approximation, local: Array, index: int
-) -> tuple[Scalar, curve.Curve]:
-    """One prior's hidden SD as a scalar, and a curve for it and the family's scalars.
+) -> tuple[Hyperparameter, curve.Curve]:
+    """One prior's hidden SD as a hyperparameter, and a curve for it and the auxiliary parameters.
 
     Sampling it along its own quantiles closes the valley between the two modes.
     """
     prior, n, sigma = problem.prior, problem.n_observations, problem.sigma
     df, scale = prior.df[index], prior.scale[index]
-    hidden = Scalar("guided_scale", RootInverseGamma(df / 2, df * scale**2 / 2))
+    hidden = Hyperparameter("guided_scale", RootInverseGamma(df / 2, df * scale**2 / 2))
     prior_sd = prior.scale * np.exp(local)
     one = OneCoefficient.of(approximation.quadratic, prior.location, prior_sd, index)
 
@@ -116,11 +116,11 @@ def guided_scale(
             )
 
         path = curve.along_ratio((sigma.name, hidden.name), given_ratio)
-    scalars = problem.own.scalars
-    rest = [k for k, scalar in enumerate(scalars) if scalar != sigma]
-    root = approximation.family_root[np.ix_(rest, rest)]
-    names = [scalars[k].name for k in rest]
-    return hidden, path.with_normal(names, approximation.family_mode[rest], root)
+    hyperparameters = problem.auxiliary
+    rest = [k for k, hyperparameter in enumerate(hyperparameters) if hyperparameter != sigma]
+    root = approximation.auxiliary_root[np.ix_(rest, rest)]
+    names = [hyperparameters[k].name for k in rest]
+    return hidden, path.with_normal(names, approximation.auxiliary_mode[rest], root)
 
 
 def _tails_matter(problem: Problem, approximation: Approximation) -> bool:
@@ -224,10 +224,11 @@ def _region(problem: Problem, mode: _State, main: _State) -> Region:
     """Its region is its side of the midpoint, in every coefficient whose prior changes."""
     changed = np.abs(mode.local - main.local) > 1
     there, here = mode.theta[changed], main.theta[changed]
-    name = problem.model.population.standardised_name
 
     def contains(draws: Draws) -> Array:
-        return np.all((draws[name][:, changed] - (there + here) / 2) * (there - here) > 0, axis=1)
+        return np.all(
+            (problem.theta_of(draws)[:, changed] - (there + here) / 2) * (there - here) > 0, axis=1
+        )
 
     return Region(
         share=float(special.expit(mode.log_density - main.log_density)),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from stanreg._errors import listing
 from stanreg._inference.laplace.approximation import Approximation, shared_scale_of
 from stanreg._inference.laplace.expansion import log_likelihood_at
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
@@ -23,14 +24,14 @@ class Position:
     """One point, or draws of it along the first axis. All is on the standardised scale."""
 
     theta: Array
-    family_free: Array
+    auxiliary_free: Array
     sds: Array  # of the group-level terms and the smooths
 
 
 @dataclass(frozen=True, eq=False)
 class Mode:
     problem: Problem
-    approximation: Approximation  # of the population terms and the family's scalars
+    approximation: Approximation  # of the population terms and the auxiliary parameters
     laplace_fit: LaplaceFit | None = None
     correction: float = 0.0  # what Laplace's method misses of its log mass
 
@@ -39,7 +40,7 @@ class Mode:
         return cls(fit.arrangement.problem, fit.of_population(), fit)
 
     def integrated(self) -> "Mode":
-        """The nearest mode once the main factor is truly integrated out."""
+        """The nearest mode once the largest factor is truly integrated out."""
         assert self.laplace_fit is not None
         theta, free = Integrated.of(self.laplace_fit).peak()
         fit = self.laplace_fit.held_at(free)
@@ -59,16 +60,15 @@ class Mode:
         if fit := self.laplace_fit:
             coordinates = fit.working.coordinates
             sds = np.abs(coordinates.signed(fit.free)[coordinates.sds])
-        return Position(self.approximation.theta, self.approximation.family_mode, sds)
+        return Position(self.approximation.theta, self.approximation.auxiliary_mode, sds)
 
     def position_of(self, standard: Draws) -> Position:
-        model, theta = self.problem.model, standard[self.problem.model.population.standardised_name]
-        sds = dict(standard)
-        for block in model.groups:
+        theta, sds = self.problem.theta_of(standard), dict(standard)
+        for block in self.problem.model.groups:
             sizes = np.linalg.norm(standard[block.root_name], axis=2).T
-            sds |= {scalar.name: size for scalar, size in zip(block.scalars, sizes, strict=True)}
+            sds |= {sd.name: size for sd, size in zip(block.sds, sizes, strict=True)}
         in_order = np.column_stack([theta[:, :0], *(sds[name] for name in self._sd_names)])
-        return Position(theta, self.problem.own.free_draws(standard), in_order)
+        return Position(theta, self.problem.free_of(standard), in_order)
 
     @cached_property
     def log_mass(self) -> float:
@@ -78,13 +78,13 @@ class Mode:
 
     def squared_distance(self, point: Position) -> Array:
         """Mahalanobis's."""
-        scores = self.standard_scores(point.family_free, point.sds)
+        scores = self.standard_scores(point.auxiliary_free, point.sds)
         return self._squared_distance_of(point.theta) + np.sum(scores**2, axis=-1)
 
-    def standard_scores(self, family_free: Array, sds: Array) -> Array:
+    def standard_scores(self, auxiliary_free: Array, sds: Array) -> Array:
         """Of the hyperparameters, which are those two."""
         mode = self.approximation
-        scores = (family_free - mode.family_mode) @ np.linalg.inv(mode.family_root).T
+        scores = (auxiliary_free - mode.auxiliary_mode) @ np.linalg.inv(mode.auxiliary_root).T
         if not (fit := self.laplace_fit):
             return scores
         coordinates = fit.working.coordinates
@@ -92,20 +92,35 @@ class Mode:
         spreads = np.linalg.norm(fit.root[coordinates.sds], axis=1)
         return np.concatenate([scores, gaps / spreads], axis=-1)
 
+    def is_near(self, point: Position, radius: float) -> bool:
+        """In all but the mean's coefficients."""
+        gap = (point.theta - self.position.theta)[: len(self._precision_of_formulas)]
+        z = self.standard_scores(point.auxiliary_free, point.sds)
+        distance = z @ z + gap @ self._precision_of_formulas @ gap
+        return bool(distance < radius**2 + len(z) + len(gap) - 1)
+
     def beside(self, main: "Mode") -> str:
         """In words, how this differs from the `main` mode."""
-        here, there = self.position, main.position
-        if main._squared_distance_of(here.theta) > _CLEARLY**2:
-            return coefficient_in_words(self.problem, here.theta, there.theta)
-        scores = main.standard_scores(here.family_free, here.sds)
+        here, there, problem = self.position, main.position, self.problem
+        of_mean = np.where(np.arange(problem.size) < problem.of_mean.start, there.theta, here.theta)
+        if main._squared_distance_of(of_mean) > _CLEARLY**2:
+            return coefficient_in_words(problem, here.theta, there.theta)
+        scores = main.standard_scores(here.auxiliary_free, here.sds)
+        if problem.model.predicted and np.abs(scores).max(initial=0) < _CLEARLY:
+            name = listing(each.name for each in problem.model.predicted)
+            return f"{name} follows its predictors in another way"
         if not len(scores):
             return "the coefficients differ a little"
         place = int(np.argmax(np.abs(scores)))
-        name, is_slope, _ = [*self.problem.own.names, *self._sd_names][place].rpartition("~")
-        if is_slope and place < len(here.family_free):
-            return f"{name} follows its predictors in another way"
-        name = [*self.problem.own.names, *self._sd_names][place]
+        name = [*(each.name for each in problem.auxiliary), *self._sd_names][place]
         return f"{name} is far {'larger' if scores[place] > 0 else 'smaller'}"
+
+    @cached_property
+    def _precision_of_formulas(self) -> Array:
+        """Of the auxiliary parameters' coefficients."""
+        if not (count := self.problem.of_mean.start):
+            return np.zeros((0, 0))
+        return np.linalg.inv(np.linalg.inv(self.approximation.precision)[:count, :count])
 
     @property
     def _sd_names(self) -> list[str]:
@@ -121,9 +136,9 @@ class Mode:
 
     def _single_level_log_mass(self) -> float:
         problem, mode = self.problem, self.approximation
-        prior, theta, free = problem.prior, mode.theta, mode.family_mode
+        prior, theta, free = problem.prior, mode.theta, mode.auxiliary_mode
         height: Any = log_likelihood_at(problem, theta, free)
-        height += problem.own.log_prior(free, theta[0])
+        height += problem.auxiliary_log_prior(free, theta[0])
         scales = np.ones(problem.size)
         if shared := shared_scale_of(problem):
             scales[prior.unshrunk :] = mode.shared_scale
@@ -131,4 +146,4 @@ class Mode:
         pairs = zip(prior.coefficients, theta / scales, strict=True)
         height += sum(each.log_density(x) for each, x in pairs)
         log_volume = mode.spectrum.log_volume(mode.shared_scale, mode.sigma)
-        return float(height + log_volume + np.log(np.diag(mode.family_root)).sum())
+        return float(height + log_volume + np.log(np.diag(mode.auxiliary_root)).sum())

@@ -6,11 +6,12 @@ and a fast wiggle in the other.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
-from stanreg._inference.laplace.starts import Start, displaced_family_values
+from stanreg._inference.laplace.starts import Start, displaced_values, start_with
 from stanreg._types import Array
 
 # Steps of a factor e, from zero to 200,000 standard errors of one effect.
@@ -29,21 +30,22 @@ def other_starts(fit: LaplaceFit) -> Iterator[Start]:
             yield fit.start_at(free, displaced=not problem.gaussian)
     if problem.gaussian:
         return
-    n_family = len(problem.own.scalars)
-    for family_free in displaced_family_values(problem, fit.free[:n_family]):
-        yield fit.start_at(np.r_[family_free, fit.free[n_family:]], displaced=True)
+    here = fit.start_at(fit.free, displaced=True)
+    for theta, free in displaced_values(problem, here.theta, here.auxiliary_free):
+        eta = fit.eta + problem.X @ (theta - here.theta)
+        yield replace(here, theta=theta, auxiliary_free=free, eta=eta)
     yield fit.start_at(with_large_sds(fit), displaced=True)
     if (np.abs(fit.free[coordinates.sds]) > 1).any():
         yield fit.start_at(_moved(fit, coordinates.sds, 0.3), displaced=True)
 
 
 def _directions(fit: LaplaceFit) -> Iterator[tuple[Array, Array]]:
-    """Places among the scalars, and the values that they take together."""
-    coordinates, learned = fit.working.coordinates, fit.arrangement.problem.prior.scalars
+    """Places among the hyperparameters, and the values that they take together."""
+    coordinates, learned = fit.working.coordinates, fit.arrangement.problem.prior.hyperparameters
     yield from ((np.array([place]), _SD_GRID) for place in coordinates.sds)
     if len(coordinates.sds) > 1:
         yield coordinates.sds, _SD_GRID
-    for place in (coordinates.place(scalar.name) for scalar in learned[:1]):
+    for place in coordinates.places(learned[:1]):
         yield np.array([place]), fit.free[place] + _SCALE_GRID
 
 
@@ -75,18 +77,20 @@ def _nearest(values: Array, here: Array) -> int:
 def _moved(fit: LaplaceFit, places: Array, values: Array | float) -> Array:
     """The correlations that suit the fit's SDs would not suit others, so they become zero."""
     free = fit.free.copy()
-    free[places], free[fit.working.coordinates.cors] = values, 0
+    free[places], free[fit.arrangement.correlations] = values, 0
     return free
 
 
 def with_large_sds(fit: LaplaceFit) -> Array:
     """With a sigma that calls no row an outlier, so that the effects can reach an odd group."""
     problem, coordinates = fit.arrangement.problem, fit.working.coordinates
-    spread, family_free = 1.0, fit.free[: len(problem.own.scalars)]
+    spread, auxiliary_free = 1.0, fit.free[: len(problem.auxiliary)]
     if problem.additive and not problem.model.design.roles.se:
         spread = float(np.sqrt(np.mean(problem.observed.y**2)))
-        family_free = problem.own.start(sigma=np.log(spread), nu=3, skew=0.5)
+        auxiliary_free = start_with(
+            problem, np.zeros(1), sigma=np.log(spread), nu=3, skew=0.5
+        ).auxiliary_free
     sds = np.maximum(_LARGE_SD * spread, 2 * np.abs(coordinates.signed(fit.free)[coordinates.sds]))
     free = _moved(fit, coordinates.sds, np.arcsinh(sds / coordinates.units))
-    free[: len(family_free)] = family_free
+    free[: len(auxiliary_free)] = auxiliary_free
     return free

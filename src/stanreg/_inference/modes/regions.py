@@ -42,9 +42,9 @@ def second_mode(difference: str, remedy: str) -> str:
 def coefficient_in_words(problem: Problem, theta: Array, main: Array) -> str:
     """Of the one whose change from the `main` mode moves the fit most."""
     block = problem.model.population
-    there, here = block.basis.to_user(np.stack([theta, main]))
-    first = int(block.terms.intercept and len(there) > problem.n_etas)
+    there, here = block.basis.to_user(np.stack([theta, main])[:, problem.of_mean])
+    first = int(block.terms.intercept and len(there) > problem.model.n_targets)
     spread = np.linalg.norm(problem.observed.quadratic.R[first:], axis=0)
     spread[:first] = np.abs(problem.observed.quadratic.R[0, :first]) / 10  # slopes tell more
-    j = int(np.argmax(np.abs(there - here) * np.tile(spread, problem.n_etas)))
+    j = int(np.argmax(np.abs(there - here) * np.tile(spread, problem.model.n_targets)))
     return f"{block.terms.names[j]} is near {there[j]:.3g} and not {here[j]:.3g}"

@@ -6,14 +6,16 @@ starts again with each of them far to either side, until it finds none heavier.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 from scipy import special
 
+from stanreg._design.design import MEAN
 from stanreg._errors import ModelError, StanregError
+from stanreg._inference.coordinates.regular import auxiliary_curve
 from stanreg._inference.identifiability.identification import refuse_ties_within_groups
 from stanreg._inference.laplace import starts
 from stanreg._inference.laplace.approximation import (
@@ -24,11 +26,10 @@ from stanreg._inference.laplace.approximation import (
 from stanreg._inference.laplace.conjugate import approximate_conjugate, residual_sd
 from stanreg._inference.laplace.multilevel.arrangement import arrange
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit, fit_laplace
-from stanreg._inference.laplace.newton import approximate_by_newton
-from stanreg._inference.laplace.scoring import adapted, approximate_by_scoring, scoring_path
+from stanreg._inference.laplace.single_level import approximate, ascent
 from stanreg._inference.laplace.starts import Start
 from stanreg._inference.modes import conflict
-from stanreg._inference.modes.mode import Mode
+from stanreg._inference.modes.mode import Mode, Position
 from stanreg._inference.modes.multilevel_starts import other_starts, with_large_sds
 from stanreg._inference.modes.regions import Region, second_mode
 from stanreg._model.draws import Draws
@@ -60,7 +61,7 @@ class Modes:
 
 
 def find_modes(problem: Problem) -> Modes:
-    if problem.model.multilevel:
+    if problem.model.latent_blocks:
         main, regions = _heaviest(_multilevel_modes(problem))
         return Modes(main.approximation, None, regions, main.laplace_fit)
     main, regions = _heaviest(
@@ -71,6 +72,9 @@ def find_modes(problem: Problem) -> Modes:
     if prior_conflict and problem.conjugate:
         approximation = approximate_conjugate(problem, prior_conflict.theta)
         regions = prior_conflict.regions
+    if not (problem.conjugate or problem.prior.shrinkage):
+        path = auxiliary_curve(problem, approximation.auxiliary_mode, approximation.auxiliary_root)
+        approximation = replace(approximation, curve=path)
     if has_laplace_prior(problem):
         approximation = widened_for_laplace(approximation)
     return Modes(approximation, prior_conflict, regions)
@@ -99,8 +103,11 @@ def _multilevel_modes(problem: Problem) -> list[Mode]:
     if problem.conjugate:
         first = [Start(problem.prior.location, np.log([residual_sd(problem) or 1]))]
     else:
-        for factor in arrangement.factors if starts.can_set_rows_aside(problem) else ():
-            refuse_ties_within_groups(starts.uncensored(problem), factor.codes[problem.uncensored])
+        of_mean = [factor for factor in arrangement.factors if factor.block.parameter == MEAN]
+        for factor in of_mean if starts.can_set_rows_aside(problem) else ():
+            refuse_ties_within_groups(
+                starts.uncensored(problem), factor.codes[:: problem.n_etas][problem.uncensored]
+            )
         first = [_start_at(mode) for mode in _distinct(_single_level_modes(problem))]
 
     def climb(start: Start, known: Sequence[Mode]) -> Mode | None:
@@ -115,7 +122,7 @@ def _multilevel_modes(problem: Problem) -> list[Mode]:
         yield from other_starts(mode.laplace_fit)
 
     modes = _search(first, climb, further)
-    return _integrated(modes) if arrangement.main and not problem.gaussian else modes
+    return _integrated(modes) if arrangement.eliminated and not problem.gaussian else modes
 
 
 def _integrated(found: list[Mode]) -> list[Mode]:
@@ -123,8 +130,8 @@ def _integrated(found: list[Mode]) -> list[Mode]:
     it can also lack the mode of a large SD, which shows in other slopes within the groups."""
     main, *_ = modes = _distinct(found)
     fit = main.laplace_fit
-    assert fit and fit.arrangement.main
-    margin = _ERROR_IN_LOG_MASS + _ERROR_FOR_A_LEVEL * fit.arrangement.main.shape[0]
+    assert fit and fit.arrangement.eliminated
+    margin = _ERROR_IN_LOG_MASS + _ERROR_FOR_A_LEVEL * fit.arrangement.eliminated.shape[0]
     modes = [main] + [mode for mode in modes[1:] if mode.log_mass > main.log_mass - margin]
     with suppress(StanregError, np.linalg.LinAlgError):
         if not main.problem.additive:
@@ -139,7 +146,7 @@ def _integrated(found: list[Mode]) -> list[Mode]:
 
 
 def _conjugate_modes(problem: Problem) -> list[Mode]:
-    """The curve of the scalars spans all their modes. Where the priors can be guided,
+    """The curve of the hyperparameters spans all their modes. Where the priors can be guided,
     `conflict.analyse` deals with theirs."""
     modes = [approximate_conjugate(problem)]
     if not conflict.can_be_guided(problem):
@@ -153,62 +160,48 @@ def _conjugate_modes(problem: Problem) -> list[Mode]:
 
 
 def _single_level_modes(problem: Problem) -> list[Mode]:
-    if problem.has_many_rows and (modes := _modes_from_sample(problem)):
-        return modes
-    problem.require_rows("A few passes over the data found no mode, so a longer search must run.")
-    return _modes_by_scoring(problem)
+    """The modes of a sample lie near those of all the rows."""
+    if not problem.has_many_rows:
+        return _searched_modes(problem)
+    try:
+        first = list(map(_start_at, _distinct(_searched_modes(problem.sample()))))
+    except ModelError:
+        if problem.source:
+            raise
+        return _searched_modes(problem)  # the fault may be the sample's alone
+    return _search(
+        first, lambda start, _: Mode(problem, approximate(problem, start)), _starts_against_priors
+    )
 
 
-def _modes_by_scoring(problem: Problem) -> list[Mode]:
+def _searched_modes(problem: Problem) -> list[Mode]:
     def climb(start: Start, known: Sequence[Mode]) -> Mode | None:
-        if not start.displaced:
-            return Mode(problem, approximate_by_scoring(problem, start))
-        start = adapted(problem, start, known[0].approximation.prior_precision)
-        for step in scoring_path(problem, start):
-            if _is_known(known, step.family_mode, np.zeros(0)):
+        for step in ascent(problem, start):
+            if start.displaced and _is_known(known, step.theta, step.auxiliary_mode, np.zeros(0)):
                 return None
         return Mode(problem, step)
 
     def further(mode: Mode) -> Iterator[Start]:
         yield from _starts_against_priors(mode)
-        for free in starts.displaced_family_values(problem, mode.position.family_free):
-            yield Start(mode.position.theta, free, displaced=True)
+        here = mode.position
+        for theta, free in starts.displaced_values(problem, here.theta, here.auxiliary_free):
+            yield Start(theta, free, displaced=True)
 
     return _search([starts.default_start(problem), *starts.robust_starts(problem)], climb, further)
 
 
-def _modes_from_sample(problem: Problem) -> list[Mode]:
-    """The modes of a sample lie near those of all the rows. Empty if its best leads nowhere."""
-    try:
-        best, *others = map(_start_at, _distinct(_modes_by_scoring(problem.sample())))
-    except ModelError:
-        if problem.in_memory:  # the fault may be the sample's alone
-            return []
-        raise
-
-    def climb(start: Start) -> list[Mode]:
-        approximation = approximate_by_newton(problem, start)
-        return [Mode(problem, approximation)] if approximation else []
-
-    if not (modes := climb(best)):
-        return []
-    modes = _distinct(modes + [mode for start in others for mode in climb(start)])
-    return modes + [mode for start in _starts_against_priors(modes[0]) for mode in climb(start)]
-
-
 def _start_at(mode: Mode) -> Start:
-    return Start(mode.position.theta, mode.position.family_free)
+    return Start(mode.position.theta, mode.position.auxiliary_free)
 
 
 def _starts_against_priors(mode: Mode) -> list[Start]:
     """Where a Student-t prior may hold or yield otherwise than at this mode."""
     estimates = conflict.other_estimates(mode.problem, mode.approximation)
-    return [Start(theta, mode.position.family_free) for theta in estimates]
+    return [Start(theta, mode.position.auxiliary_free) for theta in estimates]
 
 
-def _is_known(modes: Sequence[Mode], family_free: Array, sds: Array) -> bool:
-    scores = (mode.standard_scores(family_free, sds) for mode in modes)
-    return any(z @ z < _SAME_BASIN**2 + len(z) - 1 for z in scores)
+def _is_known(modes: Sequence[Mode], theta: Array, auxiliary_free: Array, sds: Array) -> bool:
+    return any(mode.is_near(Position(theta, auxiliary_free, sds), _SAME_BASIN) for mode in modes)
 
 
 def _are_one(first: Mode, second: Mode) -> bool:

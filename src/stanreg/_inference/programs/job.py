@@ -9,8 +9,10 @@ from stanreg._engine.records import Nuts, StanOutput
 from stanreg._errors import DataError
 from stanreg._inference.modes.regions import Region
 from stanreg._model.draws import Draws
+from stanreg._resources import STAN
 from stanreg._types import Array, Rng
 
+TUNED = STAN / "tuned"
 MOST_STAN_CELLS = 30_000_000
 
 # In coordinates that are already round, only the step size has to be learned.
@@ -34,6 +36,12 @@ class Job:
     # A last step, after any resampling, for draws that are too large to be copied. With it, `read`
     # and `log_weights` may name the draws as they like.
     complete: Callable[[Draws, Rng], Draws] = lambda draws, rng: draws
+
+
+def tuned_job(
+    program: str, data: Mapping[str, Any], read: Callable[[StanOutput, Rng], Draws], *attempts: Nuts
+) -> Job:
+    return Job(TUNED / f"{program}.stan", data, read, (*attempts, *CAREFUL))
 
 
 def check_cells(cells: float) -> None:

@@ -31,7 +31,7 @@ def check_applies(problem: Problem) -> None:
     plain = (
         counted
         and model.family == problem.family
-        and not model.multilevel
+        and not model.latent_blocks
         and problem.prior.n_intercepts
         and not (problem.observed.weights % 1).any()
     )
@@ -61,8 +61,11 @@ def job(problem: Problem, modes: Modes) -> Job:
 
     def read(output: StanOutput, rng: Rng) -> Draws:
         theta = np.hstack([output["alpha"], output["beta"] * widening])
-        scalars = {scalar.name: output[scalar.name][:, 0] for scalar in problem.model.scalars}
-        return scalars | {problem.model.population.standardised_name: theta}
+        hyperparameters = {
+            hyperparameter.name: output[hyperparameter.name][:, 0]
+            for hyperparameter in problem.model.hyperparameters
+        }
+        return hyperparameters | {problem.model.population.standardised_name: theta}
 
     return Job(programs()[name], data, read, (Nuts(), *CAREFUL), regions)
 

@@ -2,7 +2,7 @@
 
 A level's least-squares effects b have the covariance Sigma + sigma**2 V, where V is the inverse of
 its information. Levels are binned by that covariance, and each keeps its b but gets its bin's mean
-V. The covariance is linear in V, so this biases nothing, and the levels of a bin then fold. What
+V. The covariance is linear in V, so this biases nothing, and the levels of a bin compress. What
 remains is mostly a chance difference in the slope of the log likelihood, and that is taken out.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 from stanreg._algebra.quadratic import column_norms, rows_with_gram
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._inference.programs.data.compression import SufficientStatistics, large_sets
-from stanreg._inference.programs.data.multilevel import MainLevels
+from stanreg._inference.programs.data.factors import EliminatedLevels
 from stanreg._types import Array
 
 Points: TypeAlias = tuple[Array, Array, Array]  # for `SufficientStatistics.log_likelihood`
@@ -28,11 +28,11 @@ _WORTHWHILE = 0.5  # the most levels that a surrogate may have, as a share of th
 
 
 def fit_binned_levels(
-    fit: LaplaceFit, exact: SufficientStatistics, folded: SufficientStatistics
+    fit: LaplaceFit, exact: SufficientStatistics, compressed: SufficientStatistics
 ) -> SufficientStatistics | None:
     """With the widest bins that give nearly equal weights. None if those would save too little.
 
-    `folded` is `exact` with its equal levels folded.
+    `compressed` is `exact` with its equal levels compressed.
     """
     values = np.linalg.eigvalsh(exact.levels.information)
     estimable = np.flatnonzero(values[:, 0] * _WORST_CONDITION > values[:, -1])
@@ -42,11 +42,11 @@ def fit_binned_levels(
     size = len(fit.theta) + len(fit.free)
     pilot = _points(fit, np.random.default_rng(0).standard_normal((_PILOT_DRAWS, size)))
     on_axes = _points(fit, np.vstack([np.eye(size), -np.eye(size)]))
-    true, true_on_axes = folded.log_likelihood(*pilot), folded.log_likelihood(*on_axes)
+    true, true_on_axes = compressed.log_likelihood(*pilot), compressed.log_likelihood(*on_axes)
     for width in _BIN_WIDTHS:
         bins = large_sets(np.round(positions / width), exact.levels.scores_by_level[0].size)[1]
-        surrogate = _with_mean_variances(exact, [estimable[each] for each in bins]).folded()
-        if surrogate.n_levels > _WORTHWHILE * folded.n_levels:
+        surrogate = _with_mean_variances(exact, [estimable[each] for each in bins]).compressed()
+        if surrogate.n_levels > _WORTHWHILE * compressed.n_levels:
             break
         surrogate = _with_true_slopes(surrogate, on_axes, true_on_axes)
         if np.std(true - surrogate.log_likelihood(*pilot)) < _MOST_SD:
@@ -56,11 +56,11 @@ def fit_binned_levels(
 
 def points_at(fit: LaplaceFit, theta: Array, free: Array) -> Points:
     arrangement, coordinates = fit.arrangement, fit.working.coordinates
-    assert arrangement.main is not None
+    assert arrangement.eliminated is not None
     signed, sigma = coordinates.signed(free), np.ones(len(free))
     if arrangement.problem.sigma:
-        sigma = signed[:, coordinates.place(arrangement.problem.sigma.name)]
-    return arrangement.main.covariance.root(signed), sigma, theta - arrangement.prior.location
+        sigma = signed[:, coordinates.names.index(arrangement.problem.sigma.name)]
+    return arrangement.eliminated.covariance.root(signed), sigma, theta - arrangement.prior.location
 
 
 def _log_covariances(fit: LaplaceFit, V: Array) -> Array:
@@ -82,7 +82,7 @@ def _matrix_function(function: Callable[[Array], Array], symmetric: Array) -> Ar
 
 
 def _points(fit: LaplaceFit, z: Array) -> Points:
-    """At standard scores of the Laplace fit: theta's, and then the scalars'."""
+    """At standard scores of the Laplace fit: theta's, and then the hyperparameters'."""
     of_theta, of_free = np.hsplit(z, [len(fit.theta)])
     theta = fit.theta + fit.solution.sigma * of_theta @ np.linalg.inv(fit.solution.root)
     return points_at(fit, theta, fit.free + of_free @ fit.root.T)
@@ -97,7 +97,9 @@ def _with_mean_variances(exact: SufficientStatistics, bins: list[Array]) -> Suff
         estimates, shared = V @ scores[members], np.linalg.inv(V.mean(axis=0))
         gram += np.tensordot(estimates, shared @ estimates - scores[members], ([0, 1], [0, 1]))
         information[members], scores[members] = shared, shared @ estimates
-    return SufficientStatistics(MainLevels.of(information, scores), exact.multiplicity, _root(gram))
+    return SufficientStatistics(
+        EliminatedLevels.of(information, scores), exact.multiplicity, _root(gram)
+    )
 
 
 def _with_true_slopes(

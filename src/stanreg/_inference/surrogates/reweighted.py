@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from stanreg._inference.importance.surrogate import Surrogate, fit_surrogate
 from stanreg._inference.modes.search import Modes
-from stanreg._inference.programs import mixture, whitened
+from stanreg._inference.programs import any_family, quadratic
 from stanreg._inference.programs.job import Job
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
@@ -20,9 +20,9 @@ _NEGLIGIBLE_SHARE = 1e-4  # of the posterior, in another mode
 
 
 def applies(problem: Problem, modes: Modes) -> bool:
-    if problem.gaussian or problem.model.multilevel:
+    if problem.gaussian or problem.model.latent_blocks:
         return False
-    size = problem.size + len(problem.own.scalars)
+    size = problem.size + len(problem.auxiliary)
     many_rows = problem.n_rows >= max(LEAST_ROWS, LEAST_ROWS_PER_PARAMETER * size)
     # The expansion holds at one mode, and no weight can tell of another that no draw reaches.
     conflict = modes.prior_conflict
@@ -40,8 +40,7 @@ def jobs(problem: Problem, modes: Modes) -> Iterator[Job]:
 
 def _job(problem: Problem, modes: Modes, surrogate: Surrogate) -> Job:
     def log_weights(standard: Draws) -> Array:
-        thetas = standard[problem.model.population.standardised_name]
-        return surrogate.log_weights(thetas, problem.own.free_draws(standard))
+        return surrogate.log_weights(problem.theta_of(standard), problem.free_of(standard))
 
-    inner = mixture if mixture.applies(problem, modes) else whitened
-    return replace(inner.job(problem, modes, surrogate), log_weights=log_weights)
+    make = any_family.job if surrogate.kept else quadratic.surrogate_job
+    return replace(make(problem, modes, surrogate), log_weights=log_weights)

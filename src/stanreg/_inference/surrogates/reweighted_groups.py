@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from stanreg._inference.modes.search import Modes
-from stanreg._inference.programs import marginal_multilevel
+from stanreg._inference.programs import quadratic
 from stanreg._inference.programs.data.compression import SufficientStatistics
 from stanreg._inference.programs.job import Job
 from stanreg._inference.surrogates.binned_levels import fit_binned_levels, points_at
@@ -19,22 +19,26 @@ LEAST_LEVELS = 500  # with fewer, NUTS visits them all about as quickly
 def applies(problem: Problem, modes: Modes) -> bool:
     if (fit := modes.laplace_fit) is None or not problem.gaussian or modes.regions:
         return False
-    main = fit.arrangement.main
-    return main is not None and not fit.arrangement.outer and main.shape[0] >= LEAST_LEVELS
+    eliminated = fit.arrangement.eliminated
+    return (
+        eliminated is not None
+        and not fit.arrangement.sampled
+        and eliminated.shape[0] >= LEAST_LEVELS
+    )
 
 
 def jobs(problem: Problem, modes: Modes) -> Iterator[Job]:
     fit = modes.laplace_fit
     assert fit is not None
     exact = SufficientStatistics.of(fit)
-    folded = exact.folded()
-    if folded.n_levels < LEAST_LEVELS:
+    compressed = exact.compressed()
+    if compressed.n_levels < LEAST_LEVELS:
         return
-    if (surrogate := fit_binned_levels(fit, exact, folded)) is None:
+    if (surrogate := fit_binned_levels(fit, exact, compressed)) is None:
         return
 
-    def log_weights(sampled: Draws) -> Array:
-        points = points_at(fit, sampled["theta"], sampled["free"])
-        return folded.log_likelihood(*points) - surrogate.log_likelihood(*points)
+    def log_weights(variables: Draws) -> Array:
+        points = points_at(fit, variables["theta"], variables["free"])
+        return compressed.log_likelihood(*points) - surrogate.log_likelihood(*points)
 
-    yield replace(marginal_multilevel.job_for(fit, surrogate), log_weights=log_weights)
+    yield replace(quadratic.multilevel_job(fit, surrogate), log_weights=log_weights)

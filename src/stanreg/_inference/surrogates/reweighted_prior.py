@@ -1,4 +1,4 @@
-"""A wide Gaussian model under Student-t priors. Normals stand in for those, so the coefficients
+"""A wide Gaussian model under Student-t priors. Normals take their place, so the coefficients
 integrate out as in the ridge. Importance weights then make the draws the true posterior's."""
 
 from collections.abc import Iterator
@@ -20,7 +20,9 @@ LEAST_COEFFICIENTS = 60  # with fewer, NUTS moves them all about as quickly
 
 def applies(problem: Problem, modes: Modes) -> bool:
     prior = problem.prior
-    plain = prior.proper and not (prior.shrinkage or len(prior.bounded) or problem.model.multilevel)
+    plain = prior.proper and not (
+        prior.shrinkage or len(prior.bounded) or problem.model.latent_blocks
+    )
     # Where the data leave a direction to the prior, a normal has too short a tail there.
     determined = problem.n_observations > len(problem.model.coefficients)
     wide = problem.size >= LEAST_COEFFICIENTS and determined

@@ -31,7 +31,7 @@ def influence(fitted: Fitted, refit: Refit) -> Finding:
     model, frame, theta = fitted.model, fitted.data, _coefficients(fitted, fitted.draws)
     X = _design(fitted, watched)
     for row in _suspects(fitted).tolist():
-        others = X[np.repeat(watched != row, model.n_etas)]
+        others = X[np.repeat(watched != row, model.n_targets)]
         values = prediction.log_likelihood(model, fitted.draws, frame.iloc[[row]])[:, 0]
         weights = special.softmax(-np.maximum(values, -1e300) * min(fitted.weights[row], 1))
         moves[row] = _move(others, theta, weights @ theta, theta)

@@ -4,16 +4,12 @@ Raising the prior to a power near one is a reweighting of the draws. An estimate
 how far its distribution then moves, in the cumulative Jensen-Shannon distance.
 """
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 
 from stanreg._errors import listing
 from stanreg._families.family import SIGMA
 from stanreg._model.draws import count
-from stanreg._model.model import Block
-from stanreg._model.population_block import PopulationBlock
 from stanreg._post.checks.finding import Finding
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict.prediction import log_likelihood_blocks
@@ -72,21 +68,11 @@ def log_prior_of_draws(fitted: Fitted) -> Array:
     structure, as the distribution of the groups is."""
     model, draws = fitted.model, fitted.draws
     standard, total = dict(model.standardised(draws)), np.zeros(count(draws))
-    for block in model.population_blocks:
-        for k in np.flatnonzero(block.prior.is_unshrunk).tolist():
-            total += block.prior.coefficients[k].log_density(
-                standard[block.standardised_name][:, k]
-            )
     with np.errstate(all="ignore"):
-        for scalar in model.reported_scalars:
-            unit = standard[SIGMA.name] if scalar.relative_to_sigma else 1
-            total += scalar.prior.log_density(standard[scalar.name] / unit)
-        for smooth in model.smooths:
-            total += sum(s.prior.log_density(draws[s.name] / smooth.unit) for s in smooth.scalars)
-        for group in model.groups:
-            root = np.linalg.solve(group.unit * group.basis, group.covariance_root(draws))
-            sds = np.linalg.norm(root, axis=2).T
-            total += sum(s.prior.log_density(sd) for s, sd in zip(group.scalars, sds, strict=True))
+        total += sum(block.log_prior(draws) for block in model.blocks)
+        for hyperparameter in model.reported_hyperparameters:
+            unit = standard[SIGMA.name] if hyperparameter.relative_to_sigma else 1
+            total += hyperparameter.prior.log_density(standard[hyperparameter.name] / unit)
     return np.nan_to_num(total)
 
 
@@ -94,13 +80,9 @@ def _estimates_of_interest(fitted: Fitted) -> list[str]:
     """The slopes, and whatever has a prior of the user's. Others, such as nu, are expected to lean
     on their priors, and that matters only if it moves these."""
     model = fitted.model
-    chosen = {*model.chosen, *(name for block in model.blocks for name in _chosen(block))}
+    chosen = {*model.chosen, *(name for block in model.blocks for name in block.given_priors)}
     slopes = {name for block in model.population_blocks for name in block.terms.slopes}
     return [name for name in model.parameters if name in slopes | chosen] or model.parameters[:1]
-
-
-def _chosen(block: Block) -> Collection[str]:
-    return block.prior.chosen if isinstance(block, PopulationBlock) else block.chosen
 
 
 def _likeliest_to_move(draws: Array, log_prior: Array) -> list[int]:

@@ -83,7 +83,7 @@ def population_part(sample: Sample) -> Array:
     """The mean of the linear predictor without any groups' effects, in the long format."""
     model, frame = sample.model, sample.frame
     parts = (b.terms.matrix(frame) @ sample.draws[b.name].mean(axis=0) for b in model.dense_blocks)
-    return sum(parts) + np.repeat(model.design.rows(frame, outcome=False).offset, model.n_etas)
+    return sum(parts) + np.repeat(model.design.rows(frame, outcome=False).offset, model.n_targets)
 
 
 def bins(values: pd.Series | Array, count: int) -> Array:

@@ -8,12 +8,11 @@ import pandas as pd
 from scipy import special
 
 from stanreg._algebra.rank import ColumnSpace
-from stanreg._design.formula.special_terms import MOST_KNOTS
-from stanreg._model.resolution import curves_of, sufficient
+from stanreg._model.derivatives import Derivatives
+from stanreg._model.partial_fits import partial_fits
 from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding
 from stanreg._post.checks.residuals import Sample, bins, expected_outcomes, population_part
 from stanreg._post.fitted import Fitted
-from stanreg._post.predict.groups import OWN, RowEffects
 from stanreg._text import in_formula
 from stanreg._types import Array
 
@@ -73,26 +72,16 @@ def too_coarse(fitted: Fitted) -> Finding | None:
     problem, frame = fitted.problem(), fitted.data
     standard = model.standardised(fitted.draws)
     means = {name: values.mean(axis=0, keepdims=True) for name, values in fitted.draws.items()}
-    parts = [block.contribution(frame, means) for block in model.smooths]
-    parts += [RowEffects(block, means, OWN).contribution(frame, frame) for block in model.groups]
-    unit = model.outcome_scale.unit
-    eta = problem.eta(standard[model.population.standardised_name].mean(axis=0))
-    eta += problem.scaled(np.asarray(sum(part(slice(None)) for part in parts)))[:, 0] / unit
-    free = np.median(problem.own.free_draws(standard), axis=0)
+    eta = problem.eta(problem.theta_of(standard).mean(axis=0))
+    for latent in model.latent_blocks:
+        if of_rows := latent.contributions(means):
+            eta += problem.placed(latent, of_rows(frame, frame)(slice(None)))[:, 0] / latent.unit
+    rows = Derivatives(problem, eta, np.median(problem.free_of(standard), axis=0))
     for block in model.smooths:
-        for curve in curves_of(problem, block.terms, eta, free, means[block.name][0] / unit):
-            found = list(curve.resolutions(2 * MOST_KNOTS))
-            best = sufficient(found)
-            own = max(each.log_evidence for each in found if each.n_knots == curve.n_knots)
-            if best.log_evidence - own > -np.log(SURPRISING):
-                remedy = "Leave k out, or write a larger one."
-                if curve.n_knots >= MOST_KNOTS:
-                    remedy = "If the pattern repeats, add its sine and cosine as terms."
-                return Finding(
-                    False,
-                    f"{block.name} is too coarse for its data: it has {curve.n_knots} knots, and "
-                    f"{best.n_knots} would fit far better. {remedy}",
-                )
+        curves = partial_fits(rows, block, means[block.name][0] / block.unit)
+        for basis, curve in zip(block.terms.bases, curves, strict=True):
+            if reason := basis.why_too_coarse(curve, -np.log(SURPRISING)):
+                return Finding(False, f"{block.name} is too coarse for its data: {reason}")
     return None
 
 

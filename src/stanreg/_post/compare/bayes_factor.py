@@ -15,7 +15,6 @@ from stanreg._algebra.one_coefficient import OneCoefficient
 from stanreg._algebra.quadrature import bulk_grid, log_integral
 from stanreg._errors import ArgumentError, ModelError, suggestion
 from stanreg._model.draws import Draws, count
-from stanreg._model.model import Model
 from stanreg._model.problem import Problem
 from stanreg._post.fitted import Fitted
 from stanreg._priors.block_prior import BlockPrior
@@ -46,7 +45,7 @@ class Hypothesis:
 def log_bayes_factor(fitted: Fitted, name: str, rng: Rng) -> float:
     """For "not zero" against "zero"."""
     fitted.require_likelihood("A Bayes factor")
-    if fitted.model.multilevel:
+    if fitted.model.latent_blocks:
         raise ModelError(
             "There is no Bayes factor for a model with group-level terms or smooths: it needs the "
             "posterior density at zero, which cannot be estimated reliably while their effects can "
@@ -63,8 +62,8 @@ def log_bayes_factor(fitted: Fitted, name: str, rng: Rng) -> float:
             f"Bayes factors are for the coefficients of the mean, and {name!r} is not one. Rank "
             "fits with and without it by sr.compare."
         )
-    hypothesis = _hypothesis(fitted.model, name)
     problem, standard = fitted.problem(), fitted.model.standardised(fitted.draws)
+    hypothesis = _hypothesis(problem, name)
     make = _given_hidden_scales if problem.conjugate else _along_a_line
     conditional = make(problem, standard, hypothesis, rng)
     order, terms = rng.permutation(count(standard)), np.empty(0)
@@ -82,9 +81,9 @@ def log_bayes_factor(fitted: Fitted, name: str, rng: Rng) -> float:
     )
 
 
-def _hypothesis(model: Model, name: str) -> Hypothesis:
-    block = model.population
-    names, prior = model.coefficients, block.prior
+def _hypothesis(problem: Problem, name: str) -> Hypothesis:
+    block = problem.model.population
+    names, prior = problem.model.coefficients, problem.prior
     if name not in names:
         raise ArgumentError(f"There is no coefficient {name!r}. {suggestion(name, names)}")
     if not prior.proper:
@@ -100,12 +99,13 @@ def _hypothesis(model: Model, name: str) -> Hypothesis:
         )
     column = block.terms.names.index(name)
     indices, loadings = block.basis.loadings(column)
+    indices = indices + problem.of_mean.start
     if block.terms.is_intercept[column] and len(indices) > 1:
         raise ModelError(f"To test the intercept, refit with a prior of your own for {name!r}.")
     if len(names) > MOST_COEFFICIENTS:
         raise ModelError(f"Bayes factors are limited to {MOST_COEFFICIENTS} coefficients.")
     widest = np.argmax(np.abs(loadings) * prior.scale[indices])
-    others = np.zeros(block.basis.size)
+    others = np.zeros(problem.size)
     others[indices] = loadings / loadings[widest]
     others[indices[widest]] = 0
     return Hypothesis(indices[widest], others, -block.basis.origin[column] / loadings[widest])
@@ -127,7 +127,7 @@ def _given_hidden_scales(
     of the others, all coefficients integrate out exactly, and sigma and this scale on a grid."""
     prior, index, sigma = problem.prior, hypothesis.index, problem.sigma
     assert sigma is not None
-    thetas = standard[problem.model.population.standardised_name]
+    thetas = problem.theta_of(standard)
     variances, log_shares = _variance_grid(prior, index, thetas[:, index])
     null = hypothesis.null - hypothesis.value(prior.location)
 
@@ -177,8 +177,8 @@ def _along_a_line(
     """Condition on a line through each draw, along which the other parameters follow their
     regression on this one. Were the posterior normal, every line would give the same density."""
     priors = problem.prior.coefficients
-    thetas = standard[problem.model.population.standardised_name]
-    frees = problem.own.free_draws(standard)
+    thetas = problem.theta_of(standard)
+    frees = problem.free_of(standard)
     tested = hypothesis.value(thetas)
     regression = (tested - tested.mean()) / np.sum((tested - tested.mean()) ** 2)
     theta_direction, free_direction = regression @ thetas, regression @ frees
@@ -199,7 +199,7 @@ def _along_a_line(
                 [problem.log_likelihood(eta + s * eta_direction, f) for s, f in points]
             )
             joint += sum(prior.log_density(theta[:, k]) for k, prior in enumerate(priors))
-            joint += problem.own.log_prior(free.T, theta[:, 0])
+            joint += problem.auxiliary_log_prior(free.T, theta[:, 0])
         joint = np.nan_to_num(joint, nan=-np.inf)
         return float(joint[-1] - log_integral(even, joint[:-1] + log_stretch))
 

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanreg._design.design import MEAN
 from stanreg._design.terms.nesting import Nesting
 from stanreg._errors import ArgumentError, listing
+from stanreg._model.blocks.block import Grouping
 from stanreg._model.draws import count
 from stanreg._parallel import map_blocks
 from stanreg._post.fitted import Fitted
-from stanreg._post.predict.groups import Grouping, variance_of_effects
+from stanreg._post.predict.groups import variances_of_effects
 from stanreg._post.predict.prediction import RowBlock, row_blocks
 from stanreg._post.predict.scales import Scale
 from stanreg._types import Array
@@ -121,8 +123,8 @@ class Average:
         if self.scale.is_linear and not model.categories and self._knows_its_groups:
             return rows._of_linear()
         grouping = self.grouping
-        new = [block for block in grouping.blocks(model) if not grouping.keeps_own(block)]
-        if new and model.n_etas > 1 and not self.scale.is_linear:
+        new = [b for b in model.groups if grouping.kind == "new" and not grouping.keeps_own(b)]
+        if new and model.n_targets > 1 and not self.scale.is_linear:
             repeats = -(-_NEW_GROUPS // len(self.frame))
             tiled = np.tile(np.arange(len(self.frame)), repeats)
             rows, new = rows.of_rows(tiled, rows.weights[tiled] / repeats), []
@@ -130,13 +132,13 @@ class Average:
         else:
             rows = rows._merged()
             grouping = replace(grouping, kind="typical") if new else grouping
-        variance_of = variance_of_effects(new, self.fitted.draws)
+        variances_of = variances_of_effects(new, self.fitted.draws)
 
         def of_block(block: RowBlock) -> Array:
             if not new or self.scale.is_linear:
                 return rows.weights[block.positions] @ self.scale.mean(block.at)
-            variance = variance_of(rows.frame.iloc[block.positions])
-            return rows.weights[block.positions] @ self.scale.mean_over_groups(block.at, variance)
+            variances = variances_of(rows.frame.iloc[block.positions])
+            return rows.weights[block.positions] @ self.scale.mean_over_groups(block.at, variances)
 
         blocks = row_blocks(model, self.fitted.draws, rows.frame, False, grouping, rows.as_seen)
         return np.asarray(sum(map_blocks(of_block, blocks))).T
@@ -155,7 +157,9 @@ class Average:
             total += part.weights @ model.design.rows(part.as_seen, outcome=False).offset
             for block in model.dense_blocks:
                 total += draws[block.name] @ (part.weights @ block.matrix(part.frame))
-            for group in filter(self.grouping.keeps_own, model.groups):
+            for group in (
+                b for b in model.groups if b.parameter == MEAN and self.grouping.keeps_own(b)
+            ):
                 weighted = part.weights[:, None] * group.terms.terms.matrix(part.frame)
                 sums = pd.DataFrame(weighted).groupby(group.terms.codes(part.as_seen)).sum()
                 total += np.einsum("sjq,jq->s", draws[group.name][:, sums.index], sums.to_numpy())

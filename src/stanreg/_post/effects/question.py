@@ -12,9 +12,9 @@ from stanreg._design.design import Design
 from stanreg._design.table.columns import level_name
 from stanreg._design.table.ids import combinations
 from stanreg._errors import ArgumentError, check_choice, check_number, listing, suggestion
+from stanreg._model.blocks.block import Grouping
 from stanreg._post.effects.averaging import Average
 from stanreg._post.fitted import Fitted
-from stanreg._post.predict.groups import Grouping
 from stanreg._post.predict.lines import is_discrete
 from stanreg._post.predict.scales import Scale
 from stanreg._types import Array

@@ -11,10 +11,10 @@ from stanreg._design.table.columns import level_name
 from stanreg._design.table.ids import combinations
 from stanreg._design.terms.groups import level_ids, level_label
 from stanreg._errors import ArgumentError, listing, suggestion
+from stanreg._model.blocks.block import Grouping
 from stanreg._model.draws import count, evenly_spaced, select
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
-from stanreg._post.predict.groups import Grouping
 from stanreg._post.predict.prediction import category_axis, predict_draws, row_blocks
 from stanreg._post.predict.scales import Scale
 from stanreg._types import Array
@@ -42,7 +42,7 @@ def lines(
     given = {**at, predictor: grid}
     frame, rng = design.typical_rows(given | of_the_groups(fitted, given)), fitted.rng()
     # An unseen level's effects must not depend on the draws kept.
-    before, after = (slice(None), kept) if grouping.blocks(model) else (kept, slice(None))
+    before, after = (slice(None), kept) if grouping.own else (kept, slice(None))
     on_scale = Scale(model, select(fitted.draws, before), scale, per_trial=True)
     values = predict_draws(
         on_scale, frame, "mean", rng, grouping, design.with_typical_noise(frame)
@@ -73,7 +73,7 @@ class Split:
 
 def split_by(fitted: Fitted, by: str) -> Split:
     design, frame = fitted.model.design, fitted.frame
-    factors = {block.terms.name: block.terms for block in fitted.model.groups}
+    factors = fitted.model.factors
     categories = [
         name
         for name in design.predictors
@@ -129,7 +129,7 @@ def of_the_groups(fitted: Fitted, given: Mapping[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if frame is None:
         return found
-    factors = (block.terms for block in fitted.model.groups)
+    factors = fitted.model.factors.values()
     for terms in (terms for terms in factors if set(terms.by) <= set(given)):
         codes = terms.codes(design.typical_rows(dict(given)))
         by_level = frame.groupby(terms.codes(frame))
@@ -143,7 +143,7 @@ def grouping_at(fitted: Fitted, predictor: str, at: Collection[str]) -> Grouping
     """A factor has its own effects if `at` names its level, and is otherwise typical."""
     model, named = fitted.model, set(at) - {predictor}
     fixed = named | {predictor} if model.design.columns[predictor].discrete else named
-    factors = [block.terms for block in model.groups]
+    factors = model.factors.values()
     own = [terms for terms in factors if fixed >= set(terms.by) and named & set(terms.by)]
     used = {*model.design.predictors, *model.design.offset_columns}
     for name in sorted(named - used.union(*(terms.by for terms in own))):
@@ -153,8 +153,7 @@ def grouping_at(fitted: Fitted, predictor: str, at: Collection[str]) -> Grouping
 
 
 def typical_factors(fitted: Fitted, predictor: str, at: Collection[str]) -> frozenset[str]:
-    names = frozenset(block.terms.name for block in fitted.model.groups)
-    return names - grouping_at(fitted, predictor, at).own
+    return frozenset(fitted.model.factors) - grouping_at(fitted, predictor, at).own
 
 
 def _check_names(model: Model, predictor: str, at: Mapping[str, Any]) -> None:

@@ -1,23 +1,27 @@
 """Results by row, computed a block of rows at a time so that memory stays flat."""
 
 import math
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import triangular
+from stanreg._design.design import MEAN
 from stanreg._draws.intervals import equal_tailed
 from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer, listing, warn
 from stanreg._families import censoring
 from stanreg._families.categories import Categorical
 from stanreg._families.family import SIGMA, Family, Point
 from stanreg._families.measurements import AdditiveNoise
+from stanreg._model.blocks.block import OWN, Grouping
 from stanreg._model.draws import Draws, count
 from stanreg._model.model import Model
 from stanreg._parallel import for_each_block, map_blocks
-from stanreg._post.predict.groups import OWN, Grouping, RowEffects, warn_of_unseen
+from stanreg._post.predict.groups import warn_of_unseen
 from stanreg._post.predict.scales import Scale
 from stanreg._probability.links import CumulativeLink
 from stanreg._types import Array, Rng
@@ -49,11 +53,16 @@ def row_blocks(
     """If the predictors in `frame` were changed, `as_seen` has the same rows as they were. They
     keep their groups, offsets and precisions, even where such a column is a predictor too."""
     warn_of_unseen(model, draws, frame if as_seen is None else as_seen, grouping)
-    factors = [RowEffects(block, draws, grouping) for block in grouping.blocks(model)]
+    contributions = {
+        name: list(filter(None, (block.contributions(draws, grouping) for block in each.blocks)))
+        for name, each in model.linear_predictors.items()
+    }
     outer = max(_DESIGN_CELLS // _width(model), 1)
     inner = max(_DRAW_CELLS // count(draws) // max(len(model.categories), 1), 1)
-    n_etas = model.n_etas
-    scalars = {scalar.name: draws[scalar.name] for scalar in model.family_scalars}
+    n_targets = model.n_targets
+    hyperparameters = {
+        hyperparameter.name: draws[hyperparameter.name] for hyperparameter in model.auxiliary
+    }
     has_precisions = model.design.roles.weights_are == "precisions" or model.design.roles.se
     for start in range(0, len(frame), outer):
         part = frame.iloc[start : start + outer]
@@ -63,19 +72,18 @@ def row_blocks(
         part = part.iloc[complete]
         seen = part if as_seen is None else as_seen.iloc[start + complete]
         rows = model.rows(seen) if outcome else model.design.rows(seen, outcome=False)
-        first, *others = (b.contribution(part, draws) for b in model.dense_blocks)
-        others += [factor.contribution(part, seen) for factor in factors]
-        predicted = {n: b.contribution(part, draws) for n, b in model.parameter_blocks.items()}
+        parts = {n: [of_rows(part, seen) for of_rows in each] for n, each in contributions.items()}
         for some in (slice(i, i + inner) for i in range(0, len(complete), inner)):
-            long = slice(some.start * n_etas, some.stop * n_etas)
-            eta = first(long)
-            for contribution in others:
-                eta += contribution(long)
+            long = slice(some.start * n_targets, some.stop * n_targets)
+            eta = reduce(operator.iadd, (contribution(long) for contribution in parts[MEAN]))
             if isinstance(model.family, Categorical):
-                eta = eta.reshape(-1, n_etas, eta.shape[1]).swapaxes(0, 1)
+                eta = eta.reshape(-1, n_targets, eta.shape[1]).swapaxes(0, 1)
             eta += rows.offset[some, None]
-            at = {"eta": eta, "trials": rows.trials[some, None], **scalars}
-            at |= {n: model.family_scalar(n).value(free(some)) for n, free in predicted.items()}
+            at = {"eta": eta, "trials": rows.trials[some, None], **hyperparameters}
+            for each in model.predicted:
+                at[each.name] = each.value(
+                    sum(contribution(some) for contribution in parts[each.name])
+                )
             precision = rows.precision[some, None]
             if has_precisions:
                 at[SIGMA.name] = at.get(SIGMA.name, 1) / np.sqrt(precision)
@@ -92,7 +100,7 @@ def predict(scale: Scale, frame: pd.DataFrame, kind: str, prob: float, grouping:
             "A new observation is one of the categories, which has no interval. predict gives each "
             "category's probability, and predict_draws(kind='observation') draws categories."
         )
-    if kind == "observation" and isinstance(family, AdditiveNoise) and not model.parameter_blocks:
+    if kind == "observation" and isinstance(family, AdditiveNoise) and not model.predicted:
         noise = _stratified_noise(family, scale.draws, seed)
     if lacks_mean := kind == "observation" and scale.why_no_mean:
         warn(f"{lacks_mean} Only the intervals are given.")
@@ -208,7 +216,7 @@ def _few_are_above(values: Array, mean: Array) -> Array:
 def _width(model: Model) -> int:
     """About how many numbers a row of the design, or a draw without its effects, holds."""
     in_smooths = sum(len(block.terms.names) for block in model.smooths)
-    return (len(model.parameters) + in_smooths) * model.n_etas
+    return (len(model.parameters) + in_smooths) * model.n_targets
 
 
 def _stratified_noise(family: AdditiveNoise, draws: Draws, seed: int) -> Array:

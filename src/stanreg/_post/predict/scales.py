@@ -1,12 +1,13 @@
 """The scales of a prediction: the outcome as the formula has it, the column itself, or eta."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from stanreg._design.design import MEAN
 from stanreg._design.terms.inverse import Inverse, inverse_of
 from stanreg._errors import ArgumentError, ModelError, check_choice
 from stanreg._families.amounts import Amounts, Lognormal, Weibull
@@ -121,11 +122,14 @@ class Scale:
             normal_average(lambda at: inverse.bend(at["eta"]), {"eta": centre}, sd, width)
         )
 
-    def mean_over_groups(self, at: Point, variance: Array) -> Array:
-        """Where eta is normal, with this variance around its value in `at`."""
+    def mean_over_groups(self, at: Point, variances: Mapping[str, Array]) -> Array:
+        """Where linear predictors are normal, with these variances around their values in `at`."""
         family, curved = self.model.family, bool(self.inverse and self.inverse.curve)
-        if self.is_linear:
+        if name := next((name for name in variances if name != MEAN), None):
+            return self._over_auxiliary(name, at, variances)
+        if self.is_linear or not variances:
             return self.mean(at)
+        variance = variances[MEAN]
         base = family.base if isinstance(family, ExtraZeros) else family
         if base.sampled_as == Gaussian():  # the effects are then so much more noise
             return self.mean({**at, "sigma": np.sqrt(at.get("sigma", 0) ** 2 + variance)})
@@ -143,6 +147,31 @@ class Scale:
         if self.name == "link":
             raise ArgumentError("An observation has no link scale. Use kind='mean'.")
         return self.inverse(outcomes) if self.inverse else outcomes
+
+    def _over_auxiliary(self, name: str, at: Point, variances: Mapping[str, Array]) -> Array:
+        parameter, others = self.model.auxiliary_named(name), {**variances}
+        sd, free = np.sqrt(others.pop(name)), parameter.free(at[name])
+
+        def given(point: Point) -> Array:
+            rest = {n: point[f"variance of {n}"] for n in others}
+            moved = {"eta": point["mean's eta"], name: parameter.value(point["eta"])}
+            return self.mean_over_groups({**point, **moved}, rest)
+
+        point = {
+            **at,
+            "mean's eta": at["eta"],
+            **{f"variance of {n}": v for n, v in others.items()},
+        }
+        if np.array_equal(here := given({**point, "eta": free}), given({**point, "eta": free + 1})):
+            return here
+        is_bounded = np.isfinite(self.time) or (self.inverse and self.inverse.curve == "logistic")
+        if name in ("sigma", "shape") and not is_bounded:
+            raise ModelError(
+                f"Over the whole population of groups there is no mean: it grows without bound in "
+                f"the few groups that have an extreme {name}. Pass groups='own' for the fitted "
+                "groups, or groups='typical'."
+            )
+        return normal_average(given, {**point, "eta": free}, sd, 1)
 
     def _restricted_mean(self, at: Point) -> Array:
         family, inverse = self.model.family, self.inverse or Inverse("")

@@ -1,4 +1,4 @@
-"""The free values of the scalars, as in stan/tuned/include/multilevel_data.stan."""
+"""The hyperparameters of a multilevel model, and their free values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,109 +7,75 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from stanreg._probability.distributions import Distribution
-from stanreg._probability.scalar import Scalar
+from stanreg._probability.hyperparameter import Hyperparameter, StandardDeviation
 from stanreg._types import Array
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """Where the scalars of one grouping factor are. A correlation's place is -1 if it has none."""
+    """Where the hyperparameters of one grouping factor are. A correlation that it lacks has -1."""
 
     sds: Array
     partial_correlations: Array  # q by q, below the diagonal
 
     def root(self, signed: Array) -> Array:
-        """A lower triangular root of the effects' covariance, for one point or for draws.
-
-        `signed` are the scalars' values, where a standard deviation has the sign of its free value.
-        """
+        """A lower triangular root of the effects' covariance, for one point or for draws."""
         q = len(self.sds)
         root = np.zeros((*signed.shape[:-1], q, q))
         for a, sd in enumerate(self.sds):
             remaining = signed[..., sd]
             for b, place in enumerate(self.partial_correlations[a, :a]):
                 if place >= 0:
-                    root[..., a, b] = remaining * signed[..., place]
-                    remaining = remaining * np.sqrt(1 - signed[..., place] ** 2)
+                    correlation = special.erf(signed[..., place] / np.sqrt(2))
+                    root[..., a, b] = remaining * correlation
+                    remaining = remaining * np.sqrt(1 - correlation**2)
             root[..., a, a] = remaining
         return root
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    """A standard deviation is |sd_unit * sinh(free)|, and a partial correlation 2 Phi(free) - 1."""
+    """The auxiliary parameters come first."""
 
-    scalars: tuple[Scalar, ...] = ()
-    sd_units: tuple[tuple[int, float], ...] = ()  # by place
-    lkj_powers: tuple[tuple[int, float], ...] = ()  # by place: the prior is (1 - cor**2)**power
+    hyperparameters: tuple[Hyperparameter, ...]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return [scalar.name for scalar in self.scalars]
+        return [each.name for each in self.hyperparameters]
 
     @cached_property
     def sds(self) -> Array:
-        return np.array([place for place, _ in self.sd_units], dtype=int)
+        """The places of the latent blocks' SDs."""
+        return np.flatnonzero(
+            [isinstance(each, StandardDeviation) for each in self.hyperparameters]
+        )
 
     @cached_property
     def units(self) -> Array:
-        return np.array([unit for _, unit in self.sd_units])
+        return np.array([e.unit for e in self.hyperparameters if isinstance(e, StandardDeviation)])
 
-    @cached_property
-    def cors(self) -> Array:
-        return np.array([place for place, _ in self.lkj_powers], dtype=int)
-
-    @cached_property
-    def _bounded(self) -> tuple[Array, Array]:
-        bounds = np.array([scalar.lower_bound for scalar in self.scalars])
-        return np.flatnonzero(np.isfinite(bounds)), bounds[np.isfinite(bounds)]
-
-    @cached_property
-    def _probabilities(self) -> Array:
-        return np.flatnonzero([scalar.is_probability for scalar in self.scalars])
-
-    def place(self, name: str) -> int:
-        return self.names.index(name)
-
-    def with_scalars(self, scalars: Sequence[Scalar]) -> "Coordinates":
-        return replace(self, scalars=(*self.scalars, *scalars))
-
-    def with_sd(self, sd: Scalar) -> "Coordinates":
-        unbounded = replace(sd, lower_bound=-np.inf)
-        units = (*self.sd_units, (len(self.scalars), 1.0))
-        return replace(self.with_scalars([unbounded]), sd_units=units)
-
-    def with_correlation(self, name: str, lkj_power: float) -> "Coordinates":
-        powers = (*self.lkj_powers, (len(self.scalars), lkj_power))
-        free = Scalar(name, Distribution(), -np.inf)
-        return replace(self.with_scalars([free]), lkj_powers=powers)
+    def places(self, hyperparameters: Sequence[Hyperparameter]) -> Array:
+        return np.array([self.names.index(each.name) for each in hyperparameters], dtype=int)
 
     def with_units(self, units: Array, free: Array) -> tuple["Coordinates", Array]:
         """With other units for the standard deviations, and the same point in those."""
-        moved = free.copy()
-        moved[self.sds] = np.arcsinh(np.abs(self.signed(free)[self.sds]) / units)
-        pairs = tuple(zip(self.sds.tolist(), units.tolist(), strict=True))
-        return replace(self, sd_units=pairs), moved
+        moved, remaining = free.copy(), iter(units.tolist())
+        moved[self.sds] = np.arcsinh(np.abs(self.units * np.sinh(free[self.sds])) / units)
+        changed = (
+            replace(each, unit=next(remaining)) if isinstance(each, StandardDeviation) else each
+            for each in self.hyperparameters
+        )
+        return Coordinates(tuple(changed)), moved
 
     def signed(self, free: Array) -> Array:
-        """The values along the last axis, where a standard deviation keeps its sign."""
-        values, (places, bounds) = free.copy(), self._bounded
-        values[..., places] = bounds + np.exp(free[..., places])
-        values[..., self._probabilities] = special.expit(free[..., self._probabilities])
-        values[..., self.sds] = self.units * np.sinh(free[..., self.sds])
-        values[..., self.cors] = special.erf(free[..., self.cors] / np.sqrt(2))
+        """The values along the last axis, where a standard deviation keeps its free value's
+        sign."""
+        values = np.empty_like(free)
+        for place, each in enumerate(self.hyperparameters):
+            values[..., place] = each.value(free[..., place])
+        values[..., self.sds] *= np.where(free[..., self.sds] < 0, -1, 1)
         return values
 
-    def log_prior(self, free: Array, signed: Array) -> float:
+    def log_prior(self, free: Array) -> float:
         """Of the free values, up to a constant."""
-        units, powers, total = dict(self.sd_units), dict(self.lkj_powers), 0.0
-        for k, scalar in enumerate(self.scalars):
-            if k in units:
-                jacobian = np.log(units[k] * np.cosh(free[k]))
-                total += float(scalar.prior.log_density(abs(signed[k])) + jacobian)
-            elif k in powers:
-                total += special.xlog1py(powers[k], -(signed[k] ** 2)) - 0.5 * free[k] ** 2
-            else:
-                total += float(scalar.log_density(free[k]))
-        return total
+        return float(sum(e.log_density(x) for e, x in zip(self.hyperparameters, free, strict=True)))

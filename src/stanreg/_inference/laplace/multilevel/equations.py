@@ -1,8 +1,8 @@
 """Henderson's mixed model equations, for an outcome with weights and noise of variance sigma**2.
 
 Everything is in units of sigma: a factor's effects are root @ w with w ~ Normal(0, sigma), and its
-`covariance` is that of the effects given the rest, over sigma**2. The main factor is eliminated
-level by level, and the outer ones by conjugate gradients.
+`covariance` is that of the effects given the rest, over sigma**2. The largest factor is eliminated
+level by level, and the others by conjugate gradients.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from stanreg._inference.laplace.multilevel.arrangement import Arrangement, GroupFactor
-from stanreg._inference.laplace.working_rows import WorkingRows
+from stanreg._model.derivatives import WorkingRows
 from stanreg._types import Array
 
 _MOST_ITERATIONS = 200
@@ -25,10 +25,10 @@ class Reduced:
 
     gram: Array
     log_det: float  # of the effects' posterior precision, over that of their prior
-    main_covariance: Array  # levels by q by q
-    outer_information: list[Array]  # of each level, with the main factor integrated out
-    outer_covariance: list[Array]
-    outer_regression: Array  # the outer effects' mean is this times [-delta; 1]
+    eliminated_covariance: Array  # levels by q by q
+    sampled_information: list[Array]  # of each level, with the eliminated factor integrated out
+    sampled_covariance: list[Array]
+    sampled_regression: Array  # the sampled effects' mean is this times [-delta; 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +37,12 @@ class Equations:
 
     arrangement: Arrangement
     gram: Array  # of [X y]
-    main_information: Array
-    main_cross: Array  # Z_main' [X y]
-    outer_information: list[Array]
-    outer_cross: Array
-    outer_gram: sparse.csr_array
-    crossed: sparse.csr_array  # Z_main' Z_outer
+    eliminated_information: Array
+    eliminated_cross: Array  # Z_eliminated' [X y]
+    sampled_information: list[Array]
+    sampled_cross: Array
+    sampled_gram: sparse.csr_array
+    crossed: sparse.csr_array  # Z_eliminated' Z_sampled
 
     @classmethod
     def of(cls, arrangement: Arrangement, rows: WorkingRows) -> "Equations":
@@ -51,68 +51,85 @@ class Equations:
         mixed, weights = arrangement.mixed(rows), rows.weights
         columns = np.column_stack([mixed.X, rows.outcome - mixed.X @ arrangement.prior.location])
         weighted = columns * weights[:, None]
-        main, Z_outer = mixed.main, mixed.Z_outer
-        Z_main = main.Z if main else Z_outer
-        outer_gram = crossed = sparse.csr_array((0, 0))
-        if arrangement.outer:
-            weighted_outer = sparse.csr_array(Z_outer * weights[:, None])
-            outer_gram = sparse.csr_array(Z_outer.T @ weighted_outer)
-            crossed = sparse.csr_array(Z_main.T @ weighted_outer)
+        eliminated, Z_sampled = mixed.eliminated, mixed.Z_sampled
+        Z_eliminated = eliminated.Z if eliminated else Z_sampled
+        sampled_gram = crossed = sparse.csr_array((0, 0))
+        if arrangement.sampled:
+            weighted_sampled = sparse.csr_array(Z_sampled * weights[:, None])
+            sampled_gram = sparse.csr_array(Z_sampled.T @ weighted_sampled)
+            crossed = sparse.csr_array(Z_eliminated.T @ weighted_sampled)
         return cls(
             arrangement,
             gram=columns.T @ weighted,
-            main_information=main.information(weights) if main else np.zeros((0, 0, 0)),
-            main_cross=Z_main.T @ weighted,
-            outer_information=[factor.information(weights) for factor in mixed.outer],
-            outer_cross=Z_outer.T @ weighted,
-            outer_gram=outer_gram,
+            eliminated_information=eliminated.information(weights)
+            if eliminated
+            else np.zeros((0, 0, 0)),
+            eliminated_cross=Z_eliminated.T @ weighted,
+            sampled_information=[factor.information(weights) for factor in mixed.sampled],
+            sampled_cross=Z_sampled.T @ weighted,
+            sampled_gram=sampled_gram,
             crossed=crossed,
         )
 
     def reduce(self, roots: Sequence[Array]) -> Reduced:
         """Integrate the effects out, given a root for each of the arrangement's factors.
 
-        The log determinant takes the outer levels one at a time, which is exact if they nest.
+        The log determinant takes the sampled levels one at a time, which is exact if they nest.
         """
         if not roots:
-            return Reduced(self.gram, 0.0, self.main_information, [], [], self.outer_cross)
-        covariance, log_det = level_covariances(roots[0], self.main_information)
-        explained = by_level(covariance, self.main_cross)
-        gram = self.gram - self.main_cross.T @ explained
-        if not self.arrangement.outer:
-            return Reduced(gram, log_det, covariance, [], [], self.outer_cross)
+            return Reduced(self.gram, 0.0, self.eliminated_information, [], [], self.sampled_cross)
+        covariance, log_det = level_covariances(roots[0], self.eliminated_information)
+        explained = by_level(covariance, self.eliminated_cross)
+        gram = self.gram - self.eliminated_cross.T @ explained
+        if not self.arrangement.sampled:
+            return Reduced(gram, log_det, covariance, [], [], self.sampled_cross)
 
-        main_of_outer = _block_diagonal(covariance) @ self.crossed
-        information = self._outer_information(main_of_outer)
+        eliminated_of_sampled = _block_diagonal(covariance) @ self.crossed
+        information = self._sampled_information(eliminated_of_sampled)
         levels = [level_covariances(*pair) for pair in zip(roots[1:], information, strict=True)]
-        cross = self.outer_cross - self.crossed.T @ explained
-        regression = self._outer_means(roots[1:], information, main_of_outer, cross)
+        cross = self.sampled_cross - self.crossed.T @ explained
+        regression = self._sampled_means(roots[1:], information, eliminated_of_sampled, cross)
         log_det += sum(each for _, each in levels)
         covariances = [each for each, _ in levels]
         gram = gram - cross.T @ regression
         return Reduced(gram, log_det, covariance, information, covariances, regression)
 
-    def effects(self, reduced: Reduced, delta: Array) -> tuple[Array, Array]:
-        """The mean of the main and of the outer effects."""
-        combination = np.r_[-delta, 1]
-        outer, score = reduced.outer_regression @ combination, self.main_cross @ combination
-        if self.arrangement.outer:
-            score = score - self.crossed @ outer
-        return by_level(reduced.main_covariance, score[:, None])[:, 0], outer
+    def effects(self, reduced: Reduced, combination: Array) -> tuple[Array, Array]:
+        """The mean of the eliminated and of the sampled effects, for each outcome that is [X y]
+        times a column of `combination`."""
+        sampled, score = (
+            reduced.sampled_regression @ combination,
+            self.eliminated_cross @ combination,
+        )
+        if self.arrangement.sampled:
+            score = score - self.crossed @ sampled
+        return by_level(reduced.eliminated_covariance, score), sampled
+
+    def fitted_effects(self, reduced: Reduced, combination: Array) -> Array:
+        """What those effects add to each row."""
+        eliminated, sampled = self.effects(reduced, combination)
+        arrangement = self.arrangement
+        return arrangement.Z_sampled @ sampled + (
+            arrangement.eliminated.Z @ eliminated if arrangement.eliminated else 0
+        )
 
     def effects_penalty(self, reduced: Reduced, delta: Array) -> float:
         """The sum of squares of the effects' w at their mean, which is u'Z'(residuals) there."""
-        (main, outer), combination = self.effects(reduced, delta), np.r_[-delta, 1]
-        fitted = main @ by_level(self.main_information, main[:, None])[:, 0]
-        if self.arrangement.outer:
-            fitted += outer @ (self.outer_gram @ outer + 2 * self.crossed.T @ main)
-        return float((main @ self.main_cross + outer @ self.outer_cross) @ combination - fitted)
+        combination = np.r_[-delta, 1]
+        eliminated, sampled = (each[:, 0] for each in self.effects(reduced, combination[:, None]))
+        fitted = eliminated @ by_level(self.eliminated_information, eliminated[:, None])[:, 0]
+        if self.arrangement.sampled:
+            fitted += sampled @ (self.sampled_gram @ sampled + 2 * self.crossed.T @ eliminated)
+        return float(
+            (eliminated @ self.eliminated_cross + sampled @ self.sampled_cross) @ combination
+            - fitted
+        )
 
-    def _outer_information(self, main_of_outer: sparse.csr_array) -> list[Array]:
-        """Each outer level's own, less what the main effects could explain."""
-        left, right, result = self.crossed.tocsc(), main_of_outer.tocsc(), []
-        spans = factor_slices(self.arrangement.outer)
-        for span, own in zip(spans, self.outer_information, strict=True):
+    def _sampled_information(self, eliminated_of_sampled: sparse.csr_array) -> list[Array]:
+        """Each sampled level's own, less what the eliminated effects could explain."""
+        left, right, result = self.crossed.tocsc(), eliminated_of_sampled.tocsc(), []
+        spans = factor_slices(self.arrangement.sampled)
+        for span, own in zip(spans, self.sampled_information, strict=True):
             n_levels, q, _ = own.shape
             columns = np.arange(span.start, span.stop).reshape(q, n_levels)
             lost = np.empty_like(own)
@@ -122,15 +139,15 @@ class Equations:
             result.append(own - lost)
         return result
 
-    def _outer_means(
+    def _sampled_means(
         self,
         roots: Sequence[Array],
         information: list[Array],
-        main_of_outer: sparse.csr_array,
+        eliminated_of_sampled: sparse.csr_array,
         cross: Array,
     ) -> Array:
         """Solved for w, whose prior precision is one however small a standard deviation is."""
-        spans, transposed = factor_slices(self.arrangement.outer), self.crossed.T.tocsr()
+        spans, transposed = factor_slices(self.arrangement.sampled), self.crossed.T.tocsr()
 
         def each_factor(matrices: Sequence[Array], x: Array) -> Array:
             return np.vstack(
@@ -139,7 +156,7 @@ class Equations:
 
         def precision_times(w: Array) -> Array:
             u = each_factor(roots, w)
-            product = self.outer_gram @ u - transposed @ (main_of_outer @ u)
+            product = self.sampled_gram @ u - transposed @ (eliminated_of_sampled @ u)
             return w + each_factor([root.T for root in roots], product)
 
         pairs = zip(roots, information, strict=True)

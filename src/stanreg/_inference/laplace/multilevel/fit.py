@@ -1,6 +1,6 @@
 """The Laplace fit of a multilevel model, from which its programs get their coordinates.
 
-The scalars are estimated under a Gaussian working model, in turn with Fisher scoring, as in
+The hyperparameters are estimated under a Gaussian working model, in turn with Fisher scoring, as in
 penalised quasi-likelihood (Breslow and Clayton 1993). For the Gaussian family it is the model.
 """
 
@@ -14,32 +14,25 @@ from scipy import sparse, special
 from stanreg._algebra.quadratic import Quadratic, rows_with_gram
 from stanreg._errors import DataError, ExactFitError
 from stanreg._inference.coordinates.curve import Curve, straight
+from stanreg._inference.laplace import auxiliary
 from stanreg._inference.laplace.approximation import (
     Approximation,
     has_laplace_prior,
     normal_prior_spectrum,
 )
+from stanreg._inference.laplace.auxiliary import ConditionalShift
 from stanreg._inference.laplace.multilevel.arrangement import Arrangement
 from stanreg._inference.laplace.multilevel.coordinates import Coordinates
 from stanreg._inference.laplace.multilevel.equations import Equations
 from stanreg._inference.laplace.multilevel.working_model import Solution, WorkingModel
-from stanreg._inference.laplace.own_mode import (
-    Following,
-    OwnMode,
-    conditional_mode,
-    cross_derivatives,
-    root_and_following,
-)
-from stanreg._inference.laplace.scoring import even_leverage
-from stanreg._inference.laplace.starts import Start
-from stanreg._inference.laplace.working_rows import WorkingRows, working_rows
+from stanreg._inference.laplace.newton import LONGEST_MOVE, Step, climb, last
+from stanreg._inference.laplace.starts import ADAPTED, MOST_ADAPTING_STEPS, Start, held_scores
+from stanreg._model.derivatives import Derivatives, WorkingRows
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
 _MOST_ROUNDS = 25
-_MOST_ADAPTING_ROUNDS = 6
-_SETTLED = 0.3  # standard errors
-_LONGEST_STEP = 2  # of a row's linear predictor under a link, where the working model is local
+_SETTLED = 0.9  # standard errors of a hyperparameter, whose mode is only a rough guide
 _FIRST_SD = 0.5
 _FLAT_SD = 1e4  # on the standardised scale
 _NO_NOISE = 3e-7  # a sigma this small, beside the outcome, is rounding error in the cross products
@@ -49,11 +42,11 @@ _ROUNDING = 1e-13  # the same in the rows
 @dataclass(frozen=True, eq=False)
 class LaplaceFit:
     working: WorkingModel
-    free: Array  # the scalars' mode
+    free: Array  # the hyperparameters' mode
     root: Array  # lower triangular, of their covariance
     solution: Solution
     eta: Array
-    following: Following | None
+    shift: ConditionalShift | None
 
     @property
     def arrangement(self) -> Arrangement:
@@ -71,14 +64,14 @@ class LaplaceFit:
         """By Laplace's method, up to a constant that all the modes share."""
         problem, solution = self.arrangement.problem, self.solution
         coordinates = self.working.coordinates
-        family_free = self.free[: len(problem.own.scalars)]
+        auxiliary_free = self.free[: len(problem.auxiliary)]
         equations, prior = self.working.equations, self.arrangement.prior
         effects_penalty = equations.effects_penalty(solution.reduced, solution.delta)
         scales = solution.prior_sd / self.working.normal_prior_sd
         pairs = zip(prior.coefficients, self.theta / scales, strict=True)
         height = sum(float(each.log_density(x)) for each, x in pairs)
-        height += problem.log_likelihood(self.eta, family_free)
-        height += coordinates.log_prior(self.free, coordinates.signed(self.free))
+        height += problem.log_likelihood(self.eta, auxiliary_free)
+        height += coordinates.log_prior(self.free)
         height -= 0.5 * effects_penalty / solution.sigma**2
         log_volume = np.log(self.working.normal_prior_sd).sum() - 0.5 * solution.log_det
         # An SD's free value takes either sign, so a mode that is clear of zero has a twin.
@@ -88,14 +81,14 @@ class LaplaceFit:
 
     def start_at(self, free: Array, displaced: bool = False) -> Start:
         """For a search from other free values, which are in this fit's coordinates."""
-        problem, n_family = self.arrangement.problem, len(self.arrangement.problem.own.scalars)
+        problem, n_auxiliary = self.arrangement.problem, len(self.arrangement.problem.auxiliary)
         _, free = self.working.coordinates.with_units(self.arrangement.coordinates.units, free)
         return Start(
-            self.theta[: problem.size], free[:n_family], displaced, free[n_family:], self.eta
+            self.theta[: problem.size], free[:n_auxiliary], displaced, free[n_auxiliary:], self.eta
         )
 
     def held_at(self, free: Array) -> "LaplaceFit":
-        """The fit of the coefficients and the effects at these scalars."""
+        """The fit of the coefficients and the effects at these hyperparameters."""
         start = replace(self.start_at(free), held=True)
         fit = fit_laplace(self.arrangement, start, lambda *_: False)
         assert fit is not None
@@ -104,7 +97,7 @@ class LaplaceFit:
     def of_population(self) -> Approximation:
         """For the population terms alone, with all the other blocks integrated out."""
         problem, solution = self.arrangement.problem, self.solution
-        size, n_family = problem.size, len(problem.own.scalars)
+        size, n_auxiliary = problem.size, len(problem.auxiliary)
         gram = solution.reduced.gram.copy()
         others = np.arange(size, len(gram) - 1)
         gram[others, others] += (solution.sigma / solution.prior_sd[others]) ** 2
@@ -117,120 +110,163 @@ class LaplaceFit:
         scale = (
             solution.prior_sd[size - 1] / spectrum.prior_sd[-1] if problem.prior.shrinkage else 1
         )
-        family = self.free[:n_family], self.root[:n_family, :n_family]
+        family = self.free[:n_auxiliary], self.root[:n_auxiliary, :n_auxiliary]
         return Approximation(quadratic, spectrum, self.curve, *family, solution.sigma, scale)
 
 
 def fit_laplace(
-    arrangement: Arrangement, start: Start, is_known: Callable[[Array, Array], bool]
+    arrangement: Arrangement, start: Start, is_known: Callable[[Array, Array, Array], bool]
 ) -> LaplaceFit | None:
-    """The mode that is reached from `start`. None as soon as `is_known` says, of the family's free
-    values and the SDs, that they are those of a mode that was found before."""
+    """The mode that is reached from `start`. None as soon as `is_known` says, of theta, the
+    auxiliary parameters' free values and the SDs, that they are those of a mode that was found
+    before."""
     problem, coordinates = arrangement.problem, arrangement.coordinates
-    gaussian, n_family = problem.gaussian, len(start.family_free)
-    varied = np.arange(0 if gaussian else n_family, len(coordinates.scalars))
-    free = np.zeros(len(coordinates.scalars))
-    free[:n_family], free[coordinates.sds] = start.family_free, np.arcsinh(_FIRST_SD)
+    n_auxiliary, free = len(problem.auxiliary), np.zeros(len(coordinates.names))
+    free[:n_auxiliary], free[coordinates.sds] = start.auxiliary_free, np.arcsinh(_FIRST_SD)
     if start.learned_free is not None:
-        free[n_family:] = start.learned_free
+        free[n_auxiliary:] = start.learned_free
     theta = np.r_[start.theta, np.zeros(arrangement.X.shape[1] - problem.size)]
-    eta = problem.eta(start.theta) if start.eta is None else start.eta
+    first = _Round(
+        coordinates, free, theta, problem.eta(start.theta) if start.eta is None else start.eta
+    )
     if start.displaced:
-        theta, eta = _adapted(arrangement, free, theta, eta)
-        if n_family:
-            free[:n_family] = _family_mode(problem, eta, free[:n_family], 0).free
-    equations, spread, own = None, None, None
-    for step in range(_MOST_ROUNDS):
-        if equations is None or not gaussian:
-            rows = _working_rows(problem, eta, free[:n_family])
-            equations = Equations.of(arrangement, rows)
-        sigma = problem.noise(free[:n_family])
-        coordinates, free = coordinates.with_units(_sd_units(equations, coordinates, sigma), free)
-        working = WorkingModel(equations, coordinates, _normal_prior_sd(arrangement, theta, sigma))
-        spread = working.spreads(free, varied, spread)
-        previous, free = free, free if start.held else working.mode(free, varied, spread)
-        solution = working.solve(free)
-        _refuse_vanishing_noise(arrangement, solution)
-        theta = arrangement.prior.location + solution.delta
-        change = _eta(working, solution) - eta
-        eta = eta + _damped(problem, change)
-        if n_family and not gaussian:
-            own = _family_mode(problem, eta, free[:n_family], _fitted_df(working, solution))
-            own = replace(own, free=start.family_free) if start.held else own
-            free[:n_family] = own.free
-        if is_known(free[:n_family], np.abs(coordinates.signed(free)[coordinates.sds])):
+        step_at = partial(_step, arrangement, first, held=True, adapting=True)
+        first = last(climb(first.eta, step_at, ADAPTED / 5, MOST_ADAPTING_STEPS))
+        first = _Round(first.coordinates, first.free, first.theta, first.eta)
+    step_at = partial(_step, arrangement, first, held=start.held)
+    for found in climb(first.eta, step_at, most_steps=_MOST_ROUNDS):
+        sds = np.abs(found.coordinates.signed(found.free)[coordinates.sds])
+        if is_known(found.theta[: problem.size], found.free[:n_auxiliary], sds):
             return None
-        moved = np.max(np.abs(free - previous)[varied] / spread, initial=0)
-        misfit = _misfit(rows, change, solution)
-        widening = np.log(_normal_prior_sd(arrangement, theta, sigma) / working.normal_prior_sd)
-        settled = np.abs(widening[arrangement.prior.is_student_t]).max(initial=0) < _SETTLED / 3
-        if step and settled and moved < 3 * _SETTLED and (gaussian or misfit < _SETTLED / 3):
-            break
-    assert spread is not None and equations is not None
-    root, following = np.zeros((len(free), len(free))), None
-    if own:
-        precision = equations.gram[:-1, :-1] / sigma**2 + np.diag(solution.prior_sd**-2)
+    return _with_covariance(found)
+
+
+@dataclass(frozen=True, eq=False)
+class _Round:
+    """Where a round of the fit has come to."""
+
+    coordinates: Coordinates
+    free: Array
+    theta: Array
+    eta: Array
+    working: WorkingModel | None = None
+    solution: Solution | None = None
+    spread: Array | None = None  # of the hyperparameters that the working model estimates
+
+
+def _step(
+    arrangement: Arrangement,
+    first: _Round,
+    eta: Array,
+    previous: _Round | None,
+    held: bool,
+    adapting: bool = False,
+) -> Step[_Round]:
+    """`held` keeps the hyperparameters where they are, and `adapting` all the auxiliary
+    parameters."""
+    problem, before = arrangement.problem, previous or first
+    free, n_auxiliary, varied = before.free.copy(), len(problem.auxiliary), _varied(arrangement)
+    if problem.gaussian:
+        rows = WorkingRows(problem.observed.y, problem.observed.weights)
+    else:
+        derivatives = Derivatives(problem, eta, free[:n_auxiliary])
+        of_etas, of_free = derivatives.tilt(_leverage(derivatives, None if adapting else previous))
+        if n_auxiliary and not held:
+            derivatives = auxiliary.conditional_mode(problem, eta, free[:n_auxiliary], of_free)
+            free[:n_auxiliary] = derivatives.free
+        derivatives.refuse_noiseless()
+        rows = derivatives.working_rows(
+            held_scores(derivatives) if adapting else derivatives.scores + of_etas
+        )
+    reused = before.working if problem.gaussian else None
+    equations = reused.equations if reused else Equations.of(arrangement, rows)
+    sigma = problem.noise(free[:n_auxiliary])
+    coordinates, free = before.coordinates.with_units(
+        _sd_units(equations, before.coordinates, sigma), free
+    )
+    working = WorkingModel(
+        equations, coordinates, _normal_prior_sd(arrangement, before.theta, sigma)
+    )
+    spread, moved = None, 0.0
+    if not held:
+        spread = working.spreads(free, varied, before.spread)
+        start, free = free, working.mode(free, varied, spread)
+        moved = np.max(np.abs(free - start)[varied] / spread, initial=0)
+    solution = working.solve(free)
+    _refuse_vanishing_noise(arrangement, solution)
+    theta = arrangement.prior.location + solution.delta
+    effects = equations.fitted_effects(solution.reduced, np.r_[-solution.delta, 1][:, None])
+    change = problem.offset + arrangement.X @ theta + effects[:, 0] - eta
+    # The step's length is the largest change of a row's eta, in units of that row's noise.
+    length = np.max(np.abs(rows.mixed(change)) * np.sqrt(rows.weights)) / solution.sigma
+    widening = np.log(_normal_prior_sd(arrangement, theta, sigma) / working.normal_prior_sd)
+    widened = np.abs(widening[arrangement.prior.is_student_t]).max(initial=0)
+    settled = adapting or (previous is not None and moved < _SETTLED and widened < _SETTLED / 9)
+    change = _damped(problem, change)
+    found = _Round(coordinates, free, theta, eta + change, working, solution, spread)
+    return Step(found, change, 0 if problem.gaussian else length, settled)
+
+
+def _with_covariance(found: _Round) -> LaplaceFit:
+    working, solution, free = found.working, found.solution, found.free
+    assert working is not None and solution is not None
+    arrangement, problem = working.arrangement, working.arrangement.problem
+    root, shift, varied = np.zeros((len(free), len(free))), None, _varied(arrangement)
+    if (count := len(problem.auxiliary)) and not problem.gaussian:
+        precision = working.equations.gram[:-1, :-1] / solution.sigma**2
         follows = arrangement.is_unshrunk.copy()
         follows[arrangement.prior.bounded] = False
         with np.errstate(all="ignore"):
-            cross_of = partial(cross_derivatives, problem, eta, own.free, arrangement.X)
-            root[:n_family, :n_family], following = root_and_following(
-                problem, own, cross_of, precision, follows
+            rows = Derivatives(problem, found.eta, free[:count])
+            root[:count, :count], shift = auxiliary.root_and_shift(
+                problem,
+                rows.free,
+                rows.auxiliary_curvature + auxiliary.prior_derivatives(problem, rows.free)[1],
+                rows.cross_curvature(arrangement.X),
+                precision + np.diag(solution.prior_sd**-2),
+                follows,
             )
-    spread = working.spreads(free, varied, working.spreads(free, varied, spread))
+    spread = working.spreads(free, varied, working.spreads(free, varied, found.spread))
     root[np.ix_(varied, varied)] = working.covariance_root(free, varied, spread)
-    return LaplaceFit(working, free, root, working.solve(free), eta, following)
+    return LaplaceFit(working, free, root, solution, found.eta, shift)
 
 
-def _adapted(
-    arrangement: Arrangement, free: Array, theta: Array, eta: Array
-) -> tuple[Array, Array]:
-    """theta and eta as they suit these scalars."""
+def _varied(arrangement: Arrangement) -> Array:
+    """The places of the hyperparameters that the working model estimates."""
     problem = arrangement.problem
-    family_free = free[: len(problem.own.scalars)]
-    for _ in range(_MOST_ADAPTING_ROUNDS):
-        rows = _working_rows(problem, eta, family_free)
-        normal_sd = _normal_prior_sd(arrangement, theta, problem.noise(family_free))
-        working = WorkingModel(Equations.of(arrangement, rows), arrangement.coordinates, normal_sd)
-        solution = working.solve(free)
-        theta, change = arrangement.prior.location + solution.delta, _eta(working, solution) - eta
-        eta = eta + _damped(problem, change)
-        if _misfit(rows, change, solution) < _SETTLED:
-            break
-    return theta, eta
+    return np.arange(len(arrangement.coordinates.names))[
+        0 if problem.gaussian else len(problem.auxiliary) :
+    ]
 
 
-def _family_mode(problem: Problem, eta: Array, free: Array, fitted_df: float) -> OwnMode:
-    with np.errstate(all="ignore"):
-        return conditional_mode(problem, eta, free, even_leverage(problem, fitted_df))
-
-
-def _misfit(rows: WorkingRows, change: Array, solution: Solution) -> float:
-    """The largest change of a row's eta, in units of that row's noise."""
-    return float(np.max(np.abs(rows.mixed(change)) * np.sqrt(rows.weights)) / solution.sigma)
-
-
-def _working_rows(problem: Problem, eta: Array, free: Array) -> WorkingRows:
-    if problem.gaussian:
-        return WorkingRows(problem.observed.y, problem.observed.weights)
-    with np.errstate(all="ignore"):
-        return working_rows(problem, eta, free)
-
-
-def _eta(working: WorkingModel, solution: Solution) -> Array:
-    arrangement = working.arrangement
-    theta = arrangement.prior.location + solution.delta
-    eta = arrangement.problem.offset + arrangement.X @ theta
-    if arrangement.main:
-        main, outer = working.equations.effects(solution.reduced, solution.delta)
-        eta += arrangement.main.Z @ main + arrangement.Z_outer @ outer
-    return eta
+def _leverage(rows: Derivatives, previous: _Round | None) -> Array:
+    problem = rows.problem
+    if not (previous and previous.working and previous.solution and problem.family.parameters):
+        return np.zeros(problem.n_rows)
+    equations, solution = previous.working.equations, previous.solution
+    reduced, arrangement = solution.reduced, equations.arrangement
+    covariances = [reduced.eliminated_covariance, *reduced.sampled_covariance]
+    if not problem.model.predicted:
+        information = [equations.eliminated_information, *reduced.sampled_information]
+        of_effects = sum(np.sum(c * h) for c, h in zip(covariances, information, strict=True))
+        of_theta = np.linalg.solve(solution.root @ solution.root.T, reduced.gram[:-1, :-1])
+        return auxiliary.even_leverage(problem, of_effects + np.trace(of_theta))
+    means, columns = slice(None, None, problem.n_etas), np.eye(len(solution.delta) + 1)[:, :-1]
+    X = arrangement.X - equations.fitted_effects(reduced, columns)  # what effects cannot mimic
+    variances = np.sum((X[means] @ np.linalg.inv(solution.root).T) ** 2, axis=1)
+    for factor, covariance in zip(arrangement.factors, covariances, strict=False):
+        Z = factor.columns[means]
+        variances += np.einsum("na,nab,nb->n", Z, covariance[factor.codes[means]], Z)
+    return auxiliary.leverage_of(rows, variances * solution.sigma**2)
 
 
 def _damped(problem: Problem, change: Array) -> Array:
-    if problem.family.heavy_tailed:
-        return 0.7 * change  # a full step of scoring can be twice as long as it should
-    return change if problem.additive else np.clip(change, -_LONGEST_STEP, _LONGEST_STEP)
+    """Each row is held back on its own, so one group that overshoots does not slow the others."""
+    damped = np.clip(change, -LONGEST_MOVE, LONGEST_MOVE)
+    if problem.additive:
+        damped[:: problem.n_etas] = change[:: problem.n_etas]
+    # Under heavy tails a full step of scoring can be twice as long as it should.
+    return 0.7 * damped if problem.family.heavy_tailed else damped
 
 
 def _normal_prior_sd(arrangement: Arrangement, theta: Array, sigma: float) -> Array:
@@ -249,24 +285,14 @@ def _sd_units(equations: Equations, coordinates: Coordinates, sigma: float) -> A
     dense = np.diag(equations.gram)[:-1]
     for place in np.intersect1d(arrangement.scale_place, coordinates.sds):
         information[place] = dense[arrangement.scale_place == place].max()
-    by_factor = [equations.main_information, *equations.outer_information]
+    by_factor = [equations.eliminated_information, *equations.sampled_information]
     for factor, levels in zip(arrangement.factors, by_factor, strict=False):
         information |= {
             place: levels[:, a, a].mean() for a, place in enumerate(factor.covariance.sds)
         }
     errors = [sigma / np.sqrt(max(information[place], 1e-300)) for place in coordinates.sds]
-    prior_scales = [coordinates.scalars[place].prior_median for place in coordinates.sds]
+    prior_scales = [coordinates.hyperparameters[place].prior_median for place in coordinates.sds]
     return np.minimum(errors, prior_scales)
-
-
-def _fitted_df(working: WorkingModel, solution: Solution) -> float:
-    """The effective number of coefficients and effects."""
-    reduced = solution.reduced
-    covariances = [reduced.main_covariance, *reduced.outer_covariance]
-    information = [working.equations.main_information, *reduced.outer_information]
-    of_effects = sum(np.sum(c * h) for c, h in zip(covariances, information, strict=True))
-    of_theta = np.linalg.solve(solution.root @ solution.root.T, reduced.gram[:-1, :-1])
-    return float(of_effects + np.trace(of_theta))
 
 
 def _refuse_vanishing_noise(arrangement: Arrangement, solution: Solution) -> None:

@@ -1,4 +1,4 @@
-"""A Gaussian multilevel model, real or standing in, as a density of its scalars alone."""
+"""A Gaussian multilevel model, real or working, as a density of its hyperparameters alone."""
 
 from dataclasses import dataclass
 
@@ -10,14 +10,14 @@ from stanreg._inference.laplace.multilevel.equations import Equations, Reduced
 from stanreg._priors.shrinkage import LocalScales
 from stanreg._types import Array
 
-_FIRST_SPREAD = 0.2  # a guess at the posterior SD of a free scalar
+_FIRST_SPREAD = 0.2  # a guess at the posterior SD of a free hyperparameter
 _WIDEST_SPREAD = 0.9
 _SPREAD_ROUNDS = 2
 
 
 @dataclass(frozen=True)
 class Solution:
-    """The posterior of theta and the effects, given the scalars."""
+    """The posterior of theta and the effects, given the hyperparameters."""
 
     sigma: float
     prior_sd: Array
@@ -30,7 +30,7 @@ class Solution:
 
 @dataclass(frozen=True)
 class Profile:
-    """A point of the scalars' density, at the best sigma if the family is Gaussian."""
+    """A point of the hyperparameters' density, at the best sigma if the family is Gaussian."""
 
     free: Array
     height: float
@@ -47,14 +47,14 @@ class WorkingModel:
     def arrangement(self) -> Arrangement:
         return self.equations.arrangement
 
-    def solve(self, free: Array, signed: Array | None = None) -> Solution:
+    def solve(self, free: Array) -> Solution:
         arrangement, problem = self.arrangement, self.arrangement.problem
-        signed = self.coordinates.signed(free) if signed is None else signed
-        sigma = signed[self.coordinates.place("sigma")] if problem.sigma else 1.0
+        signed = self.coordinates.signed(free)
+        sigma = signed[self.coordinates.names.index("sigma")] if problem.sigma else 1.0
         prior_sd = self.normal_prior_sd * np.abs(np.append(signed, 1)[arrangement.scale_place])
         if isinstance(scales := problem.prior.shrinkage, LocalScales):  # a ridge stands in for them
             local = prior_sd[local_slice(problem)]
-            overall = free[self.coordinates.place(scales.scalars[0].name)]
+            overall = free[self.coordinates.places(scales.hyperparameters)[0]]
             local *= np.exp(scales.log_typical_scale(overall, len(local)))
             local *= sigma if scales.relative_to_sigma else 1
         prior_sd = np.maximum(prior_sd, 1e-100)
@@ -74,14 +74,13 @@ class WorkingModel:
         """Up to a constant. It holds in sigma only for the Gaussian family."""
         problem = self.arrangement.problem
         with np.errstate(all="ignore"):
-            signed = self.coordinates.signed(free)
             try:
-                solution = self.solve(free, signed)
+                solution = self.solve(free)
             except np.linalg.LinAlgError:
                 return -np.inf
             value = -problem.n_observations * np.log(solution.sigma) - 0.5 * solution.log_det
             value -= 0.5 * solution.squares / solution.sigma**2
-            value += self.coordinates.log_prior(free, signed)
+            value += self.coordinates.log_prior(free)
         return float(value) if np.isfinite(value) else -np.inf
 
     def profile(self, free: Array) -> Profile:
@@ -96,9 +95,9 @@ class WorkingModel:
             height = self.gain(problem.n_observations, squares) - 0.5 * solution.log_det
             if problem.conjugate:
                 factor = np.sqrt(squares / problem.n_observations)
-                free[coordinates.place("sigma")] += np.log(factor)
+                free[coordinates.names.index("sigma")] += np.log(factor)
                 free[coordinates.sds] = np.arcsinh(factor * np.sinh(free[coordinates.sds]))
-            height += coordinates.log_prior(free, coordinates.signed(free))
+            height += coordinates.log_prior(free)
         return Profile(free, float(np.nan_to_num(height, nan=-np.inf)), squares)
 
     def gain(self, squares: float, fewer: float) -> float:
@@ -130,7 +129,8 @@ class WorkingModel:
         return moved(found.x)
 
     def spreads(self, free: Array, varied: Array, guess: Array | None = None) -> Array:
-        """Each scalar's conditional SD, from how far it must move for the log density to fall.
+        """Each hyperparameter's conditional SD, from how far it must move for the log density to
+        fall.
 
         The curvature at the mode would not do: it vanishes where a standard deviation is near zero.
         """
@@ -147,17 +147,17 @@ class WorkingModel:
     def covariance_root(self, free: Array, varied: Array, spread: Array) -> Array:
         """Lower triangular, from second differences over about an SD."""
         height, steps = self.log_density(free), self._steps(varied, spread) / 2
-        own = np.array([self._fall(free, height, step) for step in steps])
+        alone = np.array([self._fall(free, height, step) for step in steps])
         correlation = np.eye(len(varied))
         for a, b in zip(*np.tril_indices(len(varied), -1), strict=True):
             joint = self._fall(free, height, steps[a] + steps[b])
-            correlation[a, b] = correlation[b, a] = np.clip(joint - own[a] - own[b], -0.9, 0.9)
+            correlation[a, b] = correlation[b, a] = np.clip(joint - alone[a] - alone[b], -0.9, 0.9)
         curvature, axes = np.linalg.eigh(correlation)
         covariance = axes / np.maximum(curvature, 0.3) @ axes.T * np.outer(spread, spread)
         return np.linalg.cholesky(covariance)
 
     def _steps(self, varied: Array, spread: Array) -> Array:
-        return np.eye(len(self.coordinates.scalars))[varied] * 2 * spread[:, None]
+        return np.eye(len(self.coordinates.hyperparameters))[varied] * 2 * spread[:, None]
 
     def _fall(self, free: Array, height: float, step: Array) -> float:
         sides = self.log_density(free + step), self.log_density(free - step)

@@ -1,1 +1,1 @@
-"""The data that several programs share, and the way back from their output to draws."""
+"""The data that the tuned programs share. A module matches a file of stan/tuned/include/."""

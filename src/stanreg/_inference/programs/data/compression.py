@@ -1,4 +1,4 @@
-"""What the Gaussian likelihood needs of the rows, once the main factor is integrated out."""
+"""What the Gaussian likelihood needs of the rows, once the largest factor is integrated out."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from stanreg._algebra.quadratic import reduce_rows, triangular
 from stanreg._inference.laplace.multilevel.equations import with_signs
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._inference.programs.data.effects import blocks_of_draws, whitened_scores
-from stanreg._inference.programs.data.multilevel import MainLevels, main_levels
+from stanreg._inference.programs.data.factors import EliminatedLevels, eliminated_levels
 from stanreg._parallel import map_blocks
 from stanreg._types import Array
 
@@ -18,7 +18,7 @@ class SufficientStatistics:
     """`residual` times [delta; 1] has the sum of squares of y - X theta. Each of the `levels`
     stands for `multiplicity` levels that have its information."""
 
-    levels: MainLevels
+    levels: EliminatedLevels
     multiplicity: Array
     residual: Array
 
@@ -27,14 +27,14 @@ class SufficientStatistics:
         arrangement, observed = fit.arrangement, fit.arrangement.problem.observed
         y = observed.y - arrangement.X @ arrangement.prior.location
         residual = with_signs(reduce_rows(arrangement.X, y, observed.weights).rows)
-        levels = main_levels(fit)
+        levels = eliminated_levels(fit)
         return cls(levels, np.ones(len(levels.information)), residual)
 
     @property
     def n_levels(self) -> int:
         return len(self.multiplicity)
 
-    def folded(self) -> "SufficientStatistics":
+    def compressed(self) -> "SufficientStatistics":
         """Levels with the same information enter the likelihood only by the sums of squares and
         products of their scores, which a QR factor keeps in a few rows. So their number is free."""
         information, by_level = self.levels.information, self.levels.scores_by_level
@@ -42,20 +42,20 @@ class SufficientStatistics:
         alone, sets = large_sets(np.round(flat / np.abs(flat).max(), 14), scores.shape[1])
         representatives, rows, multiplicity = [alone], [scores[alone]], [self.multiplicity[alone]]
         for members in sets:
-            factor = triangular(scores[members])
-            rows.append(factor)
-            representatives.append(members[: len(factor)])
-            multiplicity.append(
-                np.full(len(factor), self.multiplicity[members].sum() / len(factor))
-            )
+            root = triangular(scores[members])
+            rows.append(root)
+            representatives.append(members[: len(root)])
+            multiplicity.append(np.full(len(root), self.multiplicity[members].sum() / len(root)))
         kept = np.concatenate(representatives)
-        levels = MainLevels.of(information[kept], np.vstack(rows).reshape(-1, *by_level.shape[1:]))
+        levels = EliminatedLevels.of(
+            information[kept], np.vstack(rows).reshape(-1, *by_level.shape[1:])
+        )
         return SufficientStatistics(levels, np.concatenate(multiplicity), self.residual)
 
     def log_likelihood(self, root: Array, sigma: Array, delta: Array) -> Array:
-        """For each draw, less the terms in sigma alone, as marginal_multilevel.stan has it.
+        """For each draw, less the terms in sigma alone, as quadratic.stan has it.
 
-        `root` is draws by q by q, of the effects' covariance. There must be no outer factor.
+        `root` is draws by q by q, of the effects' covariance. There must be no sampled factor.
         """
         delta_and_one = np.column_stack([delta, np.ones(len(delta))])
         information, score = self.levels.information, np.ascontiguousarray(self.levels.score.T)

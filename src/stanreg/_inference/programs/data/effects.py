@@ -13,79 +13,92 @@ from stanreg._model.draws import Draws
 from stanreg._parallel import for_each_block
 from stanreg._types import Array
 
-SAMPLED = ("theta", "free", "scalars", "z_outer")  # the variables that both programs write
+SAMPLED = (
+    "theta",
+    "free",
+    "hyperparameters",
+    "z_sampled",
+)  # the variables that both programs write
 _CELLS_IN_CACHE = 60_000
 # Above this many numbers a factor's effects are kept in single precision, which halves the memory.
 _MOST_IN_DOUBLE = 20_000_000
 
 
-def read_draws(fit: LaplaceFit, sampled: Draws, main_scores: Callable[[slice], Array]) -> Draws:
-    """`main_scores` gives the main factor's z for some of the draws, as draws by effects."""
+def read_draws(
+    fit: LaplaceFit, variables: Draws, eliminated_scores: Callable[[slice], Array]
+) -> Draws:
+    """`eliminated_scores` gives that factor's z for some of the draws, as draws by effects."""
     arrangement, equations = fit.arrangement, fit.working.equations
     model, coordinates = arrangement.problem.model, fit.working.coordinates
-    theta, signed = sampled["theta"], coordinates.signed(sampled["free"])
-    scalars = dict(zip(coordinates.names, sampled["scalars"].T, strict=True))
-    own = arrangement.problem.own
-    draws = own.gathered({s.name: scalars[s.name] for s in arrangement.problem.scalars})
-    draws |= {name: scalars[name] for smooth in model.smooths for name in smooth.parameters}
-    for block in model.dense_blocks:
-        draws[block.standardised_name] = theta[:, arrangement.slices[block.name]]
+    theta, signed = variables["theta"], coordinates.signed(variables["free"])
+    draws = dict(zip(coordinates.names, variables["hyperparameters"].T, strict=True))
+    for block, span in arrangement.slices.items():
+        draws[block.standardised_name] = theta[:, span]
     roots = {f: f.covariance.root(signed) for f in (*arrangement.factors, *arrangement.small)}
     for factor, root in roots.items():
         draws[factor.block.root_name] = root
     for factor in arrangement.small:
-        columns = theta[:, arrangement.slices[factor.block.name]]
+        columns = theta[:, arrangement.slices[factor.block]]
         draws[factor.block.name] = (
             columns.reshape(-1, *factor.shape[::-1]).transpose(0, 2, 1).copy()
         )
-    if not (main := arrangement.main):
-        return model.with_absolute_scalars(draws)
+    if not (eliminated := arrangement.eliminated):
+        return model.with_absolute_scales(draws)
 
-    sigma = scalars.get("sigma", np.ones(len(theta)))
+    sigma = draws.get("sigma", np.ones(len(theta)))
     delta = np.column_stack([theta - arrangement.prior.location, np.ones(len(theta))])
-    if following := fit.following:  # the effects do not answer that move
-        delta[:, :-1] -= following.move(sampled["free"][:, : len(own.scalars)])
+    if shift := fit.shift:  # the effects do not answer that move
+        delta[:, :-1] -= shift.move(variables["free"][:, : len(shift.centre)])
     for factor in arrangement.factors:
         kind = np.float64 if len(theta) * factor.size <= _MOST_IN_DOUBLE else np.float32
         draws[factor.block.name] = np.empty((len(theta), *factor.shape), kind)
-    z_outer, outer_scores = sampled["z_outer"], outer_score(fit).T
-    main_score = np.ascontiguousarray(with_signs(equations.main_cross).T)
-    spans, information = factor_slices(arrangement.outer), fit.solution.reduced.outer_information
+    z_sampled, sampled_scores = variables["z_sampled"], sampled_score(fit).T
+    eliminated_score = np.ascontiguousarray(with_signs(equations.eliminated_cross).T)
+    spans, information = (
+        factor_slices(arrangement.sampled),
+        fit.solution.reduced.sampled_information,
+    )
 
     def fill(factor: GroupFactor, some: slice, information: Array, score: Array, z: Array) -> Array:
         effects = conditional_effects(roots[factor][some], sigma[some], information, score, z)
         draws[factor.block.name][some] = np.stack(effects, axis=-1)
-        return np.hstack(effects) if factor is not main else score
+        return np.hstack(effects) if factor is not eliminated else score
 
     def fill_all(block: tuple[slice, Array]) -> None:
-        some, z_main = block
-        score = delta[some] @ main_score
-        if arrangement.outer:
-            scores = delta[some] @ outer_scores
-            parts = zip(arrangement.outer, information, spans, strict=True)
-            outer = [fill(f, some, h, scores[:, span], z_outer[some, span]) for f, h, span in parts]
-            score -= (equations.crossed @ np.hstack(outer).T).T
-        fill(main, some, equations.main_information, score, z_main)
+        some, z_eliminated = block
+        score = delta[some] @ eliminated_score
+        if arrangement.sampled:
+            scores = delta[some] @ sampled_scores
+            parts = zip(arrangement.sampled, information, spans, strict=True)
+            sampled = [
+                fill(f, some, h, scores[:, span], z_sampled[some, span]) for f, h, span in parts
+            ]
+            score -= (equations.crossed @ np.hstack(sampled).T).T
+        fill(eliminated, some, equations.eliminated_information, score, z_eliminated)
 
     # The scores are taken in order, so the draws do not depend on the number of cores.
-    blocks = blocks_of_draws(len(theta), main.size)
-    for_each_block(fill_all, ((some, main_scores(some)) for some in blocks))
-    return model.with_absolute_scalars(draws)
+    blocks = blocks_of_draws(len(theta), eliminated.size)
+    for_each_block(fill_all, ((some, eliminated_scores(some)) for some in blocks))
+    return model.with_absolute_scales(draws)
 
 
-def outer_score(fit: LaplaceFit) -> Array:
-    """The scores that give each outer level, on its own, the mean that it has among the rest."""
+def sampled_score(fit: LaplaceFit) -> Array:
+    """The scores that give each sampled level, on its own, the mean that it has among the rest."""
     arrangement, reduced = fit.arrangement, fit.solution.reduced
-    equations, regression = fit.working.equations, reduced.outer_regression
-    if not arrangement.outer:
+    equations, regression = fit.working.equations, reduced.sampled_regression
+    if not arrangement.sampled:
         return regression
-    main = by_level(reduced.main_covariance, equations.main_cross - equations.crossed @ regression)
-    residual = (
-        equations.outer_cross - equations.outer_gram @ regression - equations.crossed.T @ main
+    eliminated = by_level(
+        reduced.eliminated_covariance, equations.eliminated_cross - equations.crossed @ regression
     )
-    pairs = zip(reduced.outer_information, factor_slices(arrangement.outer), strict=True)
-    own = np.vstack([by_level(information, regression[span]) for information, span in pairs])
-    return with_signs(residual + own)
+    residual = (
+        equations.sampled_cross
+        - equations.sampled_gram @ regression
+        - equations.crossed.T @ eliminated
+    )
+    pairs = zip(reduced.sampled_information, factor_slices(arrangement.sampled), strict=True)
+    alone = np.vstack([by_level(information, regression[span]) for information, span in pairs])
+    return with_signs(residual + alone)
 
 
 def blocks_of_draws(n_draws: int, n_effects: int) -> list[slice]:

@@ -1,0 +1,1 @@
+"""A table in partitions that Dask holds, as a source of rows."""

@@ -1,1 +1,0 @@
-"""Learning a design from a table in partitions, whose rows never gather in one process."""

@@ -1,0 +1,134 @@
+"""any_family.stan: any model, by visiting its rows at every gradient."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from stanreg._design.design import MEAN
+from stanreg._engine.records import StanOutput
+from stanreg._families.zeros import ExtraZeros
+from stanreg._inference.coordinates.curve import Curve
+from stanreg._inference.importance.surrogate import Surrogate
+from stanreg._inference.laplace.multilevel.arrangement import Arrangement, arrange
+from stanreg._inference.modes.search import Modes
+from stanreg._inference.programs.data.effects import SAMPLED, read_draws
+from stanreg._inference.programs.data.factors import eliminated_levels, sparse_rows
+from stanreg._inference.programs.data.hyperparameters import index_of
+from stanreg._inference.programs.data.shared import Shared
+from stanreg._inference.programs.job import Job, check_cells
+from stanreg._model.draws import Draws
+from stanreg._model.problem import Problem
+from stanreg._types import Array, Rng
+
+
+def applies(problem: Problem, modes: Modes) -> bool:
+    return True
+
+
+def job(problem: Problem, modes: Modes, surrogate: Surrogate | None = None) -> Job:
+    """With a `surrogate`, only the rows that it has kept are visited."""
+    rows, free = (
+        surrogate.kept if surrogate and surrogate.kept else problem,
+        modes.approximation.auxiliary_mode,
+    )
+    check_rows(rows)
+    if (fit := modes.laplace_fit) is None:
+        shared, eta = Shared.single_level(problem, modes), rows.eta(modes.approximation.theta)
+        return shared.job(
+            "any_family", _rows_data(arrange(rows), eta, free, shared.curve), surrogate
+        )
+
+    def read(output: StanOutput, rng: Rng) -> Draws:
+        variables, z = {name: output[name] for name in SAMPLED}, output["z_eliminated"]
+        return read_draws(fit, variables, lambda some: z[some])
+
+    shared = Shared.multilevel(fit, eliminated_levels(fit))
+    data = _rows_data(fit.arrangement, fit.eta, free, shared.curve)
+    return replace(shared.job("any_family", data), read=read)
+
+
+def check_rows(problem: Problem) -> None:
+    """Refuse rows that are too many for Stan to visit at every step."""
+    problem.require_rows(
+        "The likelihood is too far from a quadratic for a surrogate, as with very few events, "
+        "separation or a parameter that the data do not bound, so Stan must visit the rows."
+    )
+    model = problem.model
+    width = problem.size + sum(len(block.terms.names) for block in model.smooths)
+    check_cells(width * model.n_targets * problem.n_rows)
+
+
+def _rows_data(arrangement: Arrangement, eta: Array, free: Array, curve: Curve) -> dict[str, Any]:
+    """In runs of one kind. Within a run the rows go by how well they fit, which lets the processor
+    foresee the branches of log1p."""
+    problem, model = arrangement.problem, arrangement.problem.model
+    observed, kinds = problem.observed, _kinds(problem)
+    order = np.lexsort([problem.log_densities(eta, free), kinds])
+    run_end = np.flatnonzero(np.diff(kinds[order], append=np.inf)) + 1
+    sides = np.zeros(len(order)) if observed.censored is None else observed.censored[order]
+    etas = order[:, None] * problem.n_etas + np.arange(problem.n_etas)
+    mean_rows, *others = (
+        etas[:, problem.etas_of(name)].ravel() for name in model.linear_predictors
+    )
+    of_mean = np.ones(arrangement.X.shape[1], dtype=bool)
+    for block, span in arrangement.slices.items():
+        of_mean[span] = block.parameter == MEAN
+    codes = {parameter.name: parameter.code for parameter in problem.family.parameters}
+    constant = [] if model.cut_names else [each.name for each in problem.auxiliary]
+    return _rest_data(arrangement, np.concatenate([mean_rows, *others])) | {
+        "family": problem.family.code,
+        "extra_zeros": problem.family.extra_zeros_code,
+        "fused": _is_fused(problem),
+        "N": len(order),
+        "y": observed.y[order],
+        "trials": observed.trials[order],
+        "weight": observed.weights[order],
+        "n_runs": len(run_end),
+        "run_end": run_end,
+        "run_side": sides[run_end - 1],
+        "n_targets": model.n_targets,
+        "K_mean": of_mean.sum(),
+        "of_mean": np.flatnonzero(of_mean) + 1,
+        "X": arrangement.X[np.ix_(mean_rows, of_mean)],
+        "n_constant": len(constant),
+        "constant_code": [codes[name] for name in constant],
+        "constant_index": [index_of(curve, name) for name in constant],
+        "n_predicted": len(others),
+        "predicted_code": [codes[each.name] for each in model.predicted],
+        "of_predicted": np.flatnonzero(~of_mean) + 1,
+        "predicted_X": [arrangement.X[np.ix_(some, ~of_mean)] for some in others],
+    }
+
+
+def _rest_data(arrangement: Arrangement, order: Array) -> dict[str, Any]:
+    """What adds to the linear predictors beside theta's part."""
+    factors = [arrangement.eliminated.Z] if arrangement.eliminated else []
+    Z = sparse.hstack([*factors, arrangement.Z_sampled], format="csr")[order]
+    Z.eliminate_zeros()
+    intercepts_only = bool((np.diff(Z.indptr) == 1).all() and (Z.data == 1).all())
+    data = sparse_rows("entry", Z) | {"intercepts_only": intercepts_only}
+    data |= {"entry_value": [], "entry_start": []} if intercepts_only else {}
+    return data | {"n_entries": Z.nnz, "row_offset": arrangement.problem.offset[order]}
+
+
+def _is_fused(problem: Problem) -> bool:
+    family, observed = problem.family, problem.observed
+    plain = observed.censored is None and not problem.model.predicted
+    default_link = family.link == type(family).link
+    return bool(family.has_fused_form and default_link and plain and np.ptp(observed.weights) == 0)
+
+
+def _kinds(problem: Problem) -> Array:
+    """Rows of one kind share a branch of their family's function in Stan."""
+    family, observed = problem.family, problem.observed
+    if _is_fused(problem):
+        return np.zeros(len(observed.y))
+    if observed.censored is not None:
+        return observed.censored
+    if problem.model.categories:
+        return observed.y
+    if isinstance(family, ExtraZeros):
+        return 1.0 * (observed.y == 0)
+    return family.recession(observed.y, observed.trials)

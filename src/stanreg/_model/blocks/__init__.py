@@ -1,0 +1,1 @@
+"""The blocks of a linear predictor. All have the interface of `block.py`."""

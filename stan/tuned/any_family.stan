@@ -1,0 +1,189 @@
+// Any model, by visiting its rows. It equals the plainly written tests/inference/plain_multilevel.stan.
+// Up to the likelihood it is quadratic.stan, but that no effect is integrated out.
+//
+// The working weights of a Laplace fit are frozen, which makes a Gaussian model that is like this one.
+// NUTS moves standard scores under that model: of theta given the hyperparameters, of the sampled factors'
+// effects given theta, and of the largest factor's given both. docs/inference.md derives that.
+functions {
+  #include include/hyperparameters.stan
+  #include include/links.stan
+  #include include/priors.stan
+  #include include/whitening.stan
+  #include include/factors.stan
+  #include include/surrogate.stan
+  #include include/families.stan
+  #include include/fused.stan
+  #include include/tails.stan
+  #include include/rows.stan
+}
+data {
+  #include include/hyperparameters_data.stan
+  #include include/priors_data.stan
+  #include include/whitening_data.stan
+  #include include/factors_data.stan
+  int<lower=0> n_surrogate;
+  matrix[n_surrogate, K + H + 1] surrogate;
+
+  // The rows. The codes are those of families.stan and rows.stan.
+  int family;
+  int extra_zeros;
+  int<lower=0, upper=1> fused; // whether fused.stan serves
+  int<lower=1> N;
+  vector[N] y;
+  vector[N] trials;
+  vector[N] weight;
+  // They come in runs of one kind. A run's side is -1 if it is censored on the left, and 1 on the right.
+  int<lower=1> n_runs;
+  array[n_runs] int run_end;
+  array[n_runs] int<lower=-1, upper=1> run_side;
+
+  // The mean has one linear predictor in a row, or one for each category after the first.
+  int<lower=1> n_targets;
+  int<lower=1, upper=K> K_mean;
+  array[K_mean] int of_mean; // its places in theta
+  matrix[N * n_targets, K_mean] X;
+  // The auxiliary parameters, by their codes such as SIGMA(), are hyperparameters or have a formula.
+  int<lower=0> n_constant;
+  array[n_constant] int constant_code;
+  array[n_constant] int<lower=1, upper=H> constant_index;
+  int<lower=0> n_predicted;
+  array[n_predicted] int predicted_code;
+  array[K - K_mean] int of_predicted;
+  array[n_predicted] matrix[N, K - K_mean] predicted_X;
+
+  // What adds to the linear predictors, which are the mean's and then each auxiliary parameter's: the
+  // offset, and [Z_eliminated Z_sampled] in compressed sparse rows. If each of those rows holds a single
+  // 1, no product is needed.
+  vector[N * (n_targets + n_predicted)] row_offset;
+  int<lower=0> n_entries;
+  int<lower=0, upper=1> intercepts_only;
+  vector[intercepts_only ? 0 : n_entries] entry_value;
+  array[n_entries] int entry_column;
+  array[n_entries && !intercepts_only ? rows(row_offset) + 1 : 0] int entry_start;
+}
+transformed data {
+  int has_scales = max(scale_index) > 0 || rows(local_start) > 0;
+  vector[K] inverse_scale = inv(scale);
+  vector[K] t_at_zero = -location ./ scale;
+  int has_offset = max(abs(row_offset)) > 0;
+  // The fused functions take counts as integers.
+  int n_counts = fused && (is_count(family) || family == BERNOULLI() || family == BINOMIAL()) ? N : 0;
+  array[n_counts] int whole_y;
+  array[n_counts] int whole_trials;
+  for (n in 1 : n_counts) {
+    whole_y[n] = to_int(y[n]);
+    whole_trials[n] = to_int(trials[n]);
+  }
+}
+parameters {
+  vector[H] v;
+  vector[rows(local_start)] z_local;
+  vector[K] z;
+  vector[n_sampled] z_sampled;
+  vector[n_eliminated] z_eliminated;
+}
+transformed parameters {
+  vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
+  vector[H] hyperparameters = constrained_jacobian(free, lower_bound, upper_bound, sd_unit);
+  vector[K] theta;
+  {
+    real sigma = or_one(hyperparameters, sigma_index);
+    vector[rows(z_local)] local = local_start + z_local;
+    vector[K] scales = learned_scales(local, hyperparameters, free, scale_index, mixed, locally_scaled,
+                                      unit_index, tau_index, slab_index, r2_index);
+    if (whitening == ALONG_AXES()) {
+      theta = along_axes_jacobian(z, sigma, or_one(hyperparameters, lambda_index), scales, alpha_estimate,
+                                  alpha_on_beta, alpha_root, prior_mean, prior_sd, axes, d_squared, d_times_u);
+      jacobian += log_volume(scales, scale_index, rows(local));
+    } else {
+      vector[K] sds = normal_prior_sd .* scales;
+      if (whitening == FACTORISED()) {
+        matrix[K, K + 1] equations = gram;
+        if (n_covariances > 0) {
+          vector[K * (K + 1)] change = gram_change * posterior_covariances(
+              relative_root(1, hyperparameters, free, sigma, q, sd_index, cor_index), eliminated_information);
+          equations -= to_matrix(change, K, K + 1);
+        }
+        theta = location + factorised_jacobian(z, sigma, sds, equations);
+      } else {
+        theta = location + frozen_jacobian(z, sigma, sds, has_scales, frozen_centre, frozen_root,
+                                           frozen_information, frozen_precision);
+      }
+    }
+    if (is_shifted) {
+      theta += shift_slope * (regular(free, boundary_side, boundary_pivot, sd_unit) - shift_centre);
+    }
+    if (n_bounded) {
+      theta = within_bounds_jacobian(theta, bounded, bounded_lower, bounded_upper, bend_width,
+                                     bounded_shift, bounded_map, theta_on_bounded);
+    }
+  }
+}
+model {
+  vector[rows(z_local)] local = local_start + z_local;
+  target += hyperparameters_log_prior(hyperparameters, free, lower_bound, upper_bound, sd_unit, prior_kind,
+                                      prior_argument);
+  vector[K] t = fma(theta, inverse_scale, t_at_zero); // (theta - location) ./ scale
+  if (has_scales) {
+    vector[K] scales = learned_scales(local, hyperparameters, free, scale_index, mixed, locally_scaled,
+                                      unit_index, tau_index, slab_index, r2_index);
+    t ./= scales;
+    target += local_log_prior(local, mixed_df, r2_index, concentration)
+              - log_volume(scales, scale_index, rows(local));
+  }
+  target += coefficients_log_prior(t, student, student_df, gauss, laplace);
+  vector[n_cuts] cuts = centred_cuts(hyperparameters, gap_index, n_cuts);
+  target += cuts_log_prior(link, cuts, theta, intercept_index);
+  if (n_surrogate) {
+    target += surrogate_log_likelihood(surrogate, theta, regular(free, boundary_side, boundary_pivot, sd_unit));
+  }
+
+  real zero = 0;
+  vector[rows(row_offset)] rest = rep_vector(zero, rows(row_offset)); // of the linear predictors
+  if (n_factors) {
+    real sigma = or_one(hyperparameters, sigma_index);
+    vector[K] unshifted = theta - location;
+    if (is_shifted) { // that move makes up for an auxiliary parameter, so the effects stay
+      unshifted -= shift_slope * (regular(free, boundary_side, boundary_pivot, sd_unit) - shift_centre);
+    }
+    vector[K + 1] delta = append_row(unshifted, 1);
+    vector[n_eliminated] score = eliminated_score * delta;
+    vector[n_sampled] sampled;
+    if (n_sampled) {
+      sampled = sampled_effects_lp(z_sampled, sampled_score * delta, hyperparameters, free, sigma, J, q,
+                                   sd_index, cor_index, sampled_information);
+    }
+    if (n_crossed) {
+      score -= csr_matrix_times_vector(n_eliminated, n_sampled, crossed_value, crossed_column,
+                                       crossed_start, sampled);
+    }
+    vector[n_eliminated + n_sampled] effects = append_row(effects_lp(z_eliminated, score,
+        relative_root(1, hyperparameters, free, sigma, q, sd_index, cor_index), sigma,
+        eliminated_information), sampled);
+    if (intercepts_only) {
+      rest = effects[entry_column];
+    } else {
+      rest = csr_matrix_times_vector(rows(rest), rows(effects), entry_value, entry_column, entry_start,
+                                     effects);
+    }
+  }
+  if (has_offset) {
+    rest = row_offset + rest;
+  }
+
+  matrix[n_predicted ? N : 1, FIRST_CUT() - 1 + n_cuts] aux
+    = constant_parameters(n_predicted ? N : 1, free, constant_code, constant_index, cuts);
+  if (fused) {
+    target += weight[1] * fused_lupdf(y | family, whole_y, whole_trials, X, rest, theta, aux);
+  } else {
+    vector[K_mean] coefficients = theta[of_mean];
+    vector[K - K_mean] others = theta[of_predicted];
+    for (p in 1 : n_predicted) {
+      vector[N] its_rest = segment(rest, (n_targets + p - 1) * N + 1, N);
+      aux[ : , predicted_code[p]] = its_rest + predicted_X[p] * others;
+    }
+    vector[N * n_targets] eta = head(rest, N * n_targets);
+    eta += X * coefficients;
+    target += log_likelihood(family, link, extra_zeros, y, trials, weight, run_end, run_side, eta, aux);
+  }
+}
