@@ -3,10 +3,10 @@ BIN := .venv/bin
 RUN := .venv/run.stamp
 DEV := .venv/dev.stamp
 
-.PHONY: help diabetes tutorial test lint manual validate calibrate bench wheel
+.PHONY: help diabetes tutorial test test-all lint manual validate calibrate bench wheel
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
 
 diabetes: $(RUN) ## The ridge comparison, into results/diabetes
 	@$(BIN)/stanreg diabetes
@@ -14,9 +14,12 @@ diabetes: $(RUN) ## The ridge comparison, into results/diabetes
 tutorial: $(RUN) ## Every figure of both texts, into results/tutorial
 	@$(BIN)/stanreg tutorial
 
+test: CHOSEN := -m "not slow"
 test: $(DEV) ## The tests, on real Stan; ARGS goes to pytest
+test-all: $(DEV) ## Also the slow ones: the toolchain, and every family with every prior
+test test-all:
 	$(BIN)/stanreg setup
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto $(CHOSEN) $(ARGS)
 
 lint: $(DEV) ## Style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import warnings
+from collections import Counter
 
 import matplotlib
 import pytest
@@ -23,6 +24,18 @@ def pytest_addoption(parser):
         default=0,
         help="Give Stan other seeds than the tests state, as another processor would in effect.",
     )
+
+
+def pytest_collection_modifyitems(items):
+    """Of a test that is marked `grid`, every fifth case is quick, from a first that its name
+    sets."""
+    seen = Counter()
+    for item in items:
+        if item.get_closest_marker("grid"):
+            name = item.originalname
+            if (seen[name] - len(name) % 3) % 5:
+                item.add_marker(pytest.mark.slow)
+            seen[name] += 1
 
 
 def pytest_configure(config):

@@ -18,6 +18,7 @@ EXPECTED_FAILURES = {
 }
 
 
+@pytest.mark.grid
 @pytest.mark.filterwarnings("ignore::stanreg.ConvergenceWarning")
 @pytest.mark.filterwarnings("ignore:The data cannot determine")
 @parametrize_with_checks(
@@ -73,6 +74,7 @@ def test_without_a_random_state_numpys_global_one_is_used():
     assert seeds[0] == seeds[1]
 
 
+@pytest.mark.slow
 def test_a_pipeline_cross_validates_in_parallel(diabetes):
     X, y = diabetes.drop(columns="Y"), diabetes["Y"]
     pipeline = make_pipeline(StandardScaler(), BayesianRegressor(random_state=1))

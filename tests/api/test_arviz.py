@@ -32,6 +32,7 @@ def test_bounds_are_not_set_against_simulated_outcomes():
     assert not hasattr(groups, "posterior_predictive")
 
 
+@pytest.mark.slow
 def test_a_programs_arrays_keep_their_dimensions():
     data = {"pair": (0, [0, 0]), "nested": [(0, [0, 0])] * 2, "z": 1j, "w": [1, 2]}
     data |= {"gappy": [0, 0, 0], "failing": 0}

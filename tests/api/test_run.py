@@ -84,6 +84,7 @@ def test_a_senseless_depth_is_refused(depth):
         sr.run("normal_draws", max_depth=depth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("warmup", [100, 149, 150])
 def test_a_short_warm_up_adapts_the_metric(warmup):
     # Under the unit metric, more than half of these draws reach the greatest depth.

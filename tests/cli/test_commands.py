@@ -80,6 +80,7 @@ def test_csv_output_holds_no_spreadsheet_formula(tmp_path):
     assert found["mean"].dtype == float
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("words", "message"),
     [

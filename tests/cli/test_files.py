@@ -19,6 +19,7 @@ def printed(run):
     return pd.read_csv(io.StringIO(run.stdout), index_col=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "codes",
     [["1.1", "1.10", "1.2"], ["10E1", "1E2", "2E2"], [str(10**19 + i) for i in (1, 2, 3)]],

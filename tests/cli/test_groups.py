@@ -17,6 +17,7 @@ def table(run):
     return pd.read_csv(io.StringIO(run.stdout), index_col=0)
 
 
+@pytest.mark.slow
 def test_a_meta_analysis_from_fit_to_effects_and_predictions(tmp_path):
     EIGHT_SCHOOLS.assign(school=CODES).to_csv(file := tmp_path / "schools.csv", index=False)
     saved, prior = tmp_path / "fit.nc", "sd(Intercept|school)=t(3, 0, 5)"

@@ -78,6 +78,7 @@ def test_a_failed_check_is_a_finding_and_no_error(tmp_path):
     assert not fit.check()["ok"]["spread"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "formula", "words", "options"),
     [

@@ -17,6 +17,7 @@ downloads = pytest.mark.skipif(not downloads_allowed(), reason="downloads are fo
 DRAW = 'print(sr.run("normal_draws", seed=1).draws["y"].sum())'
 
 
+@pytest.mark.slow
 def test_one_compile_serves_four_processes_and_a_damaged_one_is_redone(machine):
     expected = f"{float(machine.run(DRAW)[0])}\n", ""
     machine.use_empty_cache()
@@ -76,6 +77,7 @@ def test_a_forbidden_download_says_what_to_do(machine):
     assert not machine.cache.exists()
 
 
+@pytest.mark.slow
 @downloads
 def test_the_toolchain_installs_and_compiles_in_an_odd_path(machine):
     expected = f"{float(machine.run(DRAW)[0])}\n"

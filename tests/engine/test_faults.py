@@ -32,6 +32,7 @@ def assert_all_ends(machine, process):
     assert not left
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("stop", STOPS)
 def test_stopping_the_sampler_ends_every_chain(machine, stop):
     process = machine.start(LONG_FIT)
@@ -40,6 +41,7 @@ def test_stopping_the_sampler_ends_every_chain(machine, stop):
     assert_all_ends(machine, process)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("stop", STOPS)
 def test_stopping_the_compiler_ends_every_child(machine, stop):
     machine.use_empty_cache()
@@ -124,6 +126,7 @@ def test_odd_paths_and_a_decimal_comma_change_nothing(machine, tmp_path):
     assert machine.run(code) == ("," + plain.removeprefix("."), "")
 
 
+@pytest.mark.slow
 def test_two_hundred_fits_grow_nothing(tmp_path, monkeypatch, diabetes):
     def use_after(fits):
         for seed in range(fits):

@@ -41,7 +41,12 @@ def test_conda_forges_tools_are_found_under_library(tmp_path, make):
     create(programs, "x86_64-w64-mingw32-g++.exe", "tbb.dll")
     cmdstan(programs / "cmdstan")
     command = toolchain.find_toolchain().make("name", "model.exe", tmp_path)
-    assert command.arguments == [str(prefix / make), "CXX=x86_64-w64-mingw32-g++.exe", "model.exe"]
+    assert command.arguments == [
+        str(prefix / make),
+        "CXX=x86_64-w64-mingw32-g++.exe",
+        "O=2",
+        "model.exe",
+    ]
     assert {str(programs), str(prefix / "Library/usr/bin")} <= set(path_of(command.env))
     assert str(programs) in path_of(toolchain.run_environment())
 

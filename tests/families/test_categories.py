@@ -78,6 +78,7 @@ def test_two_categories_are_the_bernoulli_model():
     assert_same_posterior(binary.draws, categorical.draws.set_axis(binary.parameters, axis=1))
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("prior", PRIORS)
 @pytest.mark.parametrize("family", CATEGORIES)
 def test_every_prior_recovers_the_truth(family, prior, tmp_path):
@@ -93,6 +94,7 @@ def test_every_prior_recovers_the_truth(family, prior, tmp_path):
     pd.testing.assert_frame_equal(loaded.predict(), fit.predict())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", CATEGORIES)
 def test_groups_and_smooths_recover_the_truth(family, tmp_path):
     rng, g = np.random.default_rng(0), np.arange(600) % 30

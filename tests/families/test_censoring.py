@@ -38,6 +38,7 @@ def test_a_tobit_model_matches_quadrature():
     assert_matches(fit.draws["sigma"], mean=np.sum(weight * sigma))
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("family", CONTINUOUS)
 def test_each_continuous_family_recovers_the_truth(family):
     fit = sr.fit(
@@ -109,6 +110,7 @@ def test_a_dot_leaves_out_the_columns_of_a_condition():
     assert sr.fit("y ~ .", data, seed=1, **BOTH_SIDES).parameters == ("Intercept", "a", "sigma")
 
 
+@pytest.mark.slow
 def test_a_level_with_only_censored_rows_is_named():
     data = censored("weibull").eval("late = (side == 'above') & (b > 0)")
     with pytest.warns(sr.DataWarning, match="cannot determine the size of 'late'"):

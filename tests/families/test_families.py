@@ -36,6 +36,7 @@ COMBINATIONS = {
 }
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(("family", "prior"), sorted(COMBINATIONS))
 def test_families_fit_with_priors(family, prior):
     data = simulate(family)
@@ -90,6 +91,7 @@ def maximum_likelihood(family, data, terms=("a", "b")):
     return best[:width], np.sqrt(np.diag(np.linalg.inv(approx_hess(best, loss))))[:width]
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("family", FAMILIES)
 def test_large_samples_match_maximum_likelihood(family):
     data = simulate(family, rows=3000)
@@ -102,6 +104,7 @@ def test_large_samples_match_maximum_likelihood(family):
     assert (np.abs(fit.map_estimate()[:3] - estimates) < 0.05 * errors).all()
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("family", "prior", "program"),
     [(family, "ridge", "tuned") for family in FAMILIES]
@@ -137,6 +140,7 @@ def test_simulated_outcomes_follow_the_family(family, link, eta):
     assert np.abs(gaps).max() < stats.kstwo(size).isf(1e-4)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("values", "event"),
     [
@@ -183,6 +187,7 @@ def test_an_impossible_outcome_names_its_row_and_a_family_that_suits(family, val
         sr.fit("y ~ a", data, family=FAMILIES[family])
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("prior", PRIORS)
 def test_separation_fits_under_proper_priors_only(prior):
     data = simulate(rows=40).eval("y = a > 1")
@@ -195,6 +200,7 @@ def test_separation_fits_under_proper_priors_only(prior):
         assert fit.intervals().loc["a", "lower"] > 0
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("prior", ["weak", "ridge"])
 @pytest.mark.parametrize("absurd", [1e4, -1e12])
 def test_one_absurd_outlier_does_not_move_a_student_t_fit(absurd, prior):

@@ -168,11 +168,12 @@ def test_a_sigma_that_varies_by_group_matches_quadrature():
         )
 
 
+@pytest.mark.slow
 def test_a_factor_of_hundreds_of_levels_fits_for_sigma():
     data = spreads_by_group(n_groups=210, rows=12)
     wide = {"sigma~Intercept": sr.Normal(0, 100), "sigma~C(g)": sr.Normal(0, 100)}
     prior = wide | {"Intercept": sr.Normal(5, 1e-4)}
-    draws = sr.fit("y ~ 1; sigma ~ C(g)", data, prior=prior, chains=2, draws=250, seed=1).draws
+    draws = sr.fit("y ~ 1; sigma ~ C(g)", data, prior=prior, seed=1).draws
     # With a flat prior on log(sigma), the sum of squares over sigma**2 is chi-square.
     half_log = 0.5 * np.log(((data["y"] - 5) ** 2).groupby(data["g"]).sum())
     found = draws.filter(like="sigma~C(g)")
@@ -188,7 +189,7 @@ def test_latent_blocks_of_another_parameter_are_used_saved_and_shown(family, nam
     smooth = fit._model.linear_predictors[name].latent[0]
     eta = draws[smooth.name] @ smooth.matrix(data).T + draws[f"{name}~effects|g"][:, data["g"], 0]
     eta += fit.draws[[f"{name}~Intercept"]].to_numpy()
-    mean = fit.predict_draws(scale="link").to_numpy()
+    mean = fit.predict_draws(scale="link")
     if name == "sigma":
         expected = stats.norm.logpdf(data["y"], mean, np.exp(eta))
     else:

@@ -18,6 +18,7 @@ KINDS = ["gaussian", "student_t", "skew_normal", "bernoulli", "negative_binomial
 CASES = {*product(KINDS, PRIORS), *product([*FAMILIES, *CATEGORIES], ["weak"]), *PAIRS}
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(("family", "prior"), sorted(CASES))
 def test_the_first_attempt_is_enough(family, prior, monkeypatch):
     monkeypatch.setattr(sampling, "_worth_retrying", lambda *_: False)

@@ -10,10 +10,10 @@ from support import assert_matches
 from sweep_modes import slope_by_quadrature
 
 import stanreg as sr
-from stanreg._api.sampling import _build_in_memory
 from stanreg._families.families import as_family
 from stanreg._inference.laplace.multilevel import fit as laplace
 from stanreg._inference.modes import search
+from stanreg._model.build import build_problem
 from stanreg._priors.named import Weak
 
 
@@ -40,7 +40,7 @@ def test_the_mode_does_not_depend_on_the_start(within, first_sd, monkeypatch):
     monkeypatch.setattr(laplace, "_FIRST_SD", first_sd)
     x, y = two_slopes(within)
     table = sweep_modes.long_table(x, y)
-    problem = _build_in_memory("y ~ x + (1|g)", table, as_family("gaussian"), Weak())
+    problem = build_problem("y ~ x + (1|g)", table, as_family("gaussian"), Weak())
     theta = search.find_modes(problem).approximation.theta
     slope = problem.model.population.basis.to_user(theta)[1]
     assert slope == pytest.approx(np.sum(np.multiply(*slope_by_quadrature(x, y))), rel=0.1)
@@ -99,7 +99,7 @@ def test_a_smooth_finds_a_fast_wiggle_and_not_a_flat_line():
 def test_modes_under_any_family_get_the_masses_of_quadrature(kind, seed):
     case = sweep_modes.case_of(kind, seed)
     family = as_family(case.options["family"])
-    problem = _build_in_memory(case.formula, case.data, family, Weak(), standardize=False)
+    problem = build_problem(case.formula, case.data, family, Weak(), standardize=False)
     first, second = search._distinct(search._multilevel_modes(problem))
     with np.errstate(all="ignore"):
         expected = sweep_modes.reference_modes(case.log_posterior, case.starts)

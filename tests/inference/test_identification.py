@@ -37,6 +37,7 @@ def cells():
     return data.assign(twice=2 * data["a"], top=np.arange(60) < 6)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("prior", ["weak", "ridge"])
 @pytest.mark.parametrize(
     ("formula", "options", "named"),
@@ -68,6 +69,7 @@ def test_separation_in_one_level_names_only_that_level():
         sr.fit("y ~ g + a", data.eval("a = a + 2000"), family="bernoulli", prior="flat")
 
 
+@pytest.mark.slow
 def test_one_overlapping_row_in_thousands_is_no_separation():
     x = np.linspace(-1, 1, 4000)
     y = (x > 0) ^ (np.arange(4000) == 2100)

@@ -24,6 +24,7 @@ def test_under_flat_priors_the_mode_is_least_squares(diabetes):
     np.testing.assert_allclose(mode, [*estimate, np.sqrt(rss / 442)], rtol=1e-5)
 
 
+@pytest.mark.grid
 @few_draws
 @pytest.mark.parametrize(
     ("family", "seed"),

@@ -36,6 +36,7 @@ def test_coin_flip(a, b):
     assert_matches(theta, mean=exact.mean, sd=exact.sd, **exact.eti()._asdict())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "model"),
     [
@@ -106,6 +107,7 @@ def test_a_ridge_with_its_mass_next_to_zero_is_refused():
         sr.fit("y ~ .", data, prior=sr.Ridge(tau=1 / 20), program="literal", seed=1)
 
 
+@pytest.mark.slow
 def test_a_widened_prior_reaches_the_literal_program():
     data = simulate(rows=12).eval("b = a + b / 100").eval("y = y + 300 * (b - a)")
     literal, tuned = (

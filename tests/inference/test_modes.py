@@ -42,6 +42,7 @@ def test_outliers_with_leverage_do_not_capture_the_line():
     assert_matches(fit.draws["x"], 0.002, mean=weight @ grid)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("prior", ["flat", "weak", "ridge", "lasso", "horseshoe"])
 def test_nor_under_any_prior(prior):
     fit = sr.fit("y ~ x", with_leverage(4), family="student_t", prior=prior, seed=1)
@@ -58,6 +59,7 @@ def test_nor_with_many_rows_and_columns():
     np.testing.assert_allclose(means, 1, atol=0.05)
 
 
+@pytest.mark.slow
 def test_a_shifted_minority_does_not_move_the_centre():
     y = np.random.default_rng(0).normal(size=200) + 50 * (np.arange(200) < 60)
     draws = sr.fit("y ~ 1", {"y": y}, family="student_t", seed=1).draws["Intercept"]

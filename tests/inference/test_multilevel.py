@@ -91,6 +91,7 @@ def test_known_standard_errors_without_groups_give_the_closed_form():
     assert_matches(fit.draws["Intercept"], mean=mean, sd=precision.sum() ** -0.5)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("family", ["gaussian", "bernoulli", "poisson"])
 @pytest.mark.parametrize(
     ("terms", "truth"),
@@ -110,6 +111,7 @@ def test_hard_cases_have_no_divergences(terms, truth, family, first_attempt):
     assert fit.diagnostics.ok
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_every_family_and_prior_recovers_the_truth(family, prior, first_attempt):
     data = grouped(family, groups=30, each=8)

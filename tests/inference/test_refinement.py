@@ -21,6 +21,7 @@ def covered(fit, curve):
     return np.mean((bands["lower"] < curve) & (curve < bands["upper"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cycles", [7, 15, 40])
 def test_the_band_covers_a_fast_wave(cycles):
     data, curve = wave(cycles)
@@ -57,6 +58,7 @@ def test_a_given_k_is_kept_and_the_check_says_that_it_is_too_small():
     assert "it has 20 knots, and 40 would fit far better" in fit.check()["finding"]["trend"]
 
 
+@pytest.mark.slow
 def test_a_saved_fit_and_its_refits_keep_the_knots(tmp_path):
     fit = sr.fit("y ~ s(x)", wave(7)[0], seed=1)
     fit.save(tmp_path / "fit.nc")

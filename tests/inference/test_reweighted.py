@@ -65,6 +65,7 @@ def test_the_posterior_is_that_of_nuts_on_the_rows(family, more, options, monkey
     assert_same_posterior(*(fit.draws for fit in fits))
 
 
+@pytest.mark.grid
 @pytest.mark.filterwarnings("ignore:The data cannot determine")
 @pytest.mark.parametrize(("rare", "events"), [(12, 11), (12, 1), (5, 0), (150, 0), (1, 1)])
 def test_a_rare_level_keeps_its_skewed_tail(rare, events):
@@ -82,6 +83,7 @@ def test_a_rare_level_keeps_its_skewed_tail(rare, events):
     assert_matches(fit.draws["rare"], 0.03, lower=lower, median=median, upper=upper)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("events", [3, 10, 60, 300])
 def test_rare_events_have_the_exact_posterior_whichever_strategy_runs(events):
     data = {"y": np.arange(3000) < events, "o": np.linspace(0, 1e-6, 3000)}  # no two rows alike
@@ -238,7 +240,7 @@ def test_identical_rows_are_merged_and_change_nothing():
     problem = problem_of("y ~ a; phi ~ n", data, "negative_binomial", weights="w", offset="o")
     distinct = merged(problem)
     assert distinct.n_rows == len(data.drop_duplicates(["y", "a", "o", "n"])) < 1000
-    theta, free = np.array([0.3, -0.2]), np.array([1.0, 0.4])
+    theta, free = np.array([1.0, 0.4, 0.3, -0.2]), []
     expected = problem.log_likelihood(problem.eta(theta), free)
     assert distinct.log_likelihood(distinct.eta(theta), free) == pytest.approx(expected)
 

@@ -43,6 +43,7 @@ def test_diabetes_matches_the_exact_posterior(standard_diabetes, model, prior):
 NON_CENTRED = pytest.param("non-centred", marks=pytest.mark.filterwarnings("ignore:Sampling was"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["marginal", "whitened", NON_CENTRED])
 def test_the_horseshoe_matches_rstanarm(standard_diabetes, form, monkeypatch):
     if form != "marginal":
@@ -55,6 +56,7 @@ def test_the_horseshoe_matches_rstanarm(standard_diabetes, form, monkeypatch):
     assert_matches_table(fit.draws, reference, slack=0.005)
 
 
+@pytest.mark.slow
 def test_the_lasso_matches_a_plainly_written_program(standard_diabetes):
     data = standard_diabetes[:80]
     fit = sr.fit("Y ~ .", data, prior="lasso", standardize=False, draws=4000, seed=1)
@@ -133,6 +135,7 @@ def hard_data(case):
     return data.assign(y=signal + rng.normal(size=rows) * (1e-6 if case == "perfect" else 1))
 
 
+@pytest.mark.grid
 @pytest.mark.filterwarnings("ignore:The data cannot determine")
 @pytest.mark.parametrize("prior", PROPER)
 @pytest.mark.parametrize("case", ["collinear", "wide", "noise", "perfect", "few", "conflict"])

@@ -113,6 +113,7 @@ def test_survey_intervals_are_the_sandwich(family):
         assert_matches(fit.draws[name], 0.05 * error, mean=estimate, sd=error)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("family", [*FAMILIES, *CATEGORIES])
 def test_the_rescaling_takes_the_inverse_information_to_the_sandwich(family):
     """Both come from differences of the rows' log densities. The tolerance is for what the rows'
@@ -219,6 +220,7 @@ def test_a_positive_offset_of_any_size_is_fitted_if_it_is_one():
     assert sr.fit("k ~ t", data, family="poisson", offset="I(years)", seed=1).diagnostics.ok
 
 
+@pytest.mark.slow
 def test_the_command_line_takes_both(tmp_path):
     rates().assign(W=1.5).to_csv(path := tmp_path / "rates.csv", index=False)
     words = "fit", path, "k ~ t", "--family", "poisson", "--exposure", "years", "--weights", "W"

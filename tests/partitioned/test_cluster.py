@@ -38,6 +38,7 @@ def stored(tmp_path_factory):
     return data, folder
 
 
+@pytest.mark.slow
 def test_a_fit_survives_a_killed_worker(client, stored, tmp_path):
     (data, folder), marker = stored, tmp_path / "reads"
     table = dd.read_parquet(folder)
@@ -51,6 +52,7 @@ def test_a_fit_survives_a_killed_worker(client, stored, tmp_path):
     assert_same_posterior(fit.draws, sr.fit(FORMULA, data, family="bernoulli", seed=2).draws)
 
 
+@pytest.mark.slow
 def test_the_command_line_takes_a_folder_and_a_scheduler(client, stored, tmp_path):
     (data, folder), address = stored, ("--scheduler", client.scheduler.address)
     words = "--seed", 1, "--draws", 250, "--save", tmp_path / "m.nc", "--format", "json"

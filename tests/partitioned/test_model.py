@@ -40,6 +40,7 @@ def spread(data, parts=7):
     return dd.from_pandas(data, npartitions=parts)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("formula", "family", "prior", "options"),
     [
@@ -94,6 +95,7 @@ def test_the_model_is_the_same(formula, family, prior, options):
         }
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("family", "options"),
     [

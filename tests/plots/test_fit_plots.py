@@ -53,6 +53,7 @@ def test_plots_use_the_callers_axes_and_no_global_style(ridge_fit):
     assert (len(plt.get_fignums()), dict(plt.rcParams)) == (1, before)
 
 
+@pytest.mark.grid
 @few_draws
 @pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_a_diagram_names_every_distribution_without_overlap(family, prior):

@@ -84,6 +84,7 @@ def assert_same_answers(first, second, predictor, question):
         np.testing.assert_allclose(one.draws, other.draws, rtol=1e-5, atol=1e-7)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.sampled_from(SPELLINGS), st.integers(0, 99), questions)
 def test_two_spellings_of_one_model_give_one_answer(spellings, seed, question):

@@ -21,6 +21,7 @@ def log_evidence(X, y, priors):
     return special.logsumexp(terms + log_sigma) + 0.5 * np.linalg.slogdet(covariance)[1]
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("term", "prior"),
     [
@@ -68,6 +69,7 @@ def test_priors_without_a_density_at_zero_are_refused(prior, reason):
         sr.fit("y ~ a", simulate(), prior=prior, seed=1).bayes_factor("a")
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 @pytest.mark.parametrize(("terms", "name"), [("g", "g[T.q]"), ("h * a", "h[T.v]")])
 def test_a_sum_of_standardised_coefficients_is_tested_under_its_own_prior(terms, name, family):

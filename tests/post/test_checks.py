@@ -30,6 +30,7 @@ def test_distribution_functions_are_scipys(name):
     np.testing.assert_allclose(as_family(FAMILIES[name]).cdf(y, at), theirs.cdf(y), rtol=1e-7)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("family", "options"),
     [
@@ -134,6 +135,7 @@ def test_a_total_that_only_grows_with_time_is_a_series():
     assert "dependence" in failures("y ~ t", data)
 
 
+@pytest.mark.slow
 def test_zeros_that_change_with_a_predictor_are_traced_to_it():
     data = simulate("poisson", 600).assign(arm=["fed", "hungry"] * 300).eval("y = y + n")
     data["y"] *= np.random.default_rng(0).random(600) > np.where(data["arm"] == "fed", 0.4, 0.14)
@@ -153,6 +155,7 @@ def test_a_wrong_family_leaves_the_kaplan_meier_curve(side):
     assert failures("y ~ a + b", data, family="lognormal", **options) == {}
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("family", "formula"),
     [

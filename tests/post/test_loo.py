@@ -111,6 +111,7 @@ def test_folds_of_whole_groups_get_their_exact_scores():
     assert result.se == pytest.approx(by_group.std() * 2, rel=0.05)
 
 
+@pytest.mark.slow
 def test_as_many_folds_as_observations_is_leaving_one_out():
     data = simulate(rows=9).assign(w=[2] + [1] * 8)
     result = sr.fit("y ~ a + b", data, weights="w", prior="flat", draws=4000, seed=1).kfold(k=10)
@@ -118,6 +119,7 @@ def test_as_many_folds_as_observations_is_leaving_one_out():
     np.testing.assert_allclose(result.pointwise, exact[1:], atol=0.15)
 
 
+@pytest.mark.slow
 def test_leaving_groups_out_scores_prediction_for_new_groups():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"g": np.repeat(np.arange(8), 5)})

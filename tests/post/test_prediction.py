@@ -28,6 +28,7 @@ def test_flat_predictions_match_the_closed_form(kind):
     assert (np.abs(found - [exact.mean(), *exact.interval(0.9)]) < 0.07 * exact.std()).all()
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("family", FAMILIES)
 def test_intervals_for_observations_hold_their_mass(family):
     data = simulate(family)

@@ -54,6 +54,7 @@ def test_a_bounded_coefficient_is_a_truncated_normal(lower, upper, first_attempt
     assert fit._sampler["n_steps"].mean() < 10
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("terms", "family", "rest"),
     [
@@ -119,6 +120,7 @@ def test_a_prior_on_sigma_is_in_the_outcomes_units(prior, distribution, tmp_path
     assert "in the data's units" in fit.model.statements[-1].note
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("formula", "family", "rest", "name", "centre"),
     [
@@ -174,6 +176,7 @@ def test_a_term_of_a_categorical_model_is_that_term_in_every_category():
     assert_drawn_from(draws["r~a"], stats.norm(-3, 1))
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("rest", ["ridge", "lasso", "horseshoe", "r2d2"])
 def test_a_treatment_is_exempt_from_shrinkage(rest, tmp_path):
     rng = np.random.default_rng(3)

@@ -59,6 +59,7 @@ def test_nor_does_a_long_tail_shrink_it():
     assert_matches(sr.fit("y ~ x", data, family="bernoulli", seed=1).draws["x"], sd / 8, mean=mean)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("formula", "options", "slope"),
     [

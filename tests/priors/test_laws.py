@@ -166,6 +166,7 @@ def test_4_rarity(family, prior, count, terms):
     assert widths[0] <= widths[1] * 1.02  # a's pooled SD differs a little between the groupings
 
 
+@pytest.mark.slow
 @settings(max_examples=16)
 @given(families, seeds, st.sampled_from(["t + t2", "d + t + dt", "t + I(t**2)", "d * t"]))
 def test_5_weak_means_weak(family, seed, terms):
@@ -201,6 +202,7 @@ def test_6_the_article_stands(prior, seed, standardize):
     assert block.prior.scale.tolist() == [10, *[10 if prior == "weak" else 1] * 3]
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("family", "prior"), list(zip([*FAMILIES, *CATEGORIES], itertools.cycle(NAMED)))
 )

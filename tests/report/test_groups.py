@@ -135,6 +135,7 @@ def test_what_cannot_split_the_lines_is_refused(options, message):
         nested().plot_lines("x", **options)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("make", "figure"),
     [

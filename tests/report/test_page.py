@@ -23,6 +23,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.grid
 @few_draws
 @pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_the_report_is_whole_and_its_code_repeats_the_fit(family, prior, tmp_path, monkeypatch):

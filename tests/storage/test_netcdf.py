@@ -25,6 +25,7 @@ def assert_same_fit(loaded, fit):
     assert (str(loaded), loaded.provenance) == (str(fit), fit.provenance)
 
 
+@pytest.mark.grid
 @few_draws
 @pytest.mark.parametrize(("family", "prior"), PAIRS)
 def test_a_fit_survives_saving_and_pickle(family, prior, tmp_path):
@@ -85,6 +86,7 @@ def test_times_keep_their_zone_from_any_library(zone, tmp_path):
     assert [time.isoformat() for time in found] == [time.isoformat() for time in index]
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     "index",
     [

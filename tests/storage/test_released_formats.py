@@ -1,6 +1,7 @@
 """A fit saved by any release keeps meaning what it meant, under the priors it was fitted with."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ NAMES = list(EXPECTED)
 pytestmark = pytest.mark.filterwarnings("ignore::stanreg.DataWarning")
 
 
+@cache
 def opened(name):
     expected = EXPECTED[name]
     return sr.load(REFERENCE / f"{name}.nc"), expected, pd.DataFrame(**expected["new"])

@@ -27,6 +27,7 @@ def test_the_diabetes_study_matches_the_exact_answers(tmp_path):
     assert (tmp_path / "account.md").read_text() == study.account
 
 
+@pytest.mark.slow
 def test_the_tutorial_draws_every_figure(tmp_path):
     run = command("tutorial", "--out", tmp_path)
     assert run.returncode == 0, run.stderr

@@ -164,7 +164,11 @@ class Derivatives:
         """
         size = self.problem.n_etas
         slopes = np.zeros((len(leverage), size + len(self.free)))
-        for axis in range(self.problem.model.n_targets, slopes.shape[1]) if leverage.any() else ():
+        # A count's mean and its phi can trade against each other without end. The slopes are taken
+        # at a fixed mean, and along that ridge would outweigh the Student-t priors of a formula.
+        has_ridge = self.problem.family.discrete and not self.problem.orthogonal
+        first = size if has_ridge else self.problem.model.n_targets
+        for axis in range(first, slopes.shape[1]) if leverage.any() else ():
             moved = (
                 Derivatives(self.problem, *self._moved({axis: s}))
                 for s in (_WIDE_STEP, -_WIDE_STEP)
