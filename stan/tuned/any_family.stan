@@ -21,8 +21,7 @@ data {
   #include include/priors_data.stan
   #include include/whitening_data.stan
   #include include/factors_data.stan
-  int<lower=0> n_surrogate;
-  matrix[n_surrogate, K + H + 1] surrogate;
+  #include include/surrogate_data.stan
 
   // The rows. The codes are those of families.stan and rows.stan.
   int family;
@@ -134,8 +133,9 @@ model {
   target += coefficients_log_prior(t, student, student_df, gauss, laplace);
   vector[n_cuts] cuts = centred_cuts(hyperparameters, gap_index, n_cuts);
   target += cuts_log_prior(link, cuts, theta, intercept_index);
-  if (n_surrogate) {
-    target += surrogate_log_likelihood(surrogate, theta, regular(free, boundary_side, boundary_pivot, sd_unit));
+  if (has_surrogate) {
+    target += surrogate_log_likelihood(theta, regular(free, boundary_side, boundary_pivot, sd_unit),
+        surrogate_centre, surrogate_gradient, surrogate_root, surrogate_direction, surrogate_widening);
   }
 
   real zero = 0;

@@ -16,8 +16,7 @@ data {
   #include include/priors_data.stan
   #include include/whitening_data.stan
   #include include/factors_data.stan
-  int<lower=0> n_surrogate;
-  matrix[n_surrogate, K + H + 1] surrogate;
+  #include include/surrogate_data.stan
 
   // The Gaussian family's rows, as a QR factor and cross products. delta is theta - location.
   int<lower=0> N;
@@ -94,8 +93,9 @@ model {
   target += coefficients_log_prior(t, student, student_df, gauss, laplace);
   vector[n_cuts] cuts = centred_cuts(hyperparameters, gap_index, n_cuts);
   target += cuts_log_prior(link, cuts, theta, intercept_index);
-  if (n_surrogate) {
-    target += surrogate_log_likelihood(surrogate, theta, regular(free, boundary_side, boundary_pivot, sd_unit));
+  if (has_surrogate) {
+    target += surrogate_log_likelihood(theta, regular(free, boundary_side, boundary_pivot, sd_unit),
+        surrogate_centre, surrogate_gradient, surrogate_root, surrogate_direction, surrogate_widening);
   }
   if (N) {
     real sigma = or_one(hyperparameters, sigma_index);

@@ -1,5 +1,6 @@
 """Families for a count that has no upper limit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from stanreg._families.family import PHI, Family, Point
-from stanreg._probability.links import Link, Log
+from stanreg._probability.links import Link, Log, log1p_exp
 from stanreg._types import Array, Rng
 
 _LOG = Log()
@@ -81,14 +82,17 @@ class NegativeBinomial(Counts):
     def log_density(self, y: Any, at: Point) -> Array:
         phi = at["phi"]
         log_odds = at["eta"] - np.log(phi)
-        log_choose = -np.log(y + phi) - special.betaln(y + 1, phi)
-        return log_choose + y * log_odds - (y + phi) * np.logaddexp(0, log_odds)
+        log_choose = for_each_count(lambda n, x: -np.log(n + x) - special.betaln(n + 1, x), y, phi)
+        return log_choose + y * log_odds - (y + phi) * log1p_exp(log_odds)
+
+    def boundaries(self, y: Array, trials: Array) -> dict[str, tuple[int, float]]:
+        return {PHI.name: (1, float(np.log(y.mean() + 0.01)))}
 
     def cdf(self, y: Any, at: Point) -> Array:
         return special.betaincc(y + 1, at["phi"], special.expit(at["eta"] - np.log(at["phi"])))
 
     def log_chance_of_zero(self, at: Point) -> Array:
-        return -at["phi"] * np.logaddexp(0, at["eta"] - np.log(at["phi"]))
+        return -at["phi"] * log1p_exp(at["eta"] - np.log(at["phi"]))
 
     def sample(self, rng: Rng, at: Point) -> Array:
         frailty = rng.gamma(at["phi"], 1 / at["phi"], at["eta"].shape)
@@ -106,6 +110,14 @@ class NegativeBinomial(Counts):
 
     def information(self, y: Array, at: Point) -> Any:
         return at["phi"] * special.expit(at["eta"] - np.log(at["phi"]))
+
+
+def for_each_count(function: Callable[[Any, Any], Array], counts: Any, other: Any) -> Array:
+    """A costly function of each row's count. Unless `other` differs by row, ties share a call."""
+    if np.ndim(counts) <= np.ndim(other) or np.size(counts) != len(counts):
+        return function(counts, other)
+    distinct, positions = np.unique(np.ravel(counts), return_inverse=True)
+    return function(distinct.reshape(-1, *np.shape(counts)[1:]), other)[positions]
 
 
 def _poisson_draws(rng: Rng, rate: Array) -> Array:

@@ -8,8 +8,9 @@ from scipy import special
 
 from stanreg._errors import ArgumentError
 from stanreg._families.amounts import beta_shapes
+from stanreg._families.counts import for_each_count
 from stanreg._families.family import PHI, Family, Point
-from stanreg._probability.links import ComplementaryLogLog, CumulativeLink, Logit, Probit
+from stanreg._probability.links import ComplementaryLogLog, CumulativeLink, Logit, Probit, log1p_exp
 from stanreg._types import Array, Rng
 
 _MOST_SUMMED = 200  # terms of a beta-binomial's distribution function
@@ -26,7 +27,7 @@ class Events(Family):
     def log_density(self, y: Any, at: Point) -> Array:
         eta, misses = at["eta"], at["trials"] - y
         if self.link == Logit():  # the same, at half the cost
-            return _log_choose(y, misses) + y * eta - at["trials"] * np.logaddexp(0, eta)
+            return _log_choose(y, misses) + y * eta - at["trials"] * log1p_exp(eta)
         of_events, of_misses = y * self.link.log_cdf(eta), self.link.log_survival(eta)
         return _log_choose(y, misses) + of_events + misses * np.where(misses > 0, of_misses, 0)
 
@@ -123,8 +124,13 @@ class BetaBinomial(_WithTrials):
 
     def log_density(self, y: Any, at: Point) -> Array:
         (a, b), misses = beta_shapes(at), at["trials"] - y
-        rising = _log_rising(a, y) + _log_rising(b, misses) - _log_rising(at["phi"], at["trials"])
-        return _log_choose(y, misses) + rising
+        rising = _log_rising(y, a) + _log_rising(misses, b)
+        return (
+            _log_choose(y, misses) + rising - for_each_count(_log_rising, at["trials"], at["phi"])
+        )
+
+    def boundaries(self, y: Array, trials: Array) -> dict[str, tuple[int, float]]:
+        return {PHI.name: (1, float(np.log(trials.mean())))}
 
     def cdf(self, y: Any, at: Point) -> Array:
         if np.max(y) <= _MOST_SUMMED:
@@ -153,9 +159,11 @@ class BetaBinomial(_WithTrials):
 
 
 def _log_choose(events: Any, misses: Any) -> Array:
+    if not np.any(events * misses):
+        return 0.0 * (events + misses)
     return -np.log1p(events + misses) - special.betaln(events + 1, misses + 1)
 
 
-def _log_rising(x: Any, count: Any) -> Array:
+def _log_rising(count: Any, x: Any) -> Array:
     """log(x (x + 1) ... (x + count - 1)). A difference of log gammas would cancel for a huge x."""
     return special.gammaln(count + 1) - special.betaln(x, count + 1) - np.log(x + count)

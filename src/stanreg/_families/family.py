@@ -20,7 +20,7 @@ Point: TypeAlias = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Parameter:
-    """One of a family's own parameters, beside the mean."""
+    """An auxiliary parameter: one of a family's, beside the mean."""
 
     hyperparameter: Hyperparameter  # its name, its bounds and its default prior
     code: int  # its column in Stan's `aux`, under its name in stan/tuned/include/families.stan
@@ -77,6 +77,11 @@ class Family:
     def mean(self, at: Point) -> Array:
         """The expected outcome."""
         return self.link.inverse(at["eta"])
+
+    def boundaries(self, y: Array, trials: Array) -> dict[str, tuple[int, float]]:
+        """For each parameter at whose limit the family becomes a simpler one: the side of that
+        limit, and the free value beyond which the two differ little."""
+        return {}
 
     def unit_of_eta(self, at: Point) -> Any:
         """A change in eta over which the log density is still smooth."""

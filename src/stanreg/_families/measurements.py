@@ -80,6 +80,9 @@ class StudentTFamily(AdditiveNoise):
     def log_density(self, y: Any, at: Point) -> Array:
         return student_t_log_density(self._residual(y, at), at["nu"]) - np.log(at["sigma"])
 
+    def boundaries(self, y: Array, trials: Array) -> dict[str, tuple[int, float]]:
+        return {NU.name: (1, np.log(2))}  # log(1 + 2 / (nu - 1)) is 2 / nu to second order
+
     def log_tail(self, y: Any, side: int, at: Point) -> Array:
         return Log().apply(special.stdtr(at["nu"], -side * self._residual(y, at)))
 

@@ -54,6 +54,9 @@ class ExtraZeros(Family):
     def pseudo_sigma(self, mean: float) -> float:
         return self.base.pseudo_sigma(mean)
 
+    def boundaries(self, y: Array, trials: Array) -> dict[str, tuple[int, float]]:
+        return self.base.boundaries(y, trials)
+
     def _sample_others(self, rng: Rng, at: Point) -> Array:
         return self.base.sample(rng, at)
 
@@ -68,6 +71,9 @@ class ZeroInflated(ExtraZeros):
     def log_density(self, y: Any, at: Point) -> Array:
         result = _LOG.apply(1 - at["zero"]) + self.base.log_density(y, at)
         return np.logaddexp(_LOG.apply(at["zero"]), result, out=result, where=y == 0)
+
+    def boundaries(self, y: Array, trials: Array) -> dict[str, tuple[int, float]]:
+        return self.base.boundaries(y, trials) | {ZERO.name: (-1, 0.0)}
 
     def cdf(self, y: Any, at: Point) -> Array:
         return at["zero"] + (1 - at["zero"]) * self.base.cdf(y, at)

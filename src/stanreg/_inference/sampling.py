@@ -23,7 +23,6 @@ from stanreg._inference.modes import regions
 from stanreg._inference.modes.refinement import refined
 from stanreg._inference.modes.search import Modes, find_modes
 from stanreg._inference.programs import literal
-from stanreg._inference.programs.any_family import check_rows
 from stanreg._inference.programs.job import CAREFUL, Job
 from stanreg._inference.strategies import tuned_jobs
 from stanreg._inference.survey import rescale_to_sandwich
@@ -82,6 +81,7 @@ def _run(
 ) -> Fitted | None:
     """The draws of the first attempt that needs no retry. None if their weights are rejected."""
     model, roles = problem.model, problem.model.design.roles
+    _check_effects(job.n_effects, request.chains * request.draws, MOST_SAMPLED_EFFECTS, _SAMPLED)
     previous: tuple[Nuts, Diagnostics] | None = None
     for attempt, nuts in enumerate(job.attempts, 1):
         if previous and nuts in CAREFUL and not previous[1].divergences:
@@ -133,26 +133,19 @@ def _run(
 def _check_request(problem: Problem, request: SamplingRequest) -> None:
     if request.chains * request.draws * len(problem.model.parameters) > MOST_NUMBERS:
         raise ArgumentError(f"chains * draws * parameters must be at most {MOST_NUMBERS:,}.")
-    _check_effects(problem, request.chains * request.draws)
+    n_effects = sum(len(block.terms.levels) * len(block.sds) for block in problem.model.groups)
+    _check_effects(n_effects, request.chains * request.draws, MOST_EFFECTS)
     if request.program == "literal":
         problem.require_rows("A literal program visits the rows.")
         literal.check_applies(problem)
-    elif problem.model.latent_blocks and not problem.gaussian:
-        check_rows(merged(problem))
 
 
-def _check_effects(problem: Problem, draws: int) -> None:
-    sizes = sorted(len(block.terms.levels) * len(block.sds) for block in problem.model.groups)
-    sampled = sum(sizes[:-1] if problem.gaussian else sizes)
-    for count, most, which in (
-        (sum(sizes), MOST_EFFECTS, ""),
-        (sampled, MOST_SAMPLED_EFFECTS, _SAMPLED),
-    ):
-        if count * draws > most:
-            raise DataError(
-                f"{count:,} group-level effects{which} times {draws:,} draws is over the limit of "
-                f"{most:,}. Use fewer groups, fewer terms that vary by group, or fewer draws."
-            )
+def _check_effects(n_effects: int, draws: int, most: int, which: str = "") -> None:
+    if n_effects * draws > most:
+        raise DataError(
+            f"{n_effects:,} group-level effects{which} times {draws:,} draws is over the limit of "
+            f"{most:,}. Use fewer groups, fewer terms that vary by group, or fewer draws."
+        )
 
 
 def _longer(nuts: Nuts) -> Nuts:

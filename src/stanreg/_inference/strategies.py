@@ -6,11 +6,25 @@ from types import ModuleType
 from stanreg._inference.modes.search import Modes
 from stanreg._inference.programs import any_family, marginal_mixture, marginal_ridge, quadratic
 from stanreg._inference.programs.job import Job
-from stanreg._inference.surrogates import reweighted, reweighted_groups, reweighted_prior
+from stanreg._inference.surrogates import (
+    reweighted,
+    reweighted_crossed,
+    reweighted_effects,
+    reweighted_groups,
+    reweighted_levels,
+    reweighted_prior,
+)
 from stanreg._model.problem import Problem
 
 # These sample a surrogate. They give any number of `jobs`, whose draws may each be rejected.
-REWEIGHTED_STRATEGIES = (reweighted, reweighted_groups, reweighted_prior)
+REWEIGHTED_STRATEGIES = (
+    reweighted,
+    reweighted_levels,
+    reweighted_effects,
+    reweighted_groups,
+    reweighted_crossed,
+    reweighted_prior,
+)
 # The more special come first. `literal` runs only when it is asked for.
 DIRECT_STRATEGIES = (marginal_ridge, marginal_mixture, quadratic, any_family)
 

@@ -82,7 +82,9 @@ def _joint_root(
     ratios, axes = np.linalg.eigh(inverse.T @ (curvature[:size, :size] + prior_rows**2) @ inverse)
     root = triangular((axes * np.sqrt(np.maximum(ratios, _LEAST_RATIO))).T) @ expected_root
     likelihood = curvature[size:, size:]
-    posterior = positive_definite(likelihood + prior_derivatives(problem, free)[1])
+    posterior = positive_definite(
+        likelihood + prior_derivatives(problem.auxiliary_log_prior, free)[1]
+    )
     cross = np.linalg.solve(root.T, curvature[:size, size:])
     corner = np.linalg.cholesky(positive_definite(posterior - cross.T @ cross)).T
     return np.block([[root, cross], [0 * cross.T, corner]]), rows_with_gram(posterior - likelihood)

@@ -1,18 +1,21 @@
-"""Coordinates for a parameter that may lie at the end of its range, as extra zeros may be none.
+"""Coordinates for a hyperparameter that may lie at the end of its range, as extra zeros may be
+none.
 
 Its free value then has a long tail, in which nothing else changes any more. The likelihood is close
-to a quadratic in a regular coordinate instead, and the other parameters follow that in a line. For
-the chance of an extra zero it is u = -log(1 - zero), since exp(eta - u) is the mean count.
+to a quadratic in a regular coordinate u instead, and the other parameters follow that in a line.
+For the chance of an extra zero it is -log(1 - zero), and for the negative binomial the logarithm of
+the variance over the mean.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from stanreg._families.zeros import ZERO, ZeroInflated
 from stanreg._inference.coordinates import curve
 from stanreg._model.problem import Problem
+from stanreg._probability.hyperparameter import Hyperparameter, StandardDeviation
 from stanreg._types import Array
 
 _STEP = 1e-3
@@ -22,29 +25,47 @@ _STEP = 1e-3
 class Regular:
     """u = log(1 + exp(side * (pivot - free))), as in stan/tuned/include/hyperparameters.stan.
 
-    A `side` is that of the free value's tail. Where it is zero, u is the free value itself.
+    A `side` is that of the free value's tail. Where it is zero, u is the free value itself. For a
+    latent block's SD it is log(1 + (SD / unit)**2).
     """
 
+    hyperparameters: tuple[Hyperparameter, ...]
     sides: Array
     pivots: Array
+    is_sd: Array
 
     @classmethod
-    def of_auxiliary(cls, problem: Problem) -> "Regular":
-        inflated = isinstance(problem.family, ZeroInflated)
-        sides = np.array([-(inflated and each.name == ZERO.name) for each in problem.auxiliary])
-        return cls(sides, np.zeros(len(sides)))
+    def of_auxiliary(cls, problem: Problem, *sds: Hyperparameter) -> "Regular":
+        """With any `sds` after them."""
+        known = problem.family.boundaries(problem.observed.y, problem.observed.trials)
+        every = (*problem.auxiliary, *sds)
+        ends = np.array([known.get(each.name, (0, 0)) for each in every], float).reshape(-1, 2)
+        is_sd = np.array([isinstance(each, StandardDeviation) for each in every], bool)
+        return cls(every, ends[:, 0].astype(int), ends[:, 1], is_sd)
+
+    @property
+    def is_positive(self) -> Array:
+        return self.is_sd | (self.sides != 0)
 
     def of(self, free: Array) -> Array:
-        return np.where(self.sides, np.logaddexp(0, self.sides * (self.pivots - free)), free)
+        of_sd = 2 * (np.logaddexp(free, -free) - np.log(2))
+        return self._by_kind(of_sd, np.logaddexp(0, self.sides * (self.pivots - free)), free)
+
+    def inverse(self, u: Array) -> Array:
+        excess = np.expm1(np.where(self.is_positive, u, 1))
+        return self._by_kind(np.arcsinh(excess**0.5), self.pivots - self.sides * np.log(excess), u)
 
     def slope(self, free: Array) -> Array:
-        return np.where(
-            self.sides, -self.sides * special.expit(self.sides * (self.pivots - free)), 1
-        )
+        in_tail = -self.sides * special.expit(self.sides * (self.pivots - free))
+        return self._by_kind(2 * np.tanh(free), in_tail, 1)
 
     def bend(self, free: Array) -> Array:
         """The second derivative over the first."""
-        return -self.sides * special.expit(self.sides * (free - self.pivots))
+        in_tail = -self.sides * special.expit(self.sides * (free - self.pivots))
+        return self._by_kind(2 / np.sinh(2 * np.where(self.is_sd, free, 1)), in_tail, 0)
+
+    def _by_kind(self, of_sd: Any, with_side: Any, otherwise: Any) -> Array:
+        return np.where(self.is_sd, of_sd, np.where(self.sides, with_side, otherwise))
 
 
 def auxiliary_curve(problem: Problem, free: Array, root: Array) -> curve.Curve:
@@ -55,7 +76,7 @@ def auxiliary_curve(problem: Problem, free: Array, root: Array) -> curve.Curve:
     covariance = root @ root.T
     place = int(np.argmax(np.abs(regular.bend(free)) * np.sqrt(np.diag(covariance))))
     parameter, mode, variance = problem.auxiliary[place], free[place], covariance[place, place]
-    u = Regular(regular.sides[place], regular.pivots[place])
+    u = Regular((parameter,), regular.sides[place], regular.pivots[place], regular.is_sd[place])
 
     def moved(x: Array) -> Array:
         """The change in u, in units of the free value at the mode."""

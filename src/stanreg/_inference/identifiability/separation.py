@@ -17,6 +17,8 @@ def separated_rows(X: Array, recession: Array) -> Array:
     X = X / np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1e-300)
     X *= np.where(recession == 0, 1, recession)[:, None]
     pinned, separated = recession == 0, np.zeros(len(X), dtype=bool)
+    if pinned.sum() >= X.shape[1] and np.linalg.eigvalsh(X[pinned].T @ X[pinned])[0] > _MARGIN:
+        return separated  # those rows alone hold every direction
     constrained = np.random.default_rng(0).permutation(len(X)) < 100 + _ROWS_PER_COLUMN * X.shape[1]
     while (remaining := ~pinned & ~separated).any():
         found = remaining & (_best_margins(X, pinned, remaining, constrained) > _MARGIN)

@@ -1,4 +1,4 @@
-"""The logistic log likelihood of many rows under every draw, without exponentials or logarithms.
+"""The logistic log likelihood of many rows under every draw, mostly without logarithms.
 
 Where a row's eta moves by d from a point at which its chance is p, its log likelihood gains
 y d - trials K(d), with K(d) = log(1 - p + p exp(d)). The coefficients of K's power series are the
@@ -15,36 +15,39 @@ from scipy import special
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
-_CELLS_IN_CACHE = 40_000
-_LEAST_ORDER, _MOST_ORDER = 3, 14  # a longer series is no quicker than K itself
+_LEAST_ORDER, _MOST_ORDER = 3, 9  # a longer series is no quicker than K itself
 _TOLERANCE = 1e-7  # for a block's farthest draw of its most uncertain row
+_MOST_IN_SINGLE = 100  # trials of a row, for which K itself is taken in single precision
 
 
-def change_in_log_likelihood(rows: Problem, centre: Array, deviations: Array) -> Array:
-    """From theta at `centre` to each of the `deviations` from it."""
-    observed, eta = rows.observed, rows.eta(centre)
-    counts, chance = observed.weights * observed.trials, special.expit(eta)
-    total = deviations @ (rows.X.T @ (observed.weights * observed.y - counts * chance))
-    # The other terms are small, so single precision loses nothing that matters.
-    X, moves = rows.X.astype(np.float32, order="C"), deviations.T.astype(np.float32, order="C")
-    terms = cache(lambda order: (counts * _coefficient(order)(chance)).astype(np.float32))
-    step = max(_CELLS_IN_CACHE // len(deviations), 32)
-    for some in (slice(start, start + step) for start in range(0, len(X), step)):
-        d = X[some] @ moves
-        power = d * d
-        if order := _order_needed(float(power.max()) ** 0.5, float(counts[some].max())):
-            in_block = terms(2)[some] @ power
+class LogisticRows:
+    """The changes are small, so single precision loses nothing that matters."""
+
+    def __init__(self, rows: Problem, eta: Array) -> None:
+        observed, self.chance, self.rest = rows.observed, special.expit(eta), special.expit(-eta)
+        self.counts, self.events = observed.weights * observed.trials, observed.weights * observed.y
+        self.terms = cache(self._terms)
+
+    def change(self, some: slice, d: Array) -> Array:
+        """In the log likelihood of `some` rows. d is those by draws."""
+        most_trials = float(self.counts[some].max())
+        if order := _order_needed(float(max(d.max(), -d.min())), most_trials):
+            power = d * d
+            total = self.terms(1)[some] @ d + self.terms(2)[some] @ power
             for n in range(3, order + 1):
                 power *= d
-                in_block += terms(n)[some] @ power
-        else:
-            d, at = rows.X[some] @ deviations.T, eta[some, None]
-            beyond_line = (
-                special.log_expit(-at) - special.log_expit(-at - d) - chance[some, None] * d
-            )
-            in_block = counts[some] @ beyond_line
-        total -= in_block
-    return total
+                total += self.terms(n)[some] @ power
+            return total
+        kind = np.float32 if most_trials <= _MOST_IN_SINGLE else np.float64
+        K = np.exp(d, dtype=kind)
+        K *= self.chance[some, None].astype(kind)
+        K += self.rest[some, None].astype(kind)
+        np.log(K, out=K)
+        return self.events[some].astype(kind) @ d - self.counts[some].astype(kind) @ K
+
+    def _terms(self, order: int) -> Array:
+        terms = self.events * (order == 1) - self.counts * _coefficient(order)(self.chance)
+        return terms.astype(np.float32)
 
 
 def _order_needed(largest_move: float, most_trials: float) -> int | None:

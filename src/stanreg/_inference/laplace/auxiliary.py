@@ -1,6 +1,8 @@
 """The auxiliary parameters near a mode: their spread, and how the coefficients move with them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +41,7 @@ def conditional_mode(problem: Problem, eta: Array, start: Array, tilt: Array) ->
     def step_at(free: Array, _: Derivatives | None) -> Step[Derivatives]:
         rows, (gradient, curvature) = (
             Derivatives(problem, eta, free),
-            prior_derivatives(problem, free),
+            prior_derivatives(problem.auxiliary_log_prior, free),
         )
         gradient += problem.observed.weights @ rows.auxiliary_scores + tilt
         step = bounded_step(curvature + rows.auxiliary_curvature, gradient)
@@ -68,7 +70,7 @@ def root_and_shift(
     return np.linalg.cholesky(np.linalg.inv(positive_definite(curvature))), shift
 
 
-def prior_derivatives(problem: Problem, free: Array) -> tuple[Array, Array]:
+def prior_derivatives(log_prior: Callable[[Array], Any], free: Array) -> tuple[Array, Array]:
     """The gradient of the log prior in the free values, and minus its Hessian."""
     if not len(free):
         return free.copy(), np.zeros((0, 0))
@@ -76,16 +78,16 @@ def prior_derivatives(problem: Problem, free: Array) -> tuple[Array, Array]:
 
     def at(moves: Array) -> Array:
         points = (free + moves).reshape(-1, len(free))
-        return problem.auxiliary_log_prior(points.T).reshape(moves.shape[:-1])
+        return log_prior(points.T).reshape(moves.shape[:-1])
 
     along, against = steps[:, None] + steps, steps[:, None] - steps
     bends = at(against) + at(-against) - at(along) - at(-along)
     return (at(steps) - at(-steps)) / (2 * _STEP), bends / (2 * _STEP) ** 2
 
 
-def positive_definite(curvature: Array) -> Array:
+def positive_definite(curvature: Array, least: float = _LEAST_CURVATURE) -> Array:
     values, axes = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
-    return axes * np.maximum(np.abs(values), _LEAST_CURVATURE) @ axes.T
+    return axes * np.maximum(np.abs(values), least) @ axes.T
 
 
 def even_leverage(problem: Problem, fitted_df: float) -> Array:

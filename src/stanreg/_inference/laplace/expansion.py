@@ -4,10 +4,13 @@ A point is theta and then the free values. An expansion is a sum over rows, so i
 of them at a time.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from stanreg._inference.coordinates.regular import Regular
+from stanreg._inference.laplace.multilevel.arrangement import arrange
 from stanreg._model.derivatives import Derivatives
 from stanreg._model.problem import Problem
 from stanreg._types import Array
@@ -45,11 +48,39 @@ class Expansion:
 
     @classmethod
     def at(cls, problem: Problem, point: Array) -> "Expansion":
-        theta, free = np.split(point, [problem.size])
+        """theta is the arrangement's dense block, which must be all that the model has."""
+        theta, free = np.split(point, [len(point) - len(problem.auxiliary)])
+
+        def of_part(part: Problem) -> Expansion:
+            X = arrange(part).X
+            return cls.of(Derivatives(part, part.offset + X @ theta, free), X)
+
         with np.errstate(all="ignore"):
-            return problem.total(
-                lambda part: cls.of(Derivatives(part, part.eta(theta), free), part.X)
-            )
+            return problem.total(of_part)
+
+    @classmethod
+    def by_differences(
+        cls, function: Callable[[Array], Array], point: Array, steps: Array
+    ) -> "Expansion":
+        """Of a function of many points at once. Each row of `steps` is one."""
+        first, second = np.triu_indices(len(steps), 1)
+        moves = np.vstack([steps, steps[first] + steps[second]])
+        heights = function(point + np.vstack([0 * point, moves, -moves]))
+        up, down = np.split(heights[1:] - heights[0], 2)
+        alone, together = np.split(-up - down, [len(steps)])
+        curvature, inverse = np.diag(alone), np.linalg.inv(steps)
+        curvature[first, second] = (together - alone[first] - alone[second]) / 2
+        curvature[second, first] = curvature[first, second]
+        slopes = (up - down)[: len(steps)] / 2
+        return cls(heights[0], inverse @ slopes, inverse @ curvature @ inverse.T)
+
+    def in_regular(self, regular: Regular, free: Array) -> "Expansion":
+        """By the chain rule."""
+        size = len(self.gradient) - len(free)
+        slopes = np.r_[np.ones(size), regular.slope(free)]
+        bends = np.diag(self.gradient * np.r_[np.zeros(size), regular.bend(free)])
+        curvature = (self.curvature + bends) / np.outer(slopes, slopes)
+        return Expansion(self.value, self.gradient / slopes, curvature)
 
     def __add__(self, other: "Expansion") -> "Expansion":
         return Expansion(*map(np.add, vars(self).values(), vars(other).values()))

@@ -54,7 +54,7 @@ def _step(
     """`held` keeps the auxiliary parameters where they are."""
     (theta, free), size = np.split(point, [problem.size]), problem.size
     expansion, quadratic, tilt = _expanded(problem, point, previous, held)
-    prior_gradient, curvature = auxiliary.prior_derivatives(problem, free)
+    prior_gradient, curvature = auxiliary.prior_derivatives(problem.auxiliary_log_prior, free)
     curvature, cross = (
         curvature + expansion.curvature[size:, size:],
         expansion.curvature[:size, size:],

@@ -1,26 +1,22 @@
 """any_family.stan: any model, by visiting its rows at every gradient."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from stanreg._design.design import MEAN
-from stanreg._engine.records import StanOutput
 from stanreg._families.zeros import ExtraZeros
 from stanreg._inference.coordinates.curve import Curve
 from stanreg._inference.importance.surrogate import Surrogate
 from stanreg._inference.laplace.multilevel.arrangement import Arrangement, arrange
 from stanreg._inference.modes.search import Modes
-from stanreg._inference.programs.data.effects import SAMPLED, read_draws
-from stanreg._inference.programs.data.factors import eliminated_levels, sparse_rows
+from stanreg._inference.programs.data.factors import sparse_rows
 from stanreg._inference.programs.data.hyperparameters import index_of
 from stanreg._inference.programs.data.shared import Shared
 from stanreg._inference.programs.job import Job, check_cells
-from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
-from stanreg._types import Array, Rng
+from stanreg._types import Array
 
 
 def applies(problem: Problem, modes: Modes) -> bool:
@@ -29,24 +25,16 @@ def applies(problem: Problem, modes: Modes) -> bool:
 
 def job(problem: Problem, modes: Modes, surrogate: Surrogate | None = None) -> Job:
     """With a `surrogate`, only the rows that it has kept are visited."""
-    rows, free = (
-        surrogate.kept if surrogate and surrogate.kept else problem,
-        modes.approximation.auxiliary_mode,
-    )
+    rows, fit = surrogate.kept if surrogate and surrogate.kept else problem, modes.laplace_fit
     check_rows(rows)
-    if (fit := modes.laplace_fit) is None:
-        shared, eta = Shared.single_level(problem, modes), rows.eta(modes.approximation.theta)
-        return shared.job(
-            "any_family", _rows_data(arrange(rows), eta, free, shared.curve), surrogate
-        )
-
-    def read(output: StanOutput, rng: Rng) -> Draws:
-        variables, z = {name: output[name] for name in SAMPLED}, output["z_eliminated"]
-        return read_draws(fit, variables, lambda some: z[some])
-
-    shared = Shared.multilevel(fit, eliminated_levels(fit))
-    data = _rows_data(fit.arrangement, fit.eta, free, shared.curve)
-    return replace(shared.job("any_family", data), read=read)
+    if fit and rows is problem:
+        arrangement, eta = fit.arrangement, fit.eta
+    else:
+        arrangement = arrange(rows)
+        eta = rows.offset + arrangement.X @ (fit or modes.approximation).theta
+    shared = Shared.of(problem, modes)
+    data = _rows_data(arrangement, eta, modes.approximation.auxiliary_mode, shared.curve)
+    return shared.job("any_family", data, surrogate and surrogate.taylor)
 
 
 def check_rows(problem: Problem) -> None:

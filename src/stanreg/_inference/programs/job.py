@@ -37,6 +37,12 @@ class Job:
     # and `log_weights` may name the draws as they like.
     complete: Callable[[Draws, Rng], Draws] = lambda draws, rng: draws
 
+    @property
+    def n_effects(self) -> int:
+        """Of the group-level effects that NUTS moves, beside those in theta."""
+        moved = ["n_sampled", *["n_eliminated"] * (self.program.stem == "any_family")]
+        return sum(self.data.get(name, 0) for name in moved)
+
 
 def tuned_job(
     program: str, data: Mapping[str, Any], read: Callable[[StanOutput, Rng], Draws], *attempts: Nuts
@@ -48,8 +54,7 @@ def check_cells(cells: float) -> None:
     if cells > MOST_STAN_CELLS:
         raise DataError(
             f"Stan would have to visit {cells:,.0f} numbers at every step, and the limit is "
-            f"{MOST_STAN_CELLS:,}. The Gaussian family has no such limit. Nor has another without "
-            "group-level terms or smooths, unless its likelihood is far from a quadratic, as with "
-            "very few events, separation, or a parameter such as nu or phi that the data do not "
-            "bound. Use fewer rows or columns, or a simpler family."
+            f"{MOST_STAN_CELLS:,}. The Gaussian family has no such limit. Nor has another, unless "
+            "its likelihood is far from a quadratic, as with very few events, separation, or "
+            "slopes that vary over many small groups. Use fewer rows or columns, or a simpler model."
         )

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanreg._engine.records import StanOutput
-from stanreg._inference.importance.surrogate import Surrogate
 from stanreg._inference.laplace.multilevel.equations import with_signs
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
+from stanreg._inference.laplace.taylor import Taylor
 from stanreg._inference.modes.search import Modes
 from stanreg._inference.programs.data.compression import SufficientStatistics
-from stanreg._inference.programs.data.effects import SAMPLED, read_draws
+from stanreg._inference.programs.data.effects import read_draws, sampled_variables
 from stanreg._inference.programs.data.factors import sparse_rows
 from stanreg._inference.programs.data.shared import Shared
 from stanreg._inference.programs.job import Job
@@ -34,12 +33,14 @@ def job(problem: Problem, modes: Modes) -> Job:
     return Shared.single_level(problem, modes).job("quadratic", rows | {"n_sampled_gram": 0})
 
 
-def surrogate_job(problem: Problem, modes: Modes, surrogate: Surrogate) -> Job:
+def surrogate_job(shared: Shared, taylor: Taylor) -> Job:
     nothing = dict.fromkeys(["N", "n_observations", "n_sampled_gram"], 0)
-    return Shared.single_level(problem, modes).job("quadratic", nothing, surrogate)
+    return shared.job("quadratic", nothing, taylor)
 
 
-def multilevel_job(fit: LaplaceFit, statistics: SufficientStatistics) -> Job:
+def multilevel_job(
+    fit: LaplaceFit, statistics: SufficientStatistics, taylor: Taylor | None = None
+) -> Job:
     """Stan sees the rows through `statistics`. The effects are drawn given the true ones."""
     equations = fit.working.equations
     rows = sparse_rows("sampled_gram", equations.sampled_gram) | {
@@ -50,14 +51,11 @@ def multilevel_job(fit: LaplaceFit, statistics: SufficientStatistics) -> Job:
         "sampled_cross": with_signs(equations.sampled_cross),
     }
 
-    def read(output: StanOutput, rng: Rng) -> Draws:
-        return {name: output[name] for name in SAMPLED}
-
     def with_effects(variables: Draws, rng: Rng) -> Draws:
         def standard_normal(some: slice) -> Array:
             return rng.standard_normal((some.stop - some.start, len(equations.eliminated_cross)))
 
         return read_draws(fit, variables, standard_normal)
 
-    job = Shared.multilevel(fit, statistics.levels).job("quadratic", rows)
-    return replace(job, read=read, complete=with_effects)
+    job = Shared.multilevel(fit, statistics.levels).job("quadratic", rows, taylor)
+    return replace(job, read=sampled_variables, complete=with_effects)

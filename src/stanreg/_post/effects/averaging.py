@@ -96,14 +96,18 @@ class Average:
         self, values: Mapping[str, Any], in_all_roles: Collection[str] = ()
     ) -> "Average":
         """Every row gets these values, which are checked as those of new data are."""
-        design = self.fitted.model.design
-        typed = design.typical_rows(dict(values))
-        if gaps := [name for name in values if typed[name].isna().any()]:
-            raise ArgumentError(f"The value for {gaps[0]!r} is missing.")
+        design, typed = self.fitted.model.design, self.typed(values)
         every_row = np.zeros(len(self.frame), dtype=int)
         columns = {name: typed[name].array.take(every_row) for name in values}
         changed = self.with_columns(columns, in_all_roles)
         return changed._with_nested(set(values), list(design.nestings))
+
+    def typed(self, values: Mapping[str, Any]) -> pd.DataFrame:
+        """Typical rows that have them."""
+        typed = self.fitted.model.design.typical_rows(dict(values))
+        if gaps := [name for name in values if typed[name].isna().any()]:
+            raise ArgumentError(f"The value for {gaps[0]!r} is missing.")
+        return typed
 
     def with_columns(
         self, columns: Mapping[str, Any], in_all_roles: Collection[str] = ()
@@ -130,7 +134,7 @@ class Average:
             rows, new = rows.of_rows(tiled, rows.weights[tiled] / repeats), []
             grouping = replace(grouping, rng=self.fitted.rng())
         else:
-            rows = rows._merged()
+            rows = rows.merged()
             grouping = replace(grouping, kind="typical") if new else grouping
         variances_of = variances_of_effects(new, self.fitted.draws)
 
@@ -166,7 +170,7 @@ class Average:
         at_zero = self.scale.mean({"eta": 0.0})
         return self.scale.mean({"eta": total}) + at_zero * (self.weights.sum() - 1)
 
-    def _merged(self, ignoring: Collection[str] = ()) -> "Average":
+    def merged(self, ignoring: Collection[str] = ()) -> "Average":
         """Rows that are predicted alike as one, with their total weight."""
         model, design = self.fitted.model, self.fitted.model.design
         seen = [name for b in model.groups if self.grouping.keeps_own(b) for name in b.terms.by]
@@ -191,7 +195,7 @@ class Average:
         table = self.fitted.model.design.typical_rows({n: table[n].to_numpy() for n in table})
         given = [name for name in nesting.columns if name in fixed]
         free = [name for name in nesting.columns if name not in fixed]
-        rows = self._merged(ignoring=free)
+        rows = self.merged(ignoring=free)
         keys = [pd.DataFrame({n: np.asarray(t[n]) for n in given}) for t in (rows.frame, table)]
         weights = weights / pd.Series(weights).groupby([keys[1][n] for n in given]).transform("sum")
         _check_size(keys[0].value_counts().mul(keys[1].value_counts()).sum())

@@ -9,6 +9,7 @@ import numpy as np
 
 from stanreg._errors import ArgumentError, ModelError, check_choice
 from stanreg._post.effects.averaging import ImpossibleError
+from stanreg._post.effects.condensing import dense_draws, dense_matrix, enters_alone
 from stanreg._post.effects.question import (
     Question,
     Situation,
@@ -26,7 +27,7 @@ from stanreg._types import Array
 
 def means(question: Question) -> dict[str, Array]:
     """Draws by name."""
-    found = _answers(question, lambda situation: {"": situation.average({}).draws()})
+    found = _answers(question, lambda situation: {"": situation.draws({})})
     return {name or "mean": draws for name, draws in found.items()}
 
 
@@ -74,9 +75,7 @@ def _effects_of(
     if values is None and is_discrete(question.fitted, predictor):
         values = values_of(question.fitted, predictor, reference_first=True)
     if values is None:
-        return _answers(
-            question, lambda each: {predictor: average_slope(each.average({}), predictor, compare)}
-        )
+        return _answers(question, lambda each: {predictor: average_slope(each, predictor, compare)})
     if np.ndim(values) != 1 or len(values) < 2:
         raise ArgumentError(f"values must list two or more values of {predictor!r}: (a, b).")
     if predictor in {*question.by, *question.at}:
@@ -107,10 +106,11 @@ def _answers(
 def _contrasts(
     situation: Situation, predictor: str, values: Sequence[Any], compare: str, pairs: bool
 ) -> dict[str, Array]:
-    levels = []
-    for value in values:
+    levels, at_value = [], _by_shifts(situation, predictor, values)
+    for position, value in enumerate(values):
         with suppress(ImpossibleError):
-            draws = comparable(situation.average({predictor: value}).draws(), compare)
+            mean = at_value(position) if at_value else situation.draws({predictor: value})
+            draws = comparable(mean, compare)
             levels.append((shown(situation.question.fitted, predictor, value), draws))
     if len(levels) < 2:
         raise ImpossibleError(
@@ -120,6 +120,20 @@ def _contrasts(
     compared = itertools.combinations(levels, 2) if pairs else ((levels[0], b) for b in levels[1:])
     back = np.asarray if compare == "difference" else np.exp
     return {f"{predictor}: {b} vs {a}": back(of_b - of_a) for (a, of_a), (b, of_b) in compared}
+
+
+def _by_shifts(
+    situation: Situation, predictor: str, values: Sequence[Any]
+) -> Callable[[int], Array] | None:
+    """The average at each position among the values, if they only shift eta."""
+    model = situation.question.fitted.model
+    if len(values) < 3 or not enters_alone(model, predictor):
+        return None
+    if not (first := situation.condensed({predictor: values[0]})):
+        return None
+    X = dense_matrix(model, first.average.typed({predictor: list(values)}))
+    shifts = (X - X[0]) @ dense_draws(first.average).T
+    return lambda position: first.draws(shifts[position])
 
 
 def _check_predictor(question: Question, name: str) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,14 @@ from stanreg._design.table.ids import combinations
 from stanreg._errors import ArgumentError, check_choice, check_number, listing, suggestion
 from stanreg._model.blocks.block import Grouping
 from stanreg._post.effects.averaging import Average
+from stanreg._post.effects.condensing import Condensed, condensed, may_condense
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict.lines import is_discrete
 from stanreg._post.predict.scales import Scale
 from stanreg._types import Array
 
 MOST_ANSWERS = 5000
+_MOST_REMEMBERED = 4  # condensed averages, which can be large
 _MOST_LISTED = 12  # a number with more values than these is taken at its quartiles
 
 
@@ -37,6 +39,7 @@ class Question:
     over: str
     scale: Scale
     grouping: Grouping
+    _condensed: dict[Any, Condensed | None] = field(default_factory=dict)  # by situation
 
     @classmethod
     def of(
@@ -146,6 +149,21 @@ class Situation:
             average = self.whole.of_rows(self.rows, weights / weights.sum())
             values = {name: value for name, value in values.items() if name not in question.within}
         return average.with_values(values, [*in_all_roles, *question.within])
+
+    def condensed(self, compared: Mapping[str, Any]) -> Condensed | None:
+        """Of that average, if it allows it."""
+        known, key = self.question._condensed, repr((self.values, compared))
+        if key not in known:
+            if len(known) >= _MOST_REMEMBERED:
+                known.popitem()
+            known[key] = condensed(each) if may_condense(each := self.average(compared)) else None
+        return known[key]
+
+    def draws(self, compared: Mapping[str, Any]) -> Array:
+        """Of that average. Under new groups, one pass over the rows is cheaper than one a node."""
+        question = self.question
+        integrates = question.fitted.model.groups or np.isfinite(question.scale.time)
+        return ((integrates and self.condensed(compared)) or self.average(compared)).draws()
 
     def _fixed_by_subgroup(self) -> dict[str, Any]:
         """The subgroup's own values of the predictors that never vary within one."""

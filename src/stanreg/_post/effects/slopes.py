@@ -4,12 +4,22 @@ import ast
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from stanreg._design.formula import expression
 from stanreg._errors import ArgumentError, ModelError
 from stanreg._model.draws import select
+from stanreg._model.model import Model
 from stanreg._post.effects.averaging import Average
+from stanreg._post.effects.condensing import (
+    condensed,
+    dense_draws,
+    dense_matrix,
+    enters_alone,
+    may_condense,
+)
+from stanreg._post.effects.question import Situation
 from stanreg._post.fitted import Fitted
 from stanreg._types import Array
 
@@ -21,8 +31,9 @@ class NoSlopeError(ArgumentError):
     """The expected outcome jumps, or rises infinitely fast, somewhere along a number."""
 
 
-def average_slope(average: Average, predictor: str, compare: str) -> Array:
+def average_slope(situation: Situation, predictor: str, compare: str) -> Array:
     """The average derivative. As a ratio, it is the factor that one unit gives at that rate."""
+    average = situation.average({})
     few = select(average.fitted.draws, slice(2))
     trial = replace(
         average,
@@ -42,27 +53,61 @@ def average_slope(average: Average, predictor: str, compare: str) -> Array:
             f"The outcome has no useful slope at some values of {predictor!r}: the terms jump "
             "there, or all but jump. Compare two of its values, with values=(a, b)."
         )
-    slope = _derivative(average, predictor, _STEP)
+    if (slope := _by_chain_rule(situation, average, predictor)) is None:
+        slope = _derivative(average, predictor, _STEP)
     if compare == "difference":
         return slope
-    mean = average.draws()
+    mean = (situation.condensed({}) or average).draws()
     comparable(mean, compare)
     return np.exp(slope / mean if compare == "ratio" else slope / (mean * (1 - mean)))
 
 
+def _by_chain_rule(situation: Situation, average: Average, predictor: str) -> Array | None:
+    """The slope in eta times that of eta, over condensed rows. None if they cannot be."""
+    model = average.fitted.model
+    if not may_condense(average) or predictor not in model.design.predictors:
+        return None
+
+    def slopes_of_design(frame: pd.DataFrame) -> Array:
+        below, above = _around(average, frame[predictor].to_numpy(), predictor, _STEP)
+        low, high = (dense_matrix(model, frame.assign(**{predictor: x})) for x in (below, above))
+        return (high - low) / (above - below)[:, None]
+
+    if _is_a_line(model, predictor):  # all such predictors share one pass over the rows
+        rows, factor = (
+            situation.condensed({}),
+            dense_draws(average) @ slopes_of_design(average.frame[:1])[0],
+        )
+    else:
+        rows, factor = condensed(average, slopes_of_design), np.ones(1)
+    if rows is None:
+        return None
+    return ((rows.draws(_STEP) - rows.draws(-_STEP)).T * factor).T / (2 * _STEP)
+
+
+def _is_a_line(model: Model, predictor: str) -> bool:
+    using = [variable for variable in model.design.variables if predictor in variable.columns]
+    in_smooths = any(predictor in block.terms.columns for block in model.smooths)
+    bare = all(variable.source == f"Q({predictor!r})" for variable in using)
+    return bare and not in_smooths and enters_alone(model, predictor)
+
+
 def _derivative(average: Average, predictor: str, step: float) -> Array:
-    """By central differences, which stay within the fitted range, since a term may end there."""
-    x = average.frame[predictor].to_numpy()
+    below, above = _around(average, average.frame[predictor].to_numpy(), predictor, step)
+    weights = average.weights / (above - below)
+    return np.subtract(
+        *(average.with_columns({predictor: v}).draws(weights) for v in (above, below))
+    )
+
+
+def _around(average: Average, x: Array, predictor: str, step: float) -> tuple[Array, Array]:
+    """For central differences. They stay within the fitted range, since a term may end there."""
     least, most = average.fitted.model.design.columns[predictor].span
     size = step * np.where(x == 0, (most - least) / 1000, np.minimum(np.abs(x), most - least))
     size = np.maximum(size, 1e-12 * np.abs(x))
     size = size if least > 0 else np.maximum(size, step * (most - least) / 1000)
     below = np.maximum(x - size, np.minimum(x, least))
-    above = np.minimum(x + size, np.maximum(x, most))
-    weights = average.weights / (above - below)
-    return np.subtract(
-        *(average.with_columns({predictor: v}).draws(weights) for v in (above, below))
-    )
+    return below, np.minimum(x + size, np.maximum(x, most))
 
 
 def _is_steep_at_the_floor(average: Average, predictor: str, slope: Array) -> bool:

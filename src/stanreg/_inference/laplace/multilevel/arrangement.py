@@ -93,6 +93,13 @@ class Arrangement:
         return unshrunk
 
     @property
+    def follows_hyperparameters(self) -> Array:
+        """Whether each coefficient may be shifted as they move."""
+        follows = self.is_unshrunk.copy()
+        follows[self.prior.bounded] = False
+        return follows
+
+    @property
     def correlations(self) -> Array:
         """Their places among the hyperparameters."""
         places = [factor.covariance.partial_correlations.ravel() for factor in self.factors]

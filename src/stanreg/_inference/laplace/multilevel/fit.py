@@ -214,17 +214,16 @@ def _with_covariance(found: _Round) -> LaplaceFit:
     root, shift, varied = np.zeros((len(free), len(free))), None, _varied(arrangement)
     if (count := len(problem.auxiliary)) and not problem.gaussian:
         precision = working.equations.gram[:-1, :-1] / solution.sigma**2
-        follows = arrangement.is_unshrunk.copy()
-        follows[arrangement.prior.bounded] = False
         with np.errstate(all="ignore"):
             rows = Derivatives(problem, found.eta, free[:count])
             root[:count, :count], shift = auxiliary.root_and_shift(
                 problem,
                 rows.free,
-                rows.auxiliary_curvature + auxiliary.prior_derivatives(problem, rows.free)[1],
+                rows.auxiliary_curvature
+                + auxiliary.prior_derivatives(problem.auxiliary_log_prior, rows.free)[1],
                 rows.cross_curvature(arrangement.X),
                 precision + np.diag(solution.prior_sd**-2),
-                follows,
+                arrangement.follows_hyperparameters,
             )
     spread = working.spreads(free, varied, working.spreads(free, varied, found.spread))
     root[np.ix_(varied, varied)] = working.covariance_root(free, varied, spread)

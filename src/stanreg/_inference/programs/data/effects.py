@@ -6,26 +6,30 @@ from functools import reduce
 
 import numpy as np
 
+from stanreg._engine.records import StanOutput
 from stanreg._inference.laplace.multilevel.arrangement import GroupFactor
 from stanreg._inference.laplace.multilevel.equations import by_level, factor_slices, with_signs
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._model.draws import Draws
 from stanreg._parallel import for_each_block
-from stanreg._types import Array
+from stanreg._types import Array, Rng
 
-SAMPLED = (
-    "theta",
-    "free",
-    "hyperparameters",
-    "z_sampled",
-)  # the variables that both programs write
 _CELLS_IN_CACHE = 60_000
 # Above this many numbers a factor's effects are kept in single precision, which halves the memory.
 _MOST_IN_DOUBLE = 20_000_000
 
 
+def sampled_variables(output: StanOutput, rng: Rng) -> Draws:
+    """Those that both programs write."""
+    return {name: output[name] for name in ("theta", "free", "hyperparameters", "z_sampled")}
+
+
+def storage_type(n_numbers: int) -> type:
+    return np.float64 if n_numbers <= _MOST_IN_DOUBLE else np.float32
+
+
 def read_draws(
-    fit: LaplaceFit, variables: Draws, eliminated_scores: Callable[[slice], Array]
+    fit: LaplaceFit, variables: Draws, eliminated_scores: Callable[[slice], Array] | None = None
 ) -> Draws:
     """`eliminated_scores` gives that factor's z for some of the draws, as draws by effects."""
     arrangement, equations = fit.arrangement, fit.working.equations
@@ -44,13 +48,14 @@ def read_draws(
         )
     if not (eliminated := arrangement.eliminated):
         return model.with_absolute_scales(draws)
+    assert eliminated_scores is not None
 
     sigma = draws.get("sigma", np.ones(len(theta)))
     delta = np.column_stack([theta - arrangement.prior.location, np.ones(len(theta))])
     if shift := fit.shift:  # the effects do not answer that move
         delta[:, :-1] -= shift.move(variables["free"][:, : len(shift.centre)])
     for factor in arrangement.factors:
-        kind = np.float64 if len(theta) * factor.size <= _MOST_IN_DOUBLE else np.float32
+        kind = storage_type(len(theta) * factor.size)
         draws[factor.block.name] = np.empty((len(theta), *factor.shape), kind)
     z_sampled, sampled_scores = variables["z_sampled"], sampled_score(fit).T
     eliminated_score = np.ascontiguousarray(with_signs(equations.eliminated_cross).T)

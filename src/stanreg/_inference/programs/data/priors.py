@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stanreg._inference.coordinates.curve import Curve, straight
-from stanreg._inference.coordinates.regular import auxiliary_curve
+from stanreg._inference.coordinates.regular import Regular, auxiliary_curve
 from stanreg._inference.laplace.multilevel.arrangement import local_slice
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._inference.modes import conflict
@@ -88,6 +88,11 @@ class Hierarchy:
             free[places], start = scales.start(np.abs(fit.theta[local]) / unit)
             root[places, places] = np.maximum(root[places, places], _LOG_SCALE_SD)
         curve, scale_index = straight(coordinates.names, free, root), arrangement.scale_place + 1
+        if Regular.of_auxiliary(problem).sides.any():
+            first, rest = slice(count := len(problem.auxiliary)), slice(count, None)
+            curve = auxiliary_curve(problem, free[first], root[first, first]).with_normal(
+                coordinates.names[rest], free[rest], root[rest, rest]
+            )
         return cls(
             problem, arrangement.prior, coordinates.hyperparameters, curve, scale_index, start
         )

@@ -7,17 +7,23 @@ import numpy as np
 
 from stanreg._engine.records import Nuts, StanOutput
 from stanreg._inference.coordinates.curve import Curve
-from stanreg._inference.importance.surrogate import Surrogate
 from stanreg._inference.laplace.approximation import has_laplace_prior
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
+from stanreg._inference.laplace.taylor import Taylor
 from stanreg._inference.modes.search import Modes
 from stanreg._inference.programs.data import whitening
-from stanreg._inference.programs.data.factors import NO_FACTORS, EliminatedLevels, factors_data
+from stanreg._inference.programs.data.effects import read_draws, sampled_variables
+from stanreg._inference.programs.data.factors import (
+    NO_FACTORS,
+    EliminatedLevels,
+    eliminated_levels,
+    factors_data,
+)
 from stanreg._inference.programs.data.priors import Hierarchy, has_local_scales
 from stanreg._inference.programs.job import ADAPTIVE, QUICK, Job, tuned_job
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
-from stanreg._types import Rng
+from stanreg._types import Array, Rng
 
 _ROWS_FOR_NORMALITY = 100  # for each coefficient
 
@@ -28,6 +34,13 @@ class Shared:
     curve: Curve
     data: dict[str, Any]
     attempts: tuple[Nuts, ...]
+    fit: LaplaceFit | None = None
+
+    @classmethod
+    def of(cls, problem: Problem, modes: Modes) -> "Shared":
+        if (fit := modes.laplace_fit) is None:
+            return cls.single_level(problem, modes)
+        return cls.multilevel(fit, eliminated_levels(fit))
 
     @classmethod
     def single_level(cls, problem: Problem, modes: Modes) -> "Shared":
@@ -49,24 +62,18 @@ class Shared:
             | whitening.multilevel(hierarchy, fit, levels)
         )
         round_enough = problem.family.nearly_normal and not problem.prior.shrinkage
-        return cls(
-            problem, hierarchy.curve, data, (QUICK, ADAPTIVE) if round_enough else (ADAPTIVE,)
-        )
+        attempts = (QUICK, ADAPTIVE) if round_enough else (ADAPTIVE,)
+        return cls(problem, hierarchy.curve, data, attempts, fit)
 
-    def job(
-        self, program: str, likelihood: dict[str, Any], surrogate: Surrogate | None = None
-    ) -> Job:
-        """Its draws are those of a model without latent blocks."""
-        data = self.data | likelihood | {"n_surrogate": 0}
-        if surrogate:
-            theta, free, constant = np.hsplit(surrogate.rows, [self.problem.size, -1])
-            rows = np.hstack([theta, free @ self.curve.placing(self.problem.auxiliary), constant])
-            data |= {"n_surrogate": len(rows), "surrogate": rows}
+    def job(self, program: str, likelihood: dict[str, Any], taylor: Taylor | None = None) -> Job:
+        data = self.data | likelihood | surrogate_data(taylor, self.curve)
+        return tuned_job(program, data, self._read, *self.attempts)
 
-        def read(output: StanOutput, rng: Rng) -> Draws:
+    def _read(self, output: StanOutput, rng: Rng) -> Draws:
+        if self.fit is None:
             return named_draws(self.problem, self.curve, output, output["theta"])
-
-        return tuned_job(program, data, read, *self.attempts)
+        z = output["z_eliminated"] if self.fit.arrangement.eliminated else np.zeros(0)
+        return read_draws(self.fit, sampled_variables(output, rng), z.__getitem__)
 
 
 def named_draws(problem: Problem, curve: Curve, output: StanOutput, thetas: Any) -> Draws:
@@ -84,3 +91,23 @@ def _quick_attempt(problem: Problem) -> list[Nuts]:
     if many_rows and not len(problem.prior.bounded):
         return [replace(QUICK, warmup=60, acceptance=0.77)]
     return [QUICK]
+
+
+def surrogate_data(taylor: Taylor | None, curve: Curve) -> dict[str, Any]:
+    if taylor is None:
+        return dict.fromkeys(["has_surrogate", "n_curved", "n_widening"], 0)
+
+    def placed(values: Array) -> Array:
+        theta, free = np.split(values, [len(taylor.theta)], axis=-1)
+        return np.hstack([theta, free @ curve.placing(taylor.regular.hyperparameters)])
+
+    return {
+        "has_surrogate": 1,
+        "n_curved": len(taylor.root),
+        "n_widening": len(taylor.widening),
+        "surrogate_centre": placed(taylor.centre),
+        "surrogate_gradient": placed(taylor.gradient),
+        "surrogate_root": placed(taylor.root),
+        "surrogate_direction": placed(taylor.direction),
+        "surrogate_widening": taylor.widening,
+    }

@@ -119,8 +119,8 @@ def _factorised(prior_sd: Array, gram: Array) -> dict[str, Any]:
 
 
 def _shift(hierarchy: Hierarchy, shift: ConditionalShift | None) -> dict[str, Any]:
-    problem = hierarchy.problem
-    regular, to_curve = Regular.of_auxiliary(problem), hierarchy.curve.placing(problem.auxiliary)
+    regular = shift.regular if shift else Regular.of_auxiliary(hierarchy.problem)
+    to_curve = hierarchy.curve.placing(regular.hyperparameters)
     data = {"boundary_side": regular.sides @ to_curve, "boundary_pivot": regular.pivots @ to_curve}
     if shift is None:
         return data | {"is_shifted": 0}
