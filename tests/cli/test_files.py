@@ -58,6 +58,7 @@ def test_a_row_that_looks_like_a_total_can_be_kept(tmp_path):
     assert "5 rows" in command("fit", path, "y ~ x", "--keep-totals", "--seed", 1).stdout
 
 
+@pytest.mark.slow
 def test_value_labels_name_the_levels_from_fit_to_predict(tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.1, 30)
     data = pd.DataFrame({"dose": [1, 2, 3] * 10, "y": MEANS * 10 + noise})

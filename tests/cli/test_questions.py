@@ -28,6 +28,7 @@ def saved(tmp_path_factory):
     return fit, path
 
 
+@pytest.mark.slow
 def test_effects(saved):
     fit, path = saved
     found = table(
@@ -69,6 +70,7 @@ def test_an_unreadable_setting_is_a_mistake(saved, setting, message):
     assert message in run.stderr
 
 
+@pytest.mark.slow
 def test_a_failed_check_is_a_finding_and_no_error(tmp_path):
     fit = sr.fit("y ~ a + b", simulate("negative_binomial", 300), family="poisson", seed=1)
     fit.save(tmp_path / "m.nc")

@@ -29,6 +29,7 @@ def choices():
     return sr.fit("y ~ a + b", simulate("categorical"), family="categorical", seed=1)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("link", LATENT)
 def test_ordinal_fits_match_maximum_likelihood(link):
     data = simulate("ordinal", 2000)

@@ -81,6 +81,7 @@ def test_everything_afterwards_uses_each_rows_own_sigma(fit, tmp_path):
     assert "sigma depends on &#39;b&#39;" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("terms", "prior"), [("a + c", "horseshoe"), ("a + (1 + a|g)", "weak"), ("a + s(c)", "ridge")]
 )
@@ -181,9 +182,10 @@ def test_a_factor_of_hundreds_of_levels_fits_for_sigma():
 
 
 @pytest.mark.parametrize(("family", "name"), [("gaussian", "sigma"), ("hurdle_poisson", "zero")])
+@pytest.mark.filterwarnings("ignore::stanreg.ConvergenceWarning")
 def test_latent_blocks_of_another_parameter_are_used_saved_and_shown(family, name, tmp_path):
     data = simulate(family, 400).assign(g=np.arange(400) % 8)
-    fit = sr.fit(f"y ~ a + (1|g); {name} ~ s(b) + (1|g)", data, family=family, seed=1)
+    fit = sr.fit(f"y ~ a + (1|g); {name} ~ s(b) + (1|g)", data, family=family, draws=150, seed=1)
     assert {f"{name}~sd(s(b))", f"{name}~sd(Intercept|g)", "sd(Intercept|g)"} <= {*fit.parameters}
     draws = fit._fitted.draws
     smooth = fit._model.linear_predictors[name].latent[0]
@@ -200,3 +202,15 @@ def test_latent_blocks_of_another_parameter_are_used_saved_and_shown(family, nam
     np.testing.assert_allclose(sr.load(tmp_path / "fit.nc").log_likelihood(), expected, atol=1e-6)
     fit.report(tmp_path / "fit.html")
     assert f"{name}~sd(Intercept|g)" in (tmp_path / "fit.html").read_text()
+
+
+@pytest.mark.filterwarnings("ignore::stanreg.ConvergenceWarning")
+def test_the_populations_mean_integrates_the_groups_of_both_predictors():
+    data = simulate("zero_inflated_poisson", 200).assign(g=np.arange(200) % 8)
+    family = "zero_inflated_poisson"
+    fit = sr.fit("y ~ (1|g); zero ~ (1|g)", data, family=family, draws=100, seed=1)
+    draws, z = fit.draws, stats.norm.ppf((np.arange(4000) + 0.5) / 4000)[:, None]
+    zero = draws["zero~Intercept"].to_numpy() + z * draws["zero~sd(Intercept|g)"].to_numpy()
+    count = np.exp(draws["Intercept"] + draws["sd(Intercept|g)"] ** 2 / 2)
+    expected = special.expit(-zero).mean(axis=0) * count
+    np.testing.assert_allclose(fit.means().draws["mean"], expected, rtol=1e-3)

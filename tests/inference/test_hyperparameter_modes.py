@@ -89,6 +89,7 @@ def test_a_smooth_finds_a_fast_wiggle_and_not_a_flat_line():
     assert_matches(fit.draws["sigma"], 0.001, mean=sigma)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("kind", "seed"),
     [

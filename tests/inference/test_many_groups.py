@@ -57,6 +57,7 @@ def test_the_likelihood_of_the_levels_is_that_of_the_rows():
         np.testing.assert_allclose(statistics.log_likelihood(roots, sigmas, thetas), expected)
 
 
+@pytest.mark.slow
 def test_varying_slopes_have_the_posterior_of_nuts_on_every_level(monkeypatch):
     data = visits(900)
     fits = [sr.fit("y ~ x + (x|g)", data, seed=1)]

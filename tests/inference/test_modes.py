@@ -31,6 +31,7 @@ def with_leverage(moved, rows=50):
     return pd.DataFrame({"x": x, "y": y})
 
 
+@pytest.mark.slow
 def test_outliers_with_leverage_do_not_capture_the_line():
     data = with_leverage(4)
     x_unit, y_unit = np.sqrt((data**2).sum() / 49)
@@ -68,6 +69,7 @@ def test_a_shifted_minority_does_not_move_the_centre():
     assert_matches(draws, 0.002, mean=student_t_marginal(*standard) @ grid)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("seed", range(3))
 def test_two_modes_of_equal_mass_are_never_called_reliable(seed):
     rng = np.random.default_rng(0)

@@ -155,6 +155,7 @@ def test_a_prior_on_an_sd_is_in_the_users_units_at_the_users_origin():
     np.testing.assert_allclose(draws[list(prior)].mean(), [70, 30], atol=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_weight_two_is_the_row_twice(family):
     data, formula = grouped(family, groups=8, each=5), "y ~ s(a, k=5) + (1|g) + (0 + b|h)"
@@ -173,6 +174,7 @@ def test_a_smooth_finds_a_curve_and_a_line(first_attempt):
     assert fit.draws["sd(s(a))"].median() < 0.1 * fit.draws["sd(s(c))"].median()
 
 
+@pytest.mark.slow
 def test_outliers_with_leverage_do_not_capture_a_robust_multilevel_fit():
     data = grouped().eval("y = 0.3 * y + 2 * a")
     data.loc[::13, ["a", "y"]] = 11, 0

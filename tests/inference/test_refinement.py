@@ -30,6 +30,7 @@ def test_the_band_covers_a_fast_wave(cycles):
     assert fit.draws["sigma"].mean() == pytest.approx(np.std(data["y"] - curve), abs=0.015)
 
 
+@pytest.mark.slow
 def test_a_slow_wave_keeps_the_first_knots_and_each_level_gets_its_own():
     (slow, _), (fast, _) = wave(1), wave(9)
     assert knots(sr.fit("y ~ s(x)", slow, seed=1)) == [20]
@@ -37,12 +38,14 @@ def test_a_slow_wave_keeps_the_first_knots_and_each_level_gets_its_own():
     assert knots(sr.fit("y ~ s(x, by=g)", both, seed=1)) == [10, 40]
 
 
+@pytest.mark.slow
 def test_counts_get_a_finer_curve_too():
     data, curve = wave(12)
     data["y"] = np.random.default_rng(1).poisson(np.exp(1 + curve))
     assert covered(sr.fit("y ~ s(x)", data, family="poisson", seed=1), 1 + curve) > 0.88
 
 
+@pytest.mark.slow
 def test_a_curve_that_bends_where_a_skewed_predictor_crowds_is_covered():
     shares = []
     for rng in map(np.random.default_rng, range(4)):

@@ -25,6 +25,7 @@ from stanreg._inference.programs.data import whitening
 PROPER = [name for name in PRIORS if name != "flat"]
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("model", "prior"),
     [
@@ -162,6 +163,7 @@ def test_wide_data_match_importance_sampling(prior):
     assert_matches(log_sigma, 0.02, mean=weight @ np.log(sigma))
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("prior", PRIORS)
 def test_no_intercept_weights_and_an_offset_with_every_prior(prior):
     data = simulate(rows=40)

@@ -168,6 +168,7 @@ def test_what_needs_a_true_posterior_is_refused_for_a_survey():
         assert not hasattr(fit.to_arviz(), "log_likelihood")
 
 
+@pytest.mark.slow
 def test_arviz_agrees_on_counted_rows_or_is_given_no_log_likelihood():
     data = simulate(rows=400).assign(w=30)
     fit = sr.fit("y ~ a + b", data, weights="w", draws=250, seed=1)

@@ -69,6 +69,7 @@ def test_a_diagram_names_every_distribution_without_overlap(family, prior):
     assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The data cannot determine")
 def test_the_predictive_check_counts_a_weight_as_rows():
     data = simulate("bernoulli", rows=12).eval("w = 20 * w")

@@ -93,6 +93,7 @@ def test_two_spellings_of_one_model_give_one_answer(spellings, seed, question):
     assert_same_answers(*fits, predictor, question)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.sampled_from(["sum", "helmert", "diff", "poly"]), st.integers(0, 99), questions)
 def test_any_coding_gives_one_answer(contrasts, seed, question):
@@ -185,6 +186,7 @@ def drugs(labels):
     )
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("formula", "labels"),
     [("route/drug", "ABCDE"), ("route + drug", "ABCDE"), ("route/drug", "ABABC")],
@@ -228,6 +230,7 @@ def test_effects_are_against_the_chosen_reference(term, names):
     np.testing.assert_allclose(fit.effects().draws, fit.draws.iloc[:, 1:3], atol=1e-12)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("family", ["weibull", "lognormal", "gamma"])
 @pytest.mark.parametrize("groups", ["", " + (1|block)"])
 def test_a_censored_time_has_its_mean_restricted_to_the_follow_up(family, groups):

@@ -57,6 +57,7 @@ def test_a_bernoulli_bayes_factor_matches_quadrature():
     assert fit.bayes_factor("b", log=True) == pytest.approx(exact, abs=0.1)
 
 
+@pytest.mark.slow
 def test_no_number_is_given_where_the_estimate_is_unreliable():
     data = simulate("student_t").eval("y = y + 30 * a")
     with pytest.raises(sr.ModelError, match="cannot be estimated reliably"):

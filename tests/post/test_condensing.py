@@ -8,6 +8,7 @@ import stanreg as sr
 from stanreg._post.effects import condensing
 
 
+@pytest.mark.grid
 @pytest.mark.filterwarnings("ignore::stanreg.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("family", "terms", "options"),

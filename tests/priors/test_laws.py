@@ -92,6 +92,7 @@ def test_1_origin_and_unit(family, prior, seed, terms, shift, log_unit):
 CODINGS = ["C({}, contr.sum)", "C({}, contr.helmert)", "C({}, contr.diff)", "C({}, contr.poly)"]
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(
     families,
@@ -113,6 +114,7 @@ def test_2_coding(family, prior, seed, terms, g, h):
     )
 
 
+@pytest.mark.slow
 @given(priors, seeds, st.permutations("pqr"))
 def test_2_coding_of_a_categorical_outcome(prior, seed, order):
     data = table("categorical", seed)

@@ -45,6 +45,7 @@ def in_process(monkeypatch):
     monkeypatch.setattr(stata_spss_sas, "_parse_in_child", readstat.parse)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_numbers_text_and_gaps(write, suffix):
     assert_frame_equal(read_table(write(TABLE, f"my é.{suffix.upper()}")), TABLE, check_exact=True)

@@ -65,7 +65,8 @@ def _quantiles(marginal: Marginal) -> tuple[Array, Array, Array]:
         return side * np.arcsinh(np.exp(log_end) / _EVEN)
 
     top = height(np.zeros(levels.count))
-    t, step = np.linspace(*map_blocks(end, (-1, 1)), _GRID, retstep=True)
+    low, high = map_blocks(end, (-1, 1))
+    t, step = np.linspace(low, high, _GRID, retstep=True)
     x, stretch = _EVEN * np.sinh(t), _EVEN * np.cosh(t) * step
     log_density = np.maximum(np.array(list(map_blocks(height, x))) - top, -3 * _FALL)
     # Between two points the log density is taken as a parabola.

@@ -17,15 +17,14 @@ from stanreg._types import Array
 
 _LEAST_ORDER, _MOST_ORDER = 3, 9  # a longer series is no quicker than K itself
 _TOLERANCE = 1e-7  # for a block's farthest draw of its most uncertain row
-_MOST_IN_SINGLE = 100  # trials of a row, for which K itself is taken in single precision
+_MOST_IN_SINGLE = 100  # trials of a row, up to which single precision loses nothing that matters
 
 
 class LogisticRows:
-    """The changes are small, so single precision loses nothing that matters."""
-
     def __init__(self, rows: Problem, eta: Array) -> None:
         observed, self.chance, self.rest = rows.observed, special.expit(eta), special.expit(-eta)
         self.counts, self.events = observed.weights * observed.trials, observed.weights * observed.y
+        self.dtype: type = np.float32 if self.counts.max() <= _MOST_IN_SINGLE else np.float64
         self.terms = cache(self._terms)
 
     def change(self, some: slice, d: Array) -> Array:
@@ -38,8 +37,7 @@ class LogisticRows:
                 power *= d
                 total += self.terms(n)[some] @ power
             return total
-        kind = np.float32 if most_trials <= _MOST_IN_SINGLE else np.float64
-        K = np.exp(d, dtype=kind)
+        K, kind = np.exp(d), self.dtype
         K *= self.chance[some, None].astype(kind)
         K += self.rest[some, None].astype(kind)
         np.log(K, out=K)
@@ -47,7 +45,7 @@ class LogisticRows:
 
     def _terms(self, order: int) -> Array:
         terms = self.events * (order == 1) - self.counts * _coefficient(order)(self.chance)
-        return terms.astype(np.float32)
+        return terms.astype(self.dtype)
 
 
 def _order_needed(largest_move: float, most_trials: float) -> int | None:

@@ -59,7 +59,7 @@ def fit_surrogate(
     The posterior's skewness along a row's linear predictor is about the standard deviation of that
     predictor. Where this is above `uncertain` the row is kept, as far as there is room.
     """
-    likelihood, regular = Expansion.at(problem, np.r_[theta, free]), Regular.of_auxiliary(problem)
+    likelihood, regular = _expansion(problem, np.r_[theta, free]), Regular.of_auxiliary(problem)
     posterior = likelihood + prior_expansion(problem, regular, 0 * theta, prior_precision, free)
     if (root := covariance_root(posterior, regular, free)) is None:
         return None
@@ -78,11 +78,11 @@ def fit_surrogate(
     kept = problem.gather(is_kept) if largest.max() > threshold else None
 
     def of_other_rows(theta: Array, free: Array) -> Expansion:
-        whole = Expansion.at(problem, point := np.r_[theta, free])
-        return whole - Expansion.at(kept, point) if kept else whole
+        whole = _expansion(problem, point := np.r_[theta, free])
+        return whole - _expansion(kept, point) if kept else whole
 
     if kept:
-        likelihood -= Expansion.at(kept, np.r_[theta, free])
+        likelihood -= _expansion(kept, np.r_[theta, free])
     taylor: Taylor | None = Taylor.of(likelihood, regular, theta, free, root)
     if taylor and regular.is_positive[-1:].any():  # next to a boundary the likelihood is skewed
         taylor = taylor.with_cubic_terms(likelihood, of_other_rows)
@@ -90,6 +90,10 @@ def fit_surrogate(
         return None
     surrogate = Surrogate(problem, taylor, kept, is_kept)
     return surrogate if is_promising(taylor, surrogate.log_weights) else None
+
+
+def _expansion(rows: Problem, point: Array) -> Expansion:
+    return Expansion.at(rows, point, lambda part: arrange(part).X)
 
 
 @np.errstate(all="ignore")

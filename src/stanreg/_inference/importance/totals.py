@@ -37,7 +37,7 @@ class MovedRows:
         self.logistic = (
             LogisticRows(problem, eta) if is_logistic and not family.parameters else None
         )
-        self.dtype: Any = np.float32 if self.logistic else np.float64
+        self.dtype: Any = self.logistic.dtype if self.logistic else np.float64
         self.X = np.ascontiguousarray(X, self.dtype)
 
     def by_draws(self, deviations: Array) -> Array:

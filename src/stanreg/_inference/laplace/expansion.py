@@ -6,11 +6,11 @@ of them at a time.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 from stanreg._inference.coordinates.regular import Regular
-from stanreg._inference.laplace.multilevel.arrangement import arrange
 from stanreg._model.derivatives import Derivatives
 from stanreg._model.problem import Problem
 from stanreg._types import Array
@@ -47,12 +47,14 @@ class Expansion:
         return cls(float(weights @ rows.densities), gradient, curvature)
 
     @classmethod
-    def at(cls, problem: Problem, point: Array) -> "Expansion":
-        """theta is the arrangement's dense block, which must be all that the model has."""
+    def at(
+        cls, problem: Problem, point: Array, design: Callable[[Problem], Array] = attrgetter("X")
+    ) -> "Expansion":
+        """`design` gives the columns of theta in a part of the rows."""
         theta, free = np.split(point, [len(point) - len(problem.auxiliary)])
 
         def of_part(part: Problem) -> Expansion:
-            X = arrange(part).X
+            X = design(part)
             return cls.of(Derivatives(part, part.offset + X @ theta, free), X)
 
         with np.errstate(all="ignore"):

@@ -34,7 +34,7 @@ def job(problem: Problem, modes: Modes, surrogate: Surrogate | None = None) -> J
         eta = rows.offset + arrangement.X @ (fit or modes.approximation).theta
     shared = Shared.of(problem, modes)
     data = _rows_data(arrangement, eta, modes.approximation.auxiliary_mode, shared.curve)
-    return shared.job("any_family", data, surrogate and surrogate.taylor)
+    return shared.job("any_family", data, surrogate.taylor if surrogate else None)
 
 
 def check_rows(problem: Problem) -> None:

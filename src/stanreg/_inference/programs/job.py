@@ -56,5 +56,5 @@ def check_cells(cells: float) -> None:
             f"Stan would have to visit {cells:,.0f} numbers at every step, and the limit is "
             f"{MOST_STAN_CELLS:,}. The Gaussian family has no such limit. Nor has another, unless "
             "its likelihood is far from a quadratic, as with very few events, separation, or "
-            "slopes that vary over many small groups. Use fewer rows or columns, or a simpler model."
+            "slopes that vary over many small groups. Use fewer rows, or a simpler model."
         )

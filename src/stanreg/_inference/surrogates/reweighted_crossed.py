@@ -164,7 +164,7 @@ class Crossed:
     def larger_effects(self, thetas: Array, frees: Array, smaller: Array, rng: Rng) -> Array:
         """From their exact normal, given all else."""
         information = self.fit.working.equations.eliminated_information[:, 0, 0]
-        effects = np.empty(
+        effects: Array = np.empty(
             (len(thetas), len(information)), storage_type(len(thetas) * len(information))
         )
 

@@ -14,7 +14,7 @@ from stanreg._families.amounts import Amounts, Lognormal, Weibull
 from stanreg._families.categories import Categorical
 from stanreg._families.family import Point
 from stanreg._families.measurements import Gaussian, SkewNormal
-from stanreg._families.zeros import ExtraZeros, Hurdle
+from stanreg._families.zeros import ZERO, ExtraZeros, Hurdle
 from stanreg._model.draws import Draws
 from stanreg._model.model import Model
 from stanreg._probability.links import CumulativeLink
@@ -151,6 +151,9 @@ class Scale:
     def _over_auxiliary(self, name: str, at: Point, variances: Mapping[str, Array]) -> Array:
         parameter, others = self.model.auxiliary_named(name), {**variances}
         sd, free = np.sqrt(others.pop(name)), parameter.free(at[name])
+        if name == ZERO.name:  # every mean is a line in it
+            zero = normal_average(lambda point: parameter.value(point["eta"]), {"eta": free}, sd, 1)
+            return self.mean_over_groups({**at, name: zero}, others)
 
         def given(point: Point) -> Array:
             rest = {n: point[f"variance of {n}"] for n in others}

@@ -207,7 +207,7 @@ def _integrate(
         ] * counted
 
     parts = map_blocks(of_node, zip(nodes, shares, strict=True))
-    total, (gradients, first, second, third) = reduce(lambda a, b: tuple(map(add, a, b)), parts)  # type: ignore[arg-type, return-value]
+    total, (gradients, first, second, third) = reduce(lambda a, b: tuple(map(add, a, b)), parts)
     likelihood = replace(total, curvature=total.curvature + gradients.T @ gradients)
 
     # A moment's derivative is its covariance with the gradient.
