@@ -49,6 +49,7 @@ class Case:
 _TIGHT = {"Intercept": sr.Normal(1, 0.7), "x0": sr.Normal(0.3, 0.4)}
 _SPREAD = {"sigma~Intercept": sr.Normal(0, 1), "sigma~x0": sr.Normal(0, 0.5)}
 _NOISE = {"sigma": sr.Gamma(4, 4)}
+_SMALL_SD = _TIGHT | {"sd(Intercept|g)": sr.Normal(0, 1)}
 _BOUNDS = {"x0": sr.Normal(0, 3, lower=0), "x1": sr.Normal(1, 2, lower=-1, upper=2)}
 CASES = {
     "gaussian-weak": Case("gaussian", "weak"),
@@ -91,6 +92,7 @@ CASES = {
     # These have rows enough for a surrogate, which is then taken wherever the rule allows.
     "bernoulli-many-rows": Case("bernoulli", _TIGHT, rows=500, columns=1),
     "gamma-many-rows": Case("gamma", _TIGHT | {"shape": sr.Gamma(4, 2)}, rows=500, columns=1),
+    "bernoulli-many-levels": Case("bernoulli", _SMALL_SD, 600, 1, terms="(1|g)", groups=100),
     "gaussian-many-columns": Case("gaussian", "weak", rows=90, columns=60),
     "gaussian-many-groups": Case("gaussian", _NOISE, 3000, 1, terms="(1 + x0|g)", groups=500),
 }

@@ -21,12 +21,22 @@ def _conda(prefix: Path, *specs: str) -> None:
 
 
 @cache
-def rscript() -> Path:
-    prefix = HOME / "r"
+def _rscript(name: str, *packages: str) -> Path:
+    prefix = HOME / name
     if not (prefix / "ready").exists():
-        _conda(prefix, "r-rstanarm", "r-reformulas")  # rstanarm does not load without it
+        _conda(prefix, *packages)
         (prefix / "ready").touch()
     return prefix / "bin" / "Rscript"
+
+
+def rscript() -> Path:
+    return _rscript("r", "r-rstanarm", "r-reformulas")  # rstanarm does not load without it
+
+
+def classical_rscript() -> Path:
+    return _rscript(
+        "classical", "r-glmmtmb", "r-lme4", "r-mgcv", "r-marginaleffects", "r-reformulas"
+    )
 
 
 @cache

@@ -20,6 +20,7 @@ HERE = Path(__file__).parent
 MOST_ESS = 4000 * np.log10(4000)  # the estimator's own ceiling
 MOST_Z = 5
 SCALES = {
+    "classical": "classical.py",
     "scale": "scale.py",
     "many-groups": "many_groups.py",
     "large": "large.py",
@@ -198,7 +199,8 @@ def main() -> None:
         if name in CASES
     ]
     for name in (name for name in options.workload if name in SCALES):
-        subprocess.run([sys.executable, HERE / SCALES[name]], check=True)
+        folder = [options.reference] if options.reference and name == "classical" else []
+        subprocess.run([sys.executable, HERE / SCALES[name], *folder], check=True)
     sys.exit(0 if all(agreed) else "Some posteriors disagree.")
 
 

@@ -147,6 +147,14 @@ def test_regular_coordinates_have_the_inverse_and_derivatives_that_they_report()
     np.testing.assert_allclose(regular.bend(free), bend / slope, rtol=1e-4)
 
 
+def test_each_draw_keeps_its_effects_through_resampling():
+    fit = sr.fit("y ~ x + (1|g)", grouped("poisson", 1500, 100), family="poisson", seed=1)
+    assert fit.provenance.sampler["strategy"] == "reweighted_levels"
+    repeated = fit.draws.duplicated()
+    assert repeated.any()
+    assert list(fit.group_effects().draws.duplicated()) == list(repeated)
+
+
 def slow(*case):
     return pytest.param(*case, marks=pytest.mark.slow)
 

@@ -4,6 +4,7 @@ from stanreg._design.penalised.basis import kinds
 from stanreg._design.terms.groups import GroupTerms
 from stanreg._design.terms.population import Population
 from stanreg._design.terms.smooth import Smooth
+from stanreg._errors import DataError
 from stanreg._storage.variables import read_variable, write_variable
 from stanreg._types import Json
 
@@ -65,6 +66,11 @@ def write_smooth(smooth: Smooth) -> Json:
 
 
 def read_smooth(saved: Json) -> Smooth:
+    if saved["function"] not in kinds():
+        raise DataError(
+            f"The fit has {saved['name']}, and this version of stanreg lacks that kind of smooth. "
+            "Install the version that saved it."
+        )
     return Smooth(
         name=saved["name"],
         arguments=tuple(map(read_variable, saved["arguments"])),

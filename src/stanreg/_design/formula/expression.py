@@ -174,7 +174,7 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                     raise FormulaError(f"A formula cannot call {called!r}. {_FROM_R[called]}")
                 if called not in _FUNCTIONS:
                     raise FormulaError(
-                        f"A formula cannot call {called!r}. {suggestion(called, _FUNCTIONS)}"
+                        f"A formula cannot call {called!r}. {suggestion(called, [*_FUNCTIONS, *kinds()])}"
                     )
         raise FormulaError(
             f"A formula cannot contain {spelt(ast.unparse(node))!r}. It takes columns, numbers, "

@@ -53,7 +53,9 @@ def read_smooth_call(
         raise FormulaError(f"A smooth has no setting {unknown[0]}. {kind.usage}")
     variables = [expression.canonical(each, columns) for each in positional]
     names = {source: _plain_name(written, source) for written, source in variables}
-    name, by = f"{kind.function}({', '.join(written for written, _ in variables)})", None
+    shown = [written for written, _ in variables]
+    shown += [f"{setting}={named[setting]}" for setting in kind.naming if setting in named]
+    name, by = f"{kind.function}({', '.join(shown)})", None
     if "by" in named:
         written, by = expression.canonical(named.pop("by"), columns)
         names[by] = _plain_name(written, by)

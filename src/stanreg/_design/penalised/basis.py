@@ -47,6 +47,7 @@ class PenalisedBasis:
     function: ClassVar[str]  # its name in a formula
     n_variables: ClassVar[int] = 1
     settings: ClassVar[tuple[str, ...]] = ()  # that a formula may give, beside `by`
+    naming: ClassVar[tuple[str, ...]] = ()  # of those, what tells two smooths of one x apart
     usage: ClassVar[str] = ""  # how to write it, for the message on a wrong call
 
     @classmethod

@@ -64,7 +64,9 @@ def effects(
                 own = _effects_of(question, name, [ends[0], ends[-1]], compare, pairs)
             found |= own if any(np.ptp(draws) for draws in own.values()) else {}
     if not found:
-        raise ModelError("The model has no predictor whose effect could be given.")
+        raise ModelError(
+            "The model has no predictor whose effect could be given: none moves the expected outcome."
+        )
     return found
 
 
