@@ -173,9 +173,8 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                 if called in _FROM_R:
                     raise FormulaError(f"A formula cannot call {called!r}. {_FROM_R[called]}")
                 if called not in _FUNCTIONS:
-                    raise FormulaError(
-                        f"A formula cannot call {called!r}. {suggestion(called, [*_FUNCTIONS, *kinds()])}"
-                    )
+                    hint = suggestion(called, [*_FUNCTIONS, *kinds()])
+                    raise FormulaError(f"A formula cannot call {called!r}. {hint}")
         raise FormulaError(
             f"A formula cannot contain {spelt(ast.unparse(node))!r}. It takes columns, numbers, "
             "arithmetic, comparisons and functions such as log and scale. Compute anything else "

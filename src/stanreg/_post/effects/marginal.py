@@ -65,7 +65,7 @@ def effects(
             found |= own if any(np.ptp(draws) for draws in own.values()) else {}
     if not found:
         raise ModelError(
-            "The model has no predictor whose effect could be given: none moves the expected outcome."
+            "The model has no predictor whose effect could be given: none moves the mean."
         )
     return found
 
