@@ -38,7 +38,7 @@ class MovedRows:
             LogisticRows(problem, eta) if is_logistic and not family.parameters else None
         )
         self.dtype: Any = self.logistic.dtype if self.logistic else np.float64
-        self.X = np.ascontiguousarray(X, self.dtype)
+        self.X: Array = np.ascontiguousarray(X, self.dtype)
 
     def by_draws(self, deviations: Array) -> Array:
         """From draws by anything, to what `moves` takes."""
