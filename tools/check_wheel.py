@@ -12,7 +12,7 @@ FITS = [
     ("Y ~ BMI + BP", {}),
     ("Y ~ BMI + BP", {"prior": "ridge"}),
     ("Y ~ BMI + BP", {"prior": "horseshoe"}),
-    ("Y ~ BMI + BP + (1|clinic)", {"family": "gamma"}),
+    ("Y ~ BMI + BP + (1|clinic)", {"family": "student_t"}),  # which has no surrogate
     ("Y ~ BMI", {"program": "literal", "prior": "flat"}),
     ("Y ~ BMI + BP", {"program": "literal", "prior": "flat"}),
     ("Y ~ BMI + BP", {"program": "literal"}),

@@ -59,6 +59,7 @@ def test_options_reach_the_model(tmp_path):
     np.testing.assert_allclose(table(run), expected)
 
 
+@pytest.mark.slow
 def test_headers_in_another_case_and_any_locale_give_the_same_output(tmp_path):
     data, runs = simulate().rename(columns={"a": "größe"}), []
     for number, headers in enumerate([data.columns, data.columns.str.upper()]):
@@ -120,6 +121,7 @@ def test_help_shows_an_example(words):
     assert "Example" in run.stdout
 
 
+@pytest.mark.slow
 def test_doctor_passes_here_and_says_how_to_mend_a_bare_machine(tmp_path):
     run = command("doctor")
     assert run.returncode == 0

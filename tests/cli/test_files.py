@@ -52,6 +52,7 @@ def test_a_header_of_tabs_and_spaces_fits_the_named_columns(tmp_path):
     assert printed(run).loc["pop", "mean"] == pytest.approx(0.2, abs=0.002)
 
 
+@pytest.mark.slow
 def test_a_row_that_looks_like_a_total_can_be_kept(tmp_path):
     (path := tmp_path / "sums.csv").write_text("x,y\n1,2\n2,3\n3,5\n4,1\n10,11\n")
     assert "--keep-totals" in command("fit", path, "y ~ x").stderr

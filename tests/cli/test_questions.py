@@ -61,6 +61,7 @@ def test_means(saved):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "message"), [("a", "as in age=50"), ("a=high", "holds numbers")]
 )
@@ -132,6 +133,7 @@ def test_options_state_the_model_that_the_api_states(tmp_path, family, formula, 
     np.testing.assert_allclose(found, expected.summary(), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_compare_can_refit_by_folds(saved):
     fit, path = saved
     assert table("compare", path, "--kfold", 2)["elpd"].item() == pytest.approx(fit.kfold(2).elpd)

@@ -93,6 +93,7 @@ def test_a_full_disk_is_named(machine):
     assert "No space left on device" in error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "cause"), [("ro", "Read-only file system"), ("size=1m", "No space left on device")]
 )
@@ -105,6 +106,7 @@ def test_a_cache_that_takes_nothing_is_named(machine, options, cause):
     assert "STANREG_CACHE" in error
 
 
+@pytest.mark.slow
 def test_odd_paths_and_a_decimal_comma_change_nothing(machine, tmp_path):
     code = """
         import locale; locale.setlocale(locale.LC_ALL, "")

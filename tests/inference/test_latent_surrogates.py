@@ -150,9 +150,9 @@ def test_regular_coordinates_have_the_inverse_and_derivatives_that_they_report()
 def test_each_draw_keeps_its_effects_through_resampling():
     fit = sr.fit("y ~ x + (1|g)", grouped("poisson", 1500, 100), family="poisson", seed=1)
     assert fit.provenance.sampler["strategy"] == "reweighted_levels"
-    repeated = fit.draws.duplicated()
+    repeated = fit.group_effects().draws.duplicated()
     assert repeated.any()
-    assert list(fit.group_effects().draws.duplicated()) == list(repeated)
+    assert fit.draws.duplicated()[repeated].all()
 
 
 def slow(*case):

@@ -103,6 +103,7 @@ def test_the_articles_ridge_has_its_spike_at_zero():
         assert_matches(draws[name], mean=mean, slack=2e-4)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("prior", "density"),
     [
@@ -174,6 +175,7 @@ def test_no_intercept_weights_and_an_offset_with_every_prior(prior):
     )
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("prior", ["flat", "weak", "ridge", "lasso", "horseshoe"])
 def test_a_change_of_units_changes_only_the_units(prior):
     data = simulate(rows=25)

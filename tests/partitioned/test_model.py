@@ -138,6 +138,7 @@ def test_one_event_in_a_level_is_no_separation_and_none_is():
     assert sr.fit("y ~ a + g", spread(data), family="bernoulli", seed=1).diagnostics.ok
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gaussian", "ordinal"])
 def test_predictions_stay_in_partitions(family, tmp_path):
     data = untidy(family)

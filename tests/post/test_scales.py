@@ -15,6 +15,7 @@ def data():
     return simulate("lognormal").assign(share=lambda d: d["y"] / (1 + d["y"]))
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("outcome", "family", "undo"),
     [

@@ -30,6 +30,7 @@ def slope_under_flat_priors(data):
     return mean, np.sqrt(np.sum(weights * (b - mean) ** 2))
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("prior", ["weak", "flat", {"x": sr.Normal(0, 5)}], ids=str)
 @pytest.mark.parametrize("far", [99_999, 1e9])
 def test_one_far_row_leaves_the_slope(far, prior):

@@ -156,6 +156,7 @@ def test_3_aggregation(prior, seed, terms):
         )
 
 
+@pytest.mark.slow
 @given(families, priors, st.integers(2, 100), st.sampled_from(["g", "rare", "g * a", "rare * a"]))
 def test_4_rarity(family, prior, count, terms):
     data, widths = simulate(family, rows=300), []
@@ -225,6 +226,7 @@ def test_posterior_predictions_obey_the_first_two_laws(family, prior):
     assert_same_posterior(first, second)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     ("family", "link"),
     [*((name, None) for name in ("gamma", "weibull", "hurdle_lognormal")), ("gaussian", "log")],

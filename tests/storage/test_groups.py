@@ -12,6 +12,7 @@ from stanreg._report.describe import as_code
 from stanreg._storage.names import variable_name
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("data", [True, False])
 @pytest.mark.parametrize("make", [nested, counts, curves, meta_analysis])
 def test_a_fit_survives_saving(make, data, tmp_path):

@@ -66,6 +66,7 @@ def test_files_of_format_1_open_whole(name):
 DAYS = pd.date_range("2024-03-20", periods=30)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize(
     "zone",
     [
@@ -195,6 +196,7 @@ def test_a_forged_term_runs_no_code(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
+@pytest.mark.slow
 def test_a_failed_save_leaves_the_earlier_file(ridge_fit, tmp_path):
     ridge_fit.save(path := tmp_path / "fit.nc")
     before = path.read_bytes()

@@ -203,6 +203,7 @@ def test_values(read, content, options, expected):
     assert_frame_equal(read(content, **options), pd.DataFrame(expected), check_exact=True)
 
 
+@pytest.mark.grid
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("word", ["é", "Größe", "µg/m³", "€", "œuf", "Åre"])
 def test_a_single_accent_late_in_the_file(read, encoding, word):

@@ -124,6 +124,7 @@ def test_a_file_cut_short(read, content):
             read(content[:length], "t.rds")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::stanreg.DataWarning")
 def test_changed_bytes_never_change_the_number_of_rows(read):
     for position in range(0, len(PLAIN), 5):
