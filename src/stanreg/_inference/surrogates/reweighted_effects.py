@@ -72,6 +72,7 @@ class WorkingSurrogate:
     working: WorkingRows
     taylor: Taylor  # for the auxiliary parameters, on their own
     rows: MovedRows
+    means: list[Array]  # of each factor's effects, as terms by levels
 
     @classmethod
     def of(cls, fit: LaplaceFit) -> "WorkingSurrogate":
@@ -86,8 +87,10 @@ class WorkingSurrogate:
         root = np.pad(regular.slope(free)[:, None] * fit.root[: len(free), : len(free)], (size, 0))
         root[:size, :size] = np.linalg.inv(fit.solution.root).T
         taylor = Taylor.of(likelihood, regular, fit.theta, free, root)
-        centre = problem.offset + arrangement.X @ fit.theta + _effects_part(fit)
-        return cls(fit, rows, taylor, MovedRows(problem, arrangement.X, centre))
+        centre, means = problem.offset + arrangement.X @ fit.theta, _mean_effects(fit)
+        for factor, mean in zip(arrangement.factors, means, strict=True):
+            centre += factor.Z @ mean.ravel()
+        return cls(fit, rows, taylor, MovedRows(problem, arrangement.X, centre), means)
 
     def at_the_mode(self, thetas: Array, frees: Array, rng: Rng) -> Array:
         """The log weights, with effects that are drawn given the SDs of the fit."""
@@ -108,7 +111,7 @@ class WorkingSurrogate:
         deviations, frees = rows.by_draws(draws["theta"] - fit.theta), problem.free_of(draws)
         effects = [
             Effects(column, factor.codes, rows.by_draws(draws[factor.block.name][..., a] - mean[a]))
-            for factor, mean in zip(fit.arrangement.factors, _mean_effects(fit), strict=True)
+            for factor, mean in zip(fit.arrangement.factors, self.means, strict=True)
             for a, column in enumerate(factor.columns.T)
         ]
         weights = self.working.weights
@@ -130,13 +133,7 @@ class WorkingSurrogate:
 
 
 def _mean_effects(fit: LaplaceFit) -> list[Array]:
-    """For each factor, terms by levels."""
     factors, combination = fit.arrangement.factors, np.r_[-fit.solution.delta, 1][:, None]
     every = np.vstack(fit.working.equations.effects(fit.solution.reduced, combination))
     parts = np.split(every, np.cumsum([factor.size for factor in factors[:-1]], dtype=int))
     return [part.reshape(f.shape[::-1]) for f, part in zip(factors, parts, strict=True)]
-
-
-def _effects_part(fit: LaplaceFit) -> Array:
-    combination = np.r_[-fit.solution.delta, 1][:, None]
-    return fit.working.equations.fitted_effects(fit.solution.reduced, combination)[:, 0]
