@@ -40,7 +40,16 @@ data {
   int<lower=1> n_targets;
   int<lower=1, upper=K> K_mean;
   array[K_mean] int of_mean; // its places in theta
-  matrix[N * n_targets, K_mean] X;
+  // If many columns are mostly zero, as those of a large category are, they are kept in sparse rows and
+  // X has the rest. Both are then in the user's units, to which `to_columns` takes theta.
+  int<lower=0> n_sparse;
+  int<lower=0> n_dense;
+  matrix[N * n_targets, n_dense] X;
+  matrix[n_sparse ? n_dense + n_sparse : 0, K] to_columns;
+  int<lower=0> n_design;
+  int<lower=0, upper=1> design_has_ones;
+  vector[design_has_ones ? 0 : n_design] design_value;
+  array[n_design] int design_column;
   // The auxiliary parameters, by their codes such as SIGMA(), are hyperparameters or have a formula.
   int<lower=0> n_constant;
   array[n_constant] int constant_code;
@@ -51,14 +60,14 @@ data {
   array[n_predicted] matrix[N, K - K_mean] predicted_X;
 
   // What adds to the linear predictors, which are the mean's and then each auxiliary parameter's: the
-  // offset, and [Z_eliminated Z_sampled] in compressed sparse rows. If each of those rows holds a single
-  // 1, no product is needed.
+  // offset, and [Z_eliminated Z_sampled] in sparse rows.
   vector[N * (n_targets + n_predicted)] row_offset;
-  int<lower=0> n_entries;
-  int<lower=0, upper=1> intercepts_only;
-  vector[intercepts_only ? 0 : n_entries] entry_value;
-  array[n_entries] int entry_column;
-  array[n_entries && !intercepts_only ? rows(row_offset) + 1 : 0] int entry_start;
+  int<lower=0> n_entry;
+  int<lower=0, upper=1> entry_has_ones;
+  vector[entry_has_ones ? 0 : n_entry] entry_value;
+  array[n_entry] int entry_column;
+  array[n_entry && !entry_has_ones ? rows(row_offset) + 1 : 0] int entry_start;
+  array[n_design && !design_has_ones ? rows(row_offset) + 1 : 0] int design_start;
 }
 transformed data {
   int has_scales = max(scale_index) > 0 || rows(local_start) > 0;
@@ -135,7 +144,7 @@ model {
   target += cuts_log_prior(link, cuts, theta, intercept_index);
   if (has_surrogate) {
     target += surrogate_log_likelihood(theta, regular(free, boundary_side, boundary_pivot, sd_unit),
-        surrogate_centre, surrogate_gradient, surrogate_root, surrogate_direction, surrogate_widening);
+        surrogate_centre, surrogate_gradient, surrogate_root, surrogate_widening);
   }
 
   real zero = 0;
@@ -160,12 +169,16 @@ model {
     vector[n_eliminated + n_sampled] effects = append_row(effects_lp(z_eliminated, score,
         relative_root(1, hyperparameters, free, sigma, q, sd_index, cor_index), sigma,
         eliminated_information), sampled);
-    if (intercepts_only) {
-      rest = effects[entry_column];
-    } else {
-      rest = csr_matrix_times_vector(rows(rest), rows(effects), entry_value, entry_column, entry_start,
-                                     effects);
-    }
+    rest = sparse_times(entry_value, entry_column, entry_start, effects);
+  }
+  vector[n_dense] coefficients;
+  if (n_sparse) {
+    vector[n_dense + n_sparse] of_columns = to_columns * theta;
+    vector[n_sparse] of_sparse = tail(of_columns, n_sparse);
+    coefficients = head(of_columns, n_dense);
+    rest += sparse_times(design_value, design_column, design_start, of_sparse);
+  } else {
+    coefficients = theta[of_mean];
   }
   if (has_offset) {
     rest = row_offset + rest;
@@ -174,9 +187,8 @@ model {
   matrix[n_predicted ? N : 1, FIRST_CUT() - 1 + n_cuts] aux
     = constant_parameters(n_predicted ? N : 1, free, constant_code, constant_index, cuts);
   if (fused) {
-    target += weight[1] * fused_lupdf(y | family, whole_y, whole_trials, X, rest, theta, aux);
+    target += weight[1] * fused_lupdf(y | family, whole_y, whole_trials, X, rest, coefficients, aux);
   } else {
-    vector[K_mean] coefficients = theta[of_mean];
     vector[K - K_mean] others = theta[of_predicted];
     for (p in 1 : n_predicted) {
       vector[N] its_rest = segment(rest, (n_targets + p - 1) * N + 1, N);

@@ -95,7 +95,7 @@ model {
   target += cuts_log_prior(link, cuts, theta, intercept_index);
   if (has_surrogate) {
     target += surrogate_log_likelihood(theta, regular(free, boundary_side, boundary_pivot, sd_unit),
-        surrogate_centre, surrogate_gradient, surrogate_root, surrogate_direction, surrogate_widening);
+        surrogate_centre, surrogate_gradient, surrogate_root, surrogate_widening);
   }
   if (N) {
     real sigma = or_one(hyperparameters, sigma_index);

@@ -126,9 +126,13 @@ LINKS: dict[str, Link] = {
 
 
 def log1m_exp(x: Any) -> Any:
-    """log(1 - exp(x)) for x up to zero, without cancellation at either end (Mächler 2012)."""
+    """log(1 - exp(x)) for x up to zero, without cancellation at either end (Mächler 2012). The
+    first form keeps 14 digits down to -5, so most values need only that."""
     with np.errstate(divide="ignore"):
-        return np.where(x > -np.log(2), np.log(-np.expm1(x)), np.log1p(-np.exp(x)))
+        x, result = np.asarray(x), np.array(np.log(-np.expm1(x)))
+    if (far := x < -5).any():
+        result[far] = np.log1p(-np.exp(x[far]))
+    return result
 
 
 def log1p_exp(x: Any) -> Any:

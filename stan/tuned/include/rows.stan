@@ -84,3 +84,11 @@ matrix constant_parameters(int n_rows, vector free, data array[] int code, data 
   }
   return aux;
 }
+
+// A matrix in compressed sparse rows, times x. If each row holds a single 1, it has only its columns.
+vector sparse_times(data vector value, data array[] int column, data array[] int start, vector x) {
+  if (rows(value) == 0) {
+    return x[column];
+  }
+  return csr_matrix_times_vector(size(start) - 1, rows(x), value, column, start, x);
+}

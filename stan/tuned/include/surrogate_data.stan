@@ -5,5 +5,4 @@ int<lower=0> n_widening;
 vector[has_surrogate * (K + H)] surrogate_centre;
 vector[has_surrogate * (K + H)] surrogate_gradient;
 matrix[n_curved, K + H] surrogate_root;
-vector[has_surrogate * (K + H)] surrogate_direction;
-vector[n_widening] surrogate_widening;
+matrix[n_widening, K + H] surrogate_widening;

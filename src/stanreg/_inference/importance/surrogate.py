@@ -24,7 +24,6 @@ from stanreg._model.problem import Problem
 from stanreg._types import Array, Rng
 
 _MOST_KEPT, _MOST_KEPT_SHARE = 5000, 0.2
-_NEAR_A_BOUNDARY = 6  # posterior SDs, within which the likelihood is skewed
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +83,8 @@ def fit_surrogate(
 
     if kept:
         likelihood -= _expansion(kept, np.r_[theta, free])
-    taylor: Taylor | None = Taylor.of(likelihood, regular, theta, free, root)
-    near = regular.of(free) < _NEAR_A_BOUNDARY * np.linalg.norm(root[len(theta) :], axis=1)
-    if taylor and (regular.is_positive & near)[-1:].any():
-        taylor = taylor.with_cubic_terms(likelihood, of_other_rows)
-    if taylor is None:
-        return None
+    taylor = Taylor.of(likelihood, regular, theta, free, root)
+    taylor = taylor.with_cubic_terms(likelihood, of_other_rows)
     surrogate = Surrogate(problem, taylor, kept, is_kept)
     return surrogate if is_promising(taylor, surrogate.log_weights) else None
 

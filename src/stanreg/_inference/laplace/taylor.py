@@ -1,7 +1,7 @@
 """A quadratic in place of a log likelihood, in theta and some hyperparameters together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from stanreg._model.problem import Problem
 from stanreg._types import Array
 
 _NUDGE = 0.5  # posterior SDs, over which the change in the curvature is taken
+_NEAR_A_BOUNDARY = 20  # posterior SDs, within which the likelihood is skewed
 _MOST_WIDENING = 0.15  # for each SD. With more, the surrogate would soon turn upward.
 
 
@@ -20,7 +21,7 @@ class Taylor:
     """It is gradient @ x - |root @ x|**2 / 2, where x is the move from the point of the expansion,
     in theta and the regular coordinates of the free values.
 
-    With a `widening`, each row of `root` is divided by exp(widening * (direction @ x)).
+    With a `widening`, the rows of `root` are divided by exp(widening @ x).
     """
 
     regular: Regular
@@ -28,9 +29,8 @@ class Taylor:
     free: Array
     gradient: Array
     root: Array
-    spread: Array  # a root of the posterior's covariance in x, roughly
-    direction: Array
-    widening: Array = field(default_factory=lambda: np.zeros(0))
+    spread: Array  # an upper triangular root of the posterior's covariance in x, roughly
+    widening: Array
 
     @classmethod
     def of(
@@ -38,7 +38,7 @@ class Taylor:
     ) -> "Taylor":
         expansion = likelihood.in_regular(regular, free)
         root, scores = np.hsplit(expansion.as_rows(0 * spread[0]), [-1])
-        return cls(regular, theta, free, root.T @ scores[:, 0], root, spread, 0 * spread[0])
+        return cls(regular, theta, free, root.T @ scores[:, 0], root, spread, root[:0])
 
     @property
     def centre(self) -> Array:
@@ -46,35 +46,39 @@ class Taylor:
 
     def with_cubic_terms(
         self, here: Expansion, expansion_at: Callable[[Array, Array], Expansion]
-    ) -> "Taylor | None":
-        """All those of the last coordinate, from how the curvature changes along its posterior
-        axis. None if the likelihood overflows there."""
-        axis, regular = (
-            self.spread @ self.spread[-1] / np.linalg.norm(self.spread[-1]),
-            self.regular,
-        )
-        theta, u = np.split(self.centre + _NUDGE * axis, [len(self.theta)])
-        with np.errstate(all="ignore"):
-            there = expansion_at(theta, free := regular.inverse(u)).in_regular(regular, free)
-        change = (there - here.in_regular(regular, self.free)).curvature / _NUDGE
-        if not np.isfinite(change).all():
-            return None
-        direction = np.eye(len(axis))[-1] / axis[-1]
-        across = change @ axis
-        # They are -(direction @ x) x'Ax / 2. A term that has the last coordinate n times is in the
-        # change n times over.
-        A = change - (np.outer(across, direction) + np.outer(direction, across)) / 2
-        A += (axis @ across) * np.outer(direction, direction) / 3
-        inverse = np.linalg.pinv(self.root)
-        rates, axes = np.linalg.eigh(inverse.T @ A @ inverse)
-        widening = np.clip(-rates / 2, -_MOST_WIDENING, _MOST_WIDENING)
-        return replace(self, root=axes.T @ self.root, direction=direction, widening=widening)
+    ) -> "Taylor":
+        """All those of each SD, and of each parameter that is near the end of its range, from how
+        the curvature changes along its posterior axis."""
+        regular, size, spread = self.regular, len(self.theta), self.spread
+        near = self.centre[size:] < _NEAR_A_BOUNDARY * np.linalg.norm(spread[size:], axis=1)
+        changes = {}
+        for place in size + np.flatnonzero(regular.is_sd | (regular.is_positive & near)):
+            (theta,), (free,) = self.points(_NUDGE * np.eye(len(spread))[[place]])
+            with np.errstate(all="ignore"):
+                there = expansion_at(theta, free).in_regular(regular, free)
+            change = (there - here.in_regular(regular, self.free)).curvature / _NUDGE
+            if np.isfinite(change).all():
+                changes[place] = spread.T @ change @ spread
+        if not changes:
+            return self
+        # In standard scores z, they are -z[place] z'Az / 2. A term that has n of these coordinates
+        # is in the changes n times over.
+        is_changed = np.isin(np.arange(len(spread)), list(changes))
+        times, inverse = 1 + is_changed[:, None] + is_changed, np.linalg.pinv(self.root @ spread)
+        rates, axes = np.linalg.eigh([inverse.T @ (A / times) @ inverse for A in changes.values()])
+        # Each coordinate widens a share of the curvature, along axes of its own.
+        needs = np.abs(rates).max(axis=1, keepdims=True) + 1e-12
+        shares, directions = needs / needs.sum(), np.linalg.inv(spread)[list(changes)]
+        rates = np.clip(-rates / shares / 2, -_MOST_WIDENING, _MOST_WIDENING)
+        roots = np.sqrt(shares)[..., None] * axes.transpose(0, 2, 1) @ self.root
+        widening = rates[..., None] * directions[:, None]
+        return replace(self, root=np.concatenate(roots), widening=np.concatenate(widening))
 
     def log_likelihood(self, thetas: Array, frees: Array) -> Array:
         moves = np.hstack([thetas, self.regular.of(frees)]) - self.centre
         residuals = moves @ self.root.T
         if len(self.widening):
-            residuals /= np.exp(np.outer(moves @ self.direction, self.widening))
+            residuals /= np.exp(moves @ self.widening.T)
         return moves @ self.gradient - 0.5 * np.sum(residuals**2, axis=1)
 
     def points(self, scores: Array) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from stanreg._design.design import MEAN
+from stanreg._design.terms.targets import long_format
 from stanreg._families.zeros import ExtraZeros
 from stanreg._inference.coordinates.curve import Curve
 from stanreg._inference.importance.surrogate import Surrogate
@@ -17,6 +18,8 @@ from stanreg._inference.programs.data.shared import Shared
 from stanreg._inference.programs.job import Job, check_cells
 from stanreg._model.problem import Problem
 from stanreg._types import Array
+
+_MOSTLY_ZERO, _LEAST_SPARSE = 0.1, 30  # the share of a column that is not zero; such columns
 
 
 def applies(problem: Problem, modes: Modes) -> bool:
@@ -65,7 +68,12 @@ def _rows_data(arrangement: Arrangement, eta: Array, free: Array, curve: Curve) 
         of_mean[span] = block.parameter == MEAN
     codes = {parameter.name: parameter.code for parameter in problem.family.parameters}
     constant = [] if model.cut_names else [each.name for each in problem.auxiliary]
-    return _rest_data(arrangement, np.concatenate([mean_rows, *others])) | {
+    long, factors = np.concatenate([mean_rows, *others]), [each.Z for each in arrangement.factors]
+    Z = sparse.hstack([sparse.csr_array((len(long), 0)), *factors], format="csr")[long]
+    return {
+        **_in_sparse_rows("entry", Z),
+        **_design_of_mean(arrangement, mean_rows, of_mean),
+        "row_offset": problem.offset[long],
         "family": problem.family.code,
         "extra_zeros": problem.family.extra_zeros_code,
         "fused": _is_fused(problem),
@@ -79,7 +87,6 @@ def _rows_data(arrangement: Arrangement, eta: Array, free: Array, curve: Curve) 
         "n_targets": model.n_targets,
         "K_mean": of_mean.sum(),
         "of_mean": np.flatnonzero(of_mean) + 1,
-        "X": arrangement.X[np.ix_(mean_rows, of_mean)],
         "n_constant": len(constant),
         "constant_code": [codes[name] for name in constant],
         "constant_index": [index_of(curve, name) for name in constant],
@@ -90,15 +97,36 @@ def _rows_data(arrangement: Arrangement, eta: Array, free: Array, curve: Curve) 
     }
 
 
-def _rest_data(arrangement: Arrangement, order: Array) -> dict[str, Any]:
-    """What adds to the linear predictors beside theta's part."""
-    factors = [arrangement.eliminated.Z] if arrangement.eliminated else []
-    Z = sparse.hstack([*factors, arrangement.Z_sampled], format="csr")[order]
-    Z.eliminate_zeros()
-    intercepts_only = bool((np.diff(Z.indptr) == 1).all() and (Z.data == 1).all())
-    data = sparse_rows("entry", Z) | {"intercepts_only": intercepts_only}
-    data |= {"entry_value": [], "entry_start": []} if intercepts_only else {}
-    return data | {"n_entries": Z.nnz, "row_offset": arrangement.problem.offset[order]}
+def _design_of_mean(arrangement: Arrangement, rows: Array, of_mean: Array) -> dict[str, Any]:
+    """Standardising fills a category's columns, so their zeros are sought in the user's."""
+    problem, others = arrangement.problem, np.flatnonzero(of_mean)
+    others, population = others[others >= problem.size], problem.model.population
+    in_population = rows // problem.n_etas * problem.model.n_targets + rows % problem.n_etas
+    X = long_format(problem.observed.X, problem.model.n_targets)[in_population]
+    X = np.hstack([X, arrangement.X[np.ix_(rows, others)]])
+    is_sparse = np.count_nonzero(X, axis=0) < _MOSTLY_ZERO * len(X)
+    if is_sparse.sum() < _LEAST_SPARSE:
+        sizes = {"n_sparse": 0, "n_design": 0, "design_has_ones": 0, "n_dense": of_mean.sum()}
+        return sizes | {"X": arrangement.X[np.ix_(rows, of_mean)]}
+    identity = np.eye(len(of_mean))
+    to_columns = np.vstack([population.basis.matrix @ identity[problem.of_mean], identity[others]])
+    S = sparse.csr_array(X[:, is_sparse])
+    S.resize(problem.n_rows * problem.n_etas, S.shape[1])
+    # The rows of a reference level get a column whose coefficient is zero.
+    S = sparse.hstack([S, sparse.csr_array(1.0 * (np.diff(S.indptr) == 0)[:, None])], format="csr")
+    return _in_sparse_rows("design", S) | {
+        "n_sparse": S.shape[1],
+        "n_dense": np.sum(~is_sparse),
+        "X": X[:, ~is_sparse],
+        "to_columns": np.vstack([to_columns[~is_sparse], to_columns[is_sparse], 0 * identity[0]]),
+    }
+
+
+def _in_sparse_rows(name: str, matrix: sparse.csr_array) -> dict[str, Any]:
+    matrix.eliminate_zeros()
+    has_ones = bool((np.diff(matrix.indptr) == 1).all() and (matrix.data == 1).all())
+    data = sparse_rows(name, matrix) | {f"{name}_has_ones": has_ones}
+    return data | ({f"{name}_value": [], f"{name}_start": []} if has_ones else {})
 
 
 def _is_fused(problem: Problem) -> bool:

@@ -2,7 +2,7 @@
 
 The errors of a Laplace fit add up over the levels. With few rows in each, it puts a mode in the
 wrong place, misjudges its mass by many factors of e, or lacks it altogether. Given all else the
-levels are independent, so each one's integral is taken by importance sampling around its own mode.
+levels are independent, so each one's integral is taken at points around its own mode.
 That costs too much for every fit, and is done where there may be several modes.
 """
 
@@ -17,7 +17,7 @@ from stanreg._inference.laplace.newton import Step, climb, last
 from stanreg._model.derivatives import Derivatives
 from stanreg._types import Array
 
-_POINTS = 48
+_NODES, _POINTS = 16, 48
 _WIDER = 2.0  # the points' volume, over that of a level's normal approximation
 _MOST_EVALUATIONS = 40
 _STEP = 1e-4
@@ -139,12 +139,10 @@ class Integrated:
         w, precision = last(climb(self.effects @ np.linalg.pinv(root).T, step_at, most_steps=30))
         self.effects = w @ root.T
         lower = np.linalg.cholesky(precision)
-        quantiles = special.ndtri((np.arange(_POINTS) + 0.5) / _POINTS)
-        z = np.broadcast_to(quantiles[:, None, None], (_POINTS, n_levels, q))
-        z = np.random.default_rng(0).permuted(z, axis=0)
-        points = w + _WIDER ** (1 / q) * np.einsum("pja,jab->pjb", z, np.linalg.inv(lower))
-        log_volume = np.log(_WIDER / _POINTS) - np.log(np.einsum("jaa->ja", lower)).sum(axis=1)
-        return points, log_volume + 0.5 * np.sum(z**2 - points**2, axis=2)
+        z, log_weights = _rule(n_levels, q)
+        points = w + np.einsum("pja,jab->pjb", z, np.linalg.inv(lower))
+        log_volume = -np.log(np.einsum("jaa->ja", lower)).sum(axis=1)
+        return points, log_weights + log_volume - 0.5 * np.sum(points**2, axis=2)
 
     def _eta(self, fixed: Array, effects: Array) -> Array:
         return fixed + self.eliminated.Z @ effects.T.ravel()
@@ -160,3 +158,18 @@ class Integrated:
     @property
     def _n_auxiliary(self) -> int:
         return len(self.fit.arrangement.problem.auxiliary)
+
+
+def _rule(n_levels: int, q: int) -> tuple[Array, Array]:
+    """Points by levels by terms, and their log weights, for an integral over standard scores.
+
+    One term gets Gauss-Hermite nodes. More get a Latin hypercube, whose errors differ by level.
+    """
+    if q == 1:
+        z, weights = special.roots_hermitenorm(_NODES)
+        log_weights = np.log(weights / weights.sum()) + z**2 / 2
+        return np.broadcast_to(z[:, None, None], (_NODES, n_levels, 1)), log_weights[:, None]
+    quantiles = special.ndtri((np.arange(_POINTS) + 0.5) / _POINTS)
+    z = np.broadcast_to(quantiles[:, None, None], (_POINTS, n_levels, q))
+    z = np.random.default_rng(0).permuted(z, axis=0)
+    return _WIDER ** (1 / q) * z, np.log(_WIDER / _POINTS) + 0.5 * np.sum(z**2, axis=2)

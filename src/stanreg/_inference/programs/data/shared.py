@@ -26,6 +26,7 @@ from stanreg._model.problem import Problem
 from stanreg._types import Array, Rng
 
 _ROWS_FOR_NORMALITY = 100  # for each coefficient
+_HIGH_DIMENSION = 100  # from here on, an acceptance of 0.8 takes twice the steps that 0.7 does
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,8 @@ def _quick_attempt(problem: Problem) -> list[Nuts]:
     if has_laplace_prior(problem):
         # Crossing its kink costs acceptance but cannot diverge, so longer steps pay.
         return [replace(QUICK, acceptance=0.75)]
+    if problem.size >= _HIGH_DIMENSION:
+        return [replace(QUICK, acceptance=0.7)]
     many_rows = problem.n_rows > _ROWS_FOR_NORMALITY * problem.size
     if many_rows and not len(problem.prior.bounded):
         return [replace(QUICK, warmup=60, acceptance=0.77)]
@@ -108,6 +111,5 @@ def surrogate_data(taylor: Taylor | None, curve: Curve) -> dict[str, Any]:
         "surrogate_centre": placed(taylor.centre),
         "surrogate_gradient": placed(taylor.gradient),
         "surrogate_root": placed(taylor.root),
-        "surrogate_direction": placed(taylor.direction),
-        "surrogate_widening": taylor.widening,
+        "surrogate_widening": placed(taylor.widening),
     }
