@@ -50,6 +50,7 @@ _TIGHT = {"Intercept": sr.Normal(1, 0.7), "x0": sr.Normal(0.3, 0.4)}
 _SPREAD = {"sigma~Intercept": sr.Normal(0, 1), "sigma~x0": sr.Normal(0, 0.5)}
 _NOISE = {"sigma": sr.Gamma(4, 4)}
 _SMALL_SD = _TIGHT | {"sd(Intercept|g)": sr.Normal(0, 1)}
+_TWO_SDS = dict.fromkeys(["sigma", "sd(Intercept|g)", "sd(Intercept|h)"], sr.Gamma(4, 4))
 _BOUNDS = {"x0": sr.Normal(0, 3, lower=0), "x1": sr.Normal(1, 2, lower=-1, upper=2)}
 CASES = {
     "gaussian-weak": Case("gaussian", "weak"),
@@ -93,6 +94,8 @@ CASES = {
     "bernoulli-many-rows": Case("bernoulli", _TIGHT, rows=500, columns=1),
     "gamma-many-rows": Case("gamma", _TIGHT | {"shape": sr.Gamma(4, 2)}, rows=500, columns=1),
     "bernoulli-many-levels": Case("bernoulli", _SMALL_SD, 600, 1, terms="(1|g)", groups=100),
+    "poisson-large-groups": Case("poisson", _SMALL_SD, 600, 1, terms="(1|g)"),
+    "gaussian-two-factors": Case("gaussian", _TWO_SDS, 1800, 1, terms="(1|g) + (1|h)", groups=110),
     "gaussian-many-columns": Case("gaussian", "weak", rows=90, columns=60),
     "gaussian-many-groups": Case("gaussian", _NOISE, 3000, 1, terms="(1 + x0|g)", groups=500),
 }

@@ -21,6 +21,7 @@ MOST_ESS = 4000 * np.log10(4000)  # the estimator's own ceiling
 MOST_Z = 5
 SCALES = {
     "classical": "classical.py",
+    "neighbours": "neighbours.py",
     "scale": "scale.py",
     "many-groups": "many_groups.py",
     "large": "large.py",
@@ -41,12 +42,12 @@ class Case:
 _WEAK = ("rstanarm-qr", "rstanarm", "stanli", "literal", "nutpie")
 _RIDGE = ("stanli", "literal", "nutpie")
 CASES = {
-    "diabetes-ridge": Case("diabetes", "gaussian", "ridge", 4, _RIDGE),
-    "diabetes-weak": Case("diabetes", "gaussian", "weak", 8, _WEAK),
+    "diabetes-ridge": Case("diabetes", "gaussian", "ridge", 15, _RIDGE),
+    "diabetes-weak": Case("diabetes", "gaussian", "weak", 15, _WEAK),
     "tall": Case("tall", "gaussian", "weak", 12, _WEAK),
     "wide": Case("wide", "gaussian", "ridge", 200, _RIDGE),
-    "horseshoe": Case("diabetes64", "gaussian", "horseshoe", 8, ("rstanarm",)),
-    "lasso": Case("diabetes64", "gaussian", "lasso", 5, ("rstanarm",)),
+    "horseshoe": Case("diabetes64", "gaussian", "horseshoe", 15, ("rstanarm",)),
+    "lasso": Case("diabetes64", "gaussian", "lasso", 15, ("rstanarm",)),
     "outliers": Case("outliers", "student_t", "weak", 30, ("nutpie",)),
     "binary": Case("binary", "bernoulli", "weak", 20, ("rstanarm-qr", "rstanarm", "nutpie")),
 }

@@ -89,7 +89,8 @@ class NegativeBinomial(Counts):
         return {PHI.name: (1, float(np.log(y.mean() + 0.01)))}
 
     def cdf(self, y: Any, at: Point) -> Array:
-        return special.betaincc(y + 1, at["phi"], special.expit(at["eta"] - np.log(at["phi"])))
+        # SciPy's own complement takes ten times as long.
+        return 1 - special.betainc(y + 1, at["phi"], special.expit(at["eta"] - np.log(at["phi"])))
 
     def log_chance_of_zero(self, at: Point) -> Array:
         return -at["phi"] * log1p_exp(at["eta"] - np.log(at["phi"]))

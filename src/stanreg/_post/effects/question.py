@@ -160,10 +160,10 @@ class Situation:
         return known[key]
 
     def draws(self, compared: Mapping[str, Any]) -> Array:
-        """Of that average. Under new groups, one pass over the rows is cheaper than one a node."""
-        question = self.question
-        integrates = question.fitted.model.groups or np.isfinite(question.scale.time)
-        return ((integrates and self.condensed(compared)) or self.average(compared)).draws()
+        """Of that average. Condensing is cheaper than a pass for each node or category."""
+        model, scale = self.question.fitted.model, self.question.scale
+        is_costly = model.groups or model.categories or np.isfinite(scale.time)
+        return ((is_costly and self.condensed(compared)) or self.average(compared)).draws()
 
     def _fixed_by_subgroup(self) -> dict[str, Any]:
         """The subgroup's own values of the predictors that never vary within one."""
