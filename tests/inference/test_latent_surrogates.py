@@ -10,7 +10,9 @@ import stanreg as sr
 from stanreg._inference import strategies
 from stanreg._inference.coordinates.regular import Regular
 from stanreg._inference.importance.level_shapes import LevelShapes
+from stanreg._inference.laplace.expansion import Expansion
 from stanreg._inference.laplace.multilevel.quadrature import marginal_mode
+from stanreg._inference.laplace.taylor import Taylor
 from stanreg._inference.modes.search import find_modes
 from stanreg._inference.surrogates.reweighted_crossed import Crossed
 from stanreg._inference.surrogates.reweighted_effects import WorkingSurrogate
@@ -195,3 +197,28 @@ def test_a_parameter_at_its_boundary_takes_one_attempt(family):
         data["y"] = data["x"] + np.random.default_rng(1).normal(size=3000)
     how = sr.fit("y ~ x", data, family=family, seed=1).provenance.sampler
     assert (how["strategy"], how["attempt"]) == ("reweighted", 1)
+
+
+def test_the_cubic_terms_of_several_coordinates_are_those_of_the_likelihood():
+    sds = [StandardDeviation(name, sr.Normal(0, 1)) for name in "ab"]
+    regular = Regular(tuple(sds), np.zeros(2, int), np.zeros(2), np.ones(2, bool))
+    rng, free = np.random.default_rng(0), np.array([2.0, 2.5])
+    centre, spread = np.r_[0, 0, regular.of(free)], np.triu(rng.uniform(0.05, 0.1, (4, 4)))
+    cubic = 0.004 * rng.normal(size=(2, 4, 4))
+
+    def log_likelihood(points):
+        moves = np.hstack([points[:, :2], regular.of(points[:, 2:])]) - centre
+        z = np.linalg.solve(spread, moves.T).T
+        return np.einsum("sa,abc,sb,sc->s", z[:, 2:], cubic, z, z) - np.sum(z**2, axis=1) / 2
+
+    def expansion(theta, free):
+        return Expansion.by_differences(log_likelihood, np.r_[theta, free], 1e-4 * np.eye(4))
+
+    here = expansion(np.zeros(2), free)
+    quadratic = Taylor.of(here, regular, np.zeros(2), free, spread)
+    points = quadratic.points(0.5 * rng.normal(size=(50, 4)))
+    errors = [
+        np.abs(each.log_likelihood(*points) - log_likelihood(np.hstack(points))).max()
+        for each in (quadratic, quadratic.with_cubic_terms(here, expansion))
+    ]
+    assert errors[1] < errors[0] / 10

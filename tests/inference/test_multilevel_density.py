@@ -17,6 +17,7 @@ import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._inference.laplace.multilevel import arrangement
 from stanreg._inference.modes.search import find_modes
+from stanreg._inference.programs import any_family
 from stanreg._inference.programs.data import whitening
 from stanreg._inference.strategies import choose_job
 from stanreg._model.build import build_problem
@@ -32,6 +33,8 @@ CASES = {
     "sampled factor": ("a + (1 + a|g) + (1 + b|h)", {}),
     "nested": ("a + (1|h/g)", {"MOST_DENSE_EFFECTS": 0}),
     "smooth": ("a + s(b, k=4)", {}),
+    "sparse": ("a + C(many) + (1|h)", {"_LEAST_SPARSE": 5}),
+    "sparser": ("a:C(many) + C(many) + (1|h)", {"_LEAST_SPARSE": 5}),
     "large": ("a + s(b, k=4) + (1|g)", {"MOST_FACTORISED": 0}),
 }
 
@@ -110,10 +113,12 @@ def other_priors(problem, point, local):
 
 @pytest.mark.parametrize(
     ("case", "family", "prior"),
-    [(case, "gaussian", "weak") for case in CASES]
+    [(case, "gaussian", "weak") for case in CASES if "spars" not in case]
     + [(case, "poisson", "weak") for case in ("slopes", "small factor", "sampled factor", "smooth")]
     + [
         ("sampled factor", "student_t", "lasso"),
+        ("sparse", "poisson", "weak"),
+        ("sparser", "poisson", "lasso"),
         ("small factor", "gaussian", "horseshoe"),
         ("large", "poisson", "horseshoe"),
         ("sampled factor", "gaussian", {"a": sr.Normal(0.3, 0.2)}),
@@ -123,7 +128,8 @@ def other_priors(problem, point, local):
 def test_the_programs_equal_the_plain_one(case, family, prior, tmp_path, monkeypatch):
     terms, settings = CASES[case]
     for name, value in settings.items():
-        monkeypatch.setattr(arrangement if hasattr(arrangement, name) else whitening, name, value)
+        (module,) = (each for each in (arrangement, whitening, any_family) if hasattr(each, name))
+        monkeypatch.setattr(module, name, value)
     row = np.arange(ROWS)
     data = simulate(family, ROWS).assign(g=row % 4, h=row // 16, many=row % 12)
     options = {"offset": "o"} | ({} if case == "compressed" else {"weights": "w"})
@@ -133,6 +139,7 @@ def test_the_programs_equal_the_plain_one(case, family, prior, tmp_path, monkeyp
     plain = Program(SimpleNamespace(program=PLAIN, data=plain_data(problem)), tmp_path)
     n_eliminated = max([0, *(len(b.terms.levels) * len(b.sds) for b in model.groups)])
     assert (job.data["n_eliminated"] < n_eliminated) == (case == "compressed")
+    assert bool(job.data.get("n_sparse")) == ("spars" in case)
     points = []
 
     def parameters(xs):
@@ -149,3 +156,9 @@ def test_the_programs_equal_the_plain_one(case, family, prior, tmp_path, monkeyp
         density -= other_priors(problem, points[-1], local)
         gaps.append(density - plain.log_density(points[-1], jacobian=0))
     assert_constant(gaps)
+
+
+def test_terms_that_fit_most_rows_exactly_are_refused_under_heavy_tails():
+    data = simulate("student_t", ROWS).assign(h=np.arange(ROWS) // 16, many=np.arange(ROWS) % 12)
+    with pytest.raises(sr.ModelError, match="most rows of 'y' exactly"):
+        sr.fit("y ~ a * C(many) + (1|h)", data, family="student_t", prior="lasso", weights="w")

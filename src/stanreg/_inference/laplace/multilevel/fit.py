@@ -305,7 +305,13 @@ def _refuse_vanishing_noise(arrangement: Arrangement, solution: Solution) -> Non
     for _ in range(2):
         estimate = sparse.linalg.lsmr(columns, residuals, atol=1e-14, btol=1e-14, maxiter=500)[0]
         residuals = residuals - columns @ estimate
-    if (share := np.linalg.norm(residuals) / np.linalg.norm(y)) > _ROUNDING:
+    share = np.linalg.norm(residuals) / np.linalg.norm(y)
+    if problem.family.heavy_tailed and share > 10 * _NO_NOISE:
+        raise ExactFitError(
+            f"The posterior is improper: the terms can fit most rows of {name!r} exactly, and the "
+            "Student-t family takes the rest for outliers. Use fewer terms, or the Gaussian family."
+        )
+    if share > _ROUNDING:
         raise DataError(
             f"The scatter of {name!r} around the terms is {share:.1g} of its whole spread, and "
             f"with group-level terms or smooths the limit is {_NO_NOISE:g}. Fit the groups as "
