@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,7 @@ class Case:
     more: str = ""  # formulas for the family's parameters
     link: str | None = None
     seen_within: tuple[float, float] = (-np.inf, np.inf)  # outcomes beyond these are censored
+    options: dict[str, Any] = field(default_factory=dict)  # `visit` counts the rows of each g
 
 
 # Under a log link the weak priors predict counts beyond any integer, so these are tighter.
@@ -52,6 +53,9 @@ _NOISE = {"sigma": sr.Gamma(4, 4)}
 _SMALL_SD = _TIGHT | {"sd(Intercept|g)": sr.Normal(0, 1)}
 _TWO_SDS = dict.fromkeys(["sigma", "sd(Intercept|g)", "sd(Intercept|h)"], sr.Gamma(4, 4))
 _BOUNDS = {"x0": sr.Normal(0, 3, lower=0), "x1": sr.Normal(1, 2, lower=-1, upper=2)}
+_GRID = [
+    (a, a + step) for a in range(48) for step in (1, 7) if a + step < 48 and (a % 7 < 6 or step > 1)
+]
 CASES = {
     "gaussian-weak": Case("gaussian", "weak"),
     "gaussian-ridge": Case("gaussian", "ridge"),
@@ -98,6 +102,28 @@ CASES = {
     "gaussian-two-factors": Case("gaussian", _TWO_SDS, 1800, 1, terms="(1|g) + (1|h)", groups=110),
     "gaussian-many-columns": Case("gaussian", "weak", rows=90, columns=60),
     "gaussian-many-groups": Case("gaussian", _NOISE, 3000, 1, terms="(1 + x0|g)", groups=500),
+    "ar1-groups": Case(
+        "gaussian",
+        _NOISE | {"sd(Intercept|g)": sr.Normal(0, 1)},
+        48,
+        1,
+        terms="(1|g)",
+        options={"residuals": sr.AR1("visit", "g")},
+    ),
+    "unstructured": Case(
+        "gaussian", "weak", 55, 1, groups=20, options={"residuals": sr.Unstructured("visit", "g")}
+    ),
+    "surface": Case("gaussian", "weak", 50, 1, terms="s(t, g, k=4)", groups=7),
+    "gaussian-process": Case("gaussian", "weak", 40, 1, terms="gp(t, k=12)"),
+    "poisson-map": Case(
+        "poisson",
+        _SMALL_SD,
+        49,
+        1,
+        terms="(1|g)",
+        groups=49,
+        options={"structure": {"g": sr.Neighbours(_GRID)}},
+    ),
 }
 CONTROL = "wrong-jacobian"
 
@@ -105,7 +131,7 @@ CONTROL = "wrong-jacobian"
 def with_effects(model: Model, prior: Draws, rng: np.random.Generator) -> Draws:
     """Draws of the prior, with each level's effects drawn too."""
     draws = dict(prior)
-    for block in model.groups:
+    for block in (block for block in model.groups if block.name not in prior):
         root = block.covariance_root(prior)
         scores = rng.normal(size=(*root.shape[:2], len(block.terms.levels)))
         draws[block.name] = (root @ scores).transpose(0, 2, 1)
@@ -137,8 +163,9 @@ def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int, int
     y = row % 2 if family.discrete else 0.1 + row % 2 / 2  # any that the family can have
     y = row % 3 if isinstance(family, Categories) else y
     data = data.assign(n=trials, y=y, side=0, g=row % case.groups, h=row // 12, t=np.sqrt(row))
+    data["visit"] = row // case.groups
     # Standardising would make the priors depend on the outcome.
-    options: dict[str, Any] = {"standardize": False}
+    options: dict[str, Any] = {"standardize": False, **case.options}
     if np.isfinite(case.seen_within).any():
         options |= {"left_censored": "side < 0", "right_censored": "side > 0"}
     built = build_problem(formula, data, family, as_prior(case.prior), **options)

@@ -7,6 +7,7 @@ FOLDER/SEED.csv with its draws, chain after chain, and FOLDER/SEED.txt with seco
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ STAN = Path(__file__).parents[1] / "stan"
 Read = Callable[[], tuple[pd.DataFrame, int]]  # called once the clock has stopped
 
 
-def stanreg(data: pd.DataFrame, family: str, prior: str, terms: str, seed: int, draws: int) -> Read:
+def stanreg(
+    data: pd.DataFrame, family: str, prior: str, terms: str, seed: int, draws: int, **options: Any
+) -> Read:
     import stanreg as sr
 
     fit = sr.fit(
@@ -27,8 +30,28 @@ def stanreg(data: pd.DataFrame, family: str, prior: str, terms: str, seed: int, 
         prior=prior,
         draws=draws,
         seed=seed,
+        **options,
     )
     return lambda: (fit.draws, fit.diagnostics.divergences)
+
+
+def _dependence(file: Path) -> dict[str, Any]:
+    """What a formula does not say, by the workload's name."""
+    import stanreg as sr
+
+    if (beside := file.with_name("matrix.csv")).exists():
+        matrix = pd.read_csv(beside)
+        if file.stem == "species":
+            return {"structure": {"g": sr.Covariance(matrix)}}
+        return {
+            "structure": {"g": sr.Neighbours(pd.DataFrame(np.argwhere(matrix)))},
+            "exposure": "e",
+        }
+    return {
+        "residuals": {"panel": sr.AR1("t", "g"), "trial": sr.Unstructured("visit", "g")}.get(
+            file.stem
+        )
+    }
 
 
 def literal(data: pd.DataFrame, family: str, prior: str, terms: str, seed: int, draws: int) -> Read:
@@ -107,7 +130,13 @@ def _without_effects(result: Any) -> Read:
     def read() -> tuple[pd.DataFrame, int]:
         columns = {}
         for name, values in result.posterior.data_vars.items():
-            if ("|" not in name or name.endswith("_sigma")) and not name.endswith("__"):
+            if (
+                ("|" not in name or name.endswith("_sigma"))
+                and not name.endswith("__")
+                and "_weights" not in name
+                and values.ndim < 4
+                and values[0, 0].size < 100
+            ):
                 flat = values.to_numpy().reshape(values.shape[0] * values.shape[1], -1)
                 columns |= {f"{name}[{j}]": column for j, column in enumerate(flat.T)}
         return pd.DataFrame(columns), int(result.sample_stats["diverging"].sum())
@@ -132,8 +161,10 @@ def _renamed(draws: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
 def main(tool: str, family: str, prior: str, terms: str, file: str, folder: str) -> None:
     fit = {f.__name__: f for f in (stanreg, literal, stanli, nutpie)}[tool]
     data, out = pd.read_csv(file), Path(folder)
-    warming = data if fit in (stanreg, nutpie) else data[:20]  # nutpie compiles for the shapes
-    fit(warming, family, prior, terms, 0, 1000 if fit is stanreg else 5)
+    if fit is stanreg:
+        fit = partial(stanreg, **_dependence(Path(file)))
+    warming = data if tool in ("stanreg", "nutpie") else data[:20]  # nutpie compiles for the shapes
+    fit(warming, family, prior, terms, 0, 1000 if tool == "stanreg" else 5)
     (out / "started").touch()
     began = time.perf_counter()
     for seed in range(1, 6):

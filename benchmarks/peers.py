@@ -33,6 +33,10 @@ def rscript() -> Path:
     return _rscript("r", "r-rstanarm", "r-reformulas")  # rstanarm does not load without it
 
 
+def brms_rscript() -> Path:
+    return _rscript("brms", "r-brms", "r-bh", "r-rcppeigen", "r-stanheaders", "make")
+
+
 def classical_rscript() -> Path:
     return _rscript(
         "classical", "r-glmmtmb", "r-lme4", "r-mgcv", "r-marginaleffects", "r-reformulas"

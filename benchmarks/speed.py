@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +37,7 @@ class Case:
     target: float
     peers: tuple[str, ...]  # the likely fastest first
     terms: str = "."
+    peer_terms: dict[str, str] = field(default_factory=dict)  # where they are written otherwise
 
 
 _WEAK = ("rstanarm-qr", "rstanarm", "stanli", "literal", "nutpie")
@@ -70,6 +71,21 @@ CASES |= {
     name: Case(name, family, "weak", target, ("nutpie", "rstanarm"), terms)
     for name, (family, target, terms) in _GROUPED.items()
 }
+_DEPENDENT = {
+    "panel": ("gaussian", "x + (1|g)", {"brms": "x + (1|g) + ar(t, g)"}),
+    "trial": (
+        "gaussian",
+        "base + arm * visit",
+        {"brms": "base + arm * visit + unstr(visit, g); sigma ~ 0 + visit"},
+    ),
+    "species": ("gaussian", "x + (1|g)", {"brms": "x + (1|gr(g, cov = M))"}),
+    "areas": ("poisson", "x + (1|g)", {"brms": "x + offset(log(e)) + car(M, g, 'bym2')"}),
+    "surface": ("gaussian", "s(a, b)", {"brms": "t2(a, b)", "nutpie": "hsgp(a, b, m=10, c=1.5)"}),
+}
+CASES |= {
+    name: Case(name, family, "weak", 20, tuple(theirs), terms, theirs)
+    for name, (family, terms, theirs) in _DEPENDENT.items()
+}
 
 
 @dataclass(frozen=True)
@@ -88,6 +104,8 @@ def measure(tool: str, case: Case, data: Path, cap: float) -> Result | None:
     """The run of median speed, with the divergences of all runs. None if the cap was reached."""
     if tool.startswith("rstanarm"):
         command = [peers.rscript(), HERE / "fit_rstanarm.R"]
+    elif tool == "brms":
+        command = [peers.brms_rscript(), HERE / "fit_brms.R"]
     else:
         command = [
             sys.executable if tool in ("stanreg", "literal") else peers.python(),
@@ -100,7 +118,15 @@ def measure(tool: str, case: Case, data: Path, cap: float) -> Result | None:
             "TMPDIR": name,
         }
         with log.open("w") as output:
-            arguments = [*command, tool, case.family, case.prior, case.terms, data, folder]
+            arguments = [
+                *command,
+                tool,
+                case.family,
+                case.prior,
+                case.peer_terms.get(tool, case.terms),
+                data,
+                folder,
+            ]
             child = subprocess.Popen(
                 arguments, stdout=output, stderr=output, env=env, process_group=0
             )
@@ -138,7 +164,9 @@ def run_case(name: str, only: list[str] | None, cap: float, reference: Path) -> 
     with tempfile.TemporaryDirectory() as folder:
         grouped = name in _GROUPED
         table = workloads.grouped(reference, name) if grouped else getattr(workloads, case.data)()
-        table.to_csv(data := Path(folder, "data.csv"), index=False)
+        table.to_csv(data := Path(folder, f"{name}.csv"), index=False)
+        if name in workloads.MATRICES:
+            pd.DataFrame(workloads.MATRICES[name]()).to_csv(Path(folder, "matrix.csv"), index=False)
         ours = measure("stanreg", case, data, max(cap, 600))
         if ours is None:
             sys.exit("stanreg did not finish")
@@ -185,7 +213,9 @@ def main() -> None:
     parser.add_argument(
         "--workload", nargs="*", choices=[*CASES, *SCALES], default=[*CASES, *SCALES]
     )
-    parser.add_argument("--peer", nargs="*", choices=_WEAK, help="none at all runs stanreg alone")
+    parser.add_argument(
+        "--peer", nargs="*", choices=[*_WEAK, "brms"], help="none at all runs stanreg alone"
+    )
     parser.add_argument("--cap", type=float, default=300, help="seconds for each peer's fit")
     parser.add_argument("--reference", type=Path, help="the folder whose peers/ has R's data sets")
     options = parser.parse_args()

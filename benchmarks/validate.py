@@ -1,7 +1,7 @@
 """`validate.py FOLDER`: our fits against NIST's values, posteriordb's draws and R's packages.
 
 FOLDER holds `nist/*.dat`, as NIST publishes them, and `posteriordb/cases.json` and
-`peers/cases.json` with their data.
+`peers/*cases.json` with their data.
 """
 
 import json
@@ -22,7 +22,7 @@ import stanreg as sr
 
 MOST_Z = 4.5  # over about 100 comparisons, chance passes this once in 1,500 runs
 DRAWS = 5000
-PEER_KINDS = ("weights", "groups", "smooth", "outcomes", "answers")
+PEER_KINDS = ("weights", "groups", "smooth", "outcomes", "answers", "dependent", "structured")
 MOST_GAP = 0.5  # from a classical estimate, in its standard errors
 MOST_GAP_OF_A_SMOOTH = 1
 SD_RATIOS = (0.8, 1.6)
@@ -84,6 +84,8 @@ def check_against_peer(case: dict[str, Any], folder: Path) -> bool:
     arguments = dict(case["arguments"])
     if "trials" in arguments:
         arguments["family"] = sr.Binomial(arguments.pop("trials"))
+    for kind, columns in arguments.pop("residuals", {}).items():
+        arguments["residuals"] = getattr(sr, kind)(**columns)
     fit = sr.fit(case["formula"], sr.read_table(folder / case["data"]), seed=1, **arguments)
     if "new" in case:
         draws, most_gap = pd.DataFrame(fit.predict_draws(case["new"])), MOST_GAP_OF_A_SMOOTH
@@ -108,7 +110,9 @@ def peers(folder: Path) -> list[str]:
     """The cases that fail."""
     print("\n| Case | Peer | Largest gap, in SEs | SD over SE | Its scales' quantiles | Result |")
     print("| --- | --- | ---: | ---: | ---: | --- |")
-    cases = json.loads((folder / "cases.json").read_text())
+    cases = [
+        case for file in sorted(folder.glob("*cases.json")) for case in json.loads(file.read_text())
+    ]
     chosen = (case for case in cases if case["kind"] in PEER_KINDS)
     return [case["data"] for case in chosen if not check_against_peer(case, folder)]
 

@@ -9,6 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.cluster import hierarchy
+from scipy.linalg import toeplitz
+from scipy.spatial.distance import squareform
 
 DIABETES = Path(__file__).parents[1] / "data" / "diabetes.csv"
 
@@ -84,6 +87,72 @@ def zero_inflated(rows: int = 3_000) -> pd.DataFrame:
     rng = np.random.default_rng(7)
     x, signal = correlated(rows, 10, 0.5, rng)
     return standardised(x).assign(y=rng.poisson(np.exp(1 + signal / 2)) * (rng.random(rows) > 0.3))
+
+
+def _autoregressive(rng: np.random.Generator, series: int, times: int, ar: float) -> np.ndarray:
+    return rng.multivariate_normal(
+        np.zeros(times), toeplitz(ar ** np.arange(times)), series
+    ).ravel()
+
+
+def panel() -> pd.DataFrame:
+    """100 series of 20 times."""
+    rng, (g, t) = np.random.default_rng(8), np.divmod(np.arange(2000), 20)
+    x = rng.normal(size=len(t))
+    y = 0.5 * x + rng.normal(size=100)[g] + _autoregressive(rng, 100, 20, 0.6)
+    return standardised(pd.DataFrame({"x": x, "y": y})).assign(g=g, t=t)
+
+
+def trial() -> pd.DataFrame:
+    """500 subjects by 6 visits, of whom a third drop out."""
+    rng, (g, t) = np.random.default_rng(9), np.divmod(np.arange(3000), 6)
+    base = rng.normal(size=500)[g]
+    noise = (rng.normal(size=500)[g] + _autoregressive(rng, 500, 6, 0.6)) * (1 + t / 5)
+    table = standardised(pd.DataFrame({"base": base, "y": base + g % 2 * t / 5 + noise}))
+    table = table.assign(g=g, arm=g % 2, visit=[f"v{each}" for each in t])
+    return table[t <= rng.integers(15, size=500)[g]]
+
+
+def _phylogeny() -> np.ndarray:
+    tree = hierarchy.linkage(np.random.default_rng(10).normal(size=(500, 2)), "average")
+    distances = squareform(hierarchy.cophenet(tree))
+    return 1 - distances / distances.max()
+
+
+def species() -> pd.DataFrame:
+    rng = np.random.default_rng(11)
+    x, effects = rng.normal(size=500), np.linalg.cholesky(_phylogeny()) @ rng.normal(size=500)
+    y = 0.5 * x + effects + 0.7 * rng.normal(size=500)
+    return standardised(pd.DataFrame({"x": x, "y": y})).assign(g=range(500))
+
+
+def _adjacency() -> np.ndarray:
+    """Of a grid of 20 by 20."""
+    along = np.eye(20, k=1) + np.eye(20, k=-1)
+    return np.kron(along, np.eye(20)) + np.kron(np.eye(20), along)
+
+
+def areas() -> pd.DataFrame:
+    rng = np.random.default_rng(12)
+    smooth, x = np.linalg.matrix_power(_adjacency(), 2) @ rng.normal(size=400), rng.normal(size=400)
+    expected = 10 * rng.lognormal(0, 0.7, 400)
+    eta = 0.2 * x + 0.3 * smooth / smooth.std() + 0.2 * rng.normal(size=400)
+    return pd.DataFrame(
+        {"x": x, "e": expected, "g": range(400), "y": rng.poisson(expected * np.exp(eta))}
+    )
+
+
+def surface() -> pd.DataFrame:
+    rng = np.random.default_rng(13)
+    a, b = rng.uniform(size=(2, 1000))
+    return standardised(
+        pd.DataFrame(
+            {"a": a, "b": b, "y": np.sin(5 * a) * np.cos(4 * b) + 0.5 * rng.normal(size=1000)}
+        )
+    )
+
+
+MATRICES = {"species": _phylogeny, "areas": _adjacency}  # over the levels of g
 
 
 def grouped(reference: Path, name: str) -> pd.DataFrame:

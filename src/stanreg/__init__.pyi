@@ -19,6 +19,11 @@ from ._api.posterior import Posterior as Posterior
 from ._api.run import run as run
 from ._api.sampling import fit as fit
 from ._api.sampling import prior_predictive as prior_predictive
+from ._design.dependence.stated import AR1 as AR1
+from ._design.dependence.stated import Covariance as Covariance
+from ._design.dependence.stated import Neighbours as Neighbours
+from ._design.dependence.stated import RandomWalk as RandomWalk
+from ._design.dependence.stated import Unstructured as Unstructured
 from ._draws.hpd import hpd as hpd
 from ._errors import ArgumentError as ArgumentError
 from ._errors import ConvergenceWarning as ConvergenceWarning
@@ -35,6 +40,7 @@ from ._priors.named import R2D2 as R2D2
 from ._priors.named import Horseshoe as Horseshoe
 from ._priors.named import Lasso as Lasso
 from ._priors.named import Ridge as Ridge
+from ._probability.distributions import LKJ as LKJ
 from ._probability.distributions import Normal as Normal
 from ._probability.distributions import StudentT as StudentT
 from ._probability.positive import Exponential as Exponential

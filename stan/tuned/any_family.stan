@@ -6,6 +6,7 @@
 // effects given theta, and of the largest factor's given both. docs/inference.md derives that.
 functions {
   #include include/hyperparameters.stan
+  #include include/spectra.stan
   #include include/links.stan
   #include include/priors.stan
   #include include/whitening.stan
@@ -15,13 +16,26 @@ functions {
   #include include/fused.stan
   #include include/tails.stan
   #include include/rows.stan
+  #include include/residuals.stan
+
+  // Some of theta, whitened by their own equations. The arguments take the types of the usual call, so that
+  // it is compiled only once.
+  vector part_jacobian(data array[] int places, vector z, data vector location, vector sds, matrix equations) {
+    vector[size(places)] its_z = z[places];
+    vector[size(places)] its_sds = sds[places];
+    matrix[rows(equations), cols(equations)] its_equations = equations;
+    real sigma = 1;
+    return location[places] + factorised_jacobian(its_z, sigma, its_sds, its_equations);
+  }
 }
 data {
   #include include/hyperparameters_data.stan
+  #include include/spectra_data.stan
   #include include/priors_data.stan
   #include include/whitening_data.stan
   #include include/factors_data.stan
   #include include/surrogate_data.stan
+  #include include/residuals_data.stan
 
   // The rows. The codes are those of families.stan and rows.stan.
   int family;
@@ -58,6 +72,9 @@ data {
   array[n_predicted] int predicted_code;
   array[K - K_mean] int of_predicted;
   array[n_predicted] matrix[N, K - K_mean] predicted_X;
+  // If the whitening of a Gaussian mean follows the formula for sigma, each row's part of [A b].
+  int<lower=0, upper=1> follows_sigma;
+  matrix[follows_sigma * K_mean * (K_mean + 1), N] gram_by_row;
 
   // What adds to the linear predictors, which are the mean's and then each auxiliary parameter's: the
   // offset, and [Z_eliminated Z_sampled] in sparse rows.
@@ -73,6 +90,11 @@ transformed data {
   int has_scales = max(scale_index) > 0 || rows(local_start) > 0;
   vector[K] inverse_scale = inv(scale);
   vector[K] t_at_zero = -location ./ scale;
+  array[1, n_times] int no_sds = rep_array(0, 1, n_times);
+  matrix[follows_sigma * (K - K_mean), K - K_mean + 1] gram_of_predicted;
+  if (follows_sigma) {
+    gram_of_predicted = gram[of_predicted, append_array(of_predicted, {K + 1})];
+  }
   int has_offset = max(abs(row_offset)) > 0;
   // The fused functions take counts as integers.
   int n_counts = fused && (is_count(family) || family == BERNOULLI() || family == BINOMIAL()) ? N : 0;
@@ -92,7 +114,8 @@ parameters {
 }
 transformed parameters {
   vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
-  vector[H] hyperparameters = constrained_jacobian(free, lower_bound, upper_bound, sd_unit);
+  vector[H + n_spectral] hyperparameters = with_spectral_sds(
+      constrained_jacobian(free, lower_bound, upper_bound, sd_unit), free, spectral_sd_index, spectral_x_index, spectrum);
   vector[K] theta;
   {
     real sigma = or_one(hyperparameters, sigma_index);
@@ -105,12 +128,22 @@ transformed parameters {
       jacobian += log_volume(scales, scale_index, rows(local));
     } else {
       vector[K] sds = normal_prior_sd .* scales;
-      if (whitening == FACTORISED()) {
+      if (follows_sigma) {
+        vector[K - K_mean] others = part_jacobian(of_predicted, z, location, sds, gram_of_predicted);
+        vector[N] precision = exp(-2 * (predicted_X[1] * others));
+        vector[K_mean * (K_mean + 1)] entries = gram_by_row * precision;
+        theta[of_predicted] = others;
+        theta[of_mean] = part_jacobian(of_mean, z, location, sds, to_matrix(entries, K_mean, K_mean + 1));
+      } else if (whitening == FACTORISED()) {
         matrix[K, K + 1] equations = gram;
         if (n_covariances > 0) {
           vector[K * (K + 1)] change = gram_change * posterior_covariances(
               relative_root(1, hyperparameters, free, sigma, q, sd_index, cor_index), eliminated_information);
           equations -= to_matrix(change, K, K + 1);
+        }
+        if (n_weights > 0) {
+          vector[K * (K + 1)] change = gram_by_weight * serial_weights(hyperparameters[residual_ar_index], kind_gap);
+          equations += to_matrix(change, K, K + 1);
         }
         theta = location + factorised_jacobian(z, sigma, sds, equations);
       } else {
@@ -160,15 +193,22 @@ model {
     vector[n_sampled] sampled;
     if (n_sampled) {
       sampled = sampled_effects_lp(z_sampled, sampled_score * delta, hyperparameters, free, sigma, J, q,
-                                   sd_index, cor_index, sampled_information);
+                                   sd_index, cor_index, sampled_information, ar_index, sampled_gap,
+                                   rotation_index, rotations);
     }
     if (n_crossed) {
       score -= csr_matrix_times_vector(n_eliminated, n_sampled, crossed_value, crossed_column,
                                        crossed_start, sampled);
     }
-    vector[n_eliminated + n_sampled] effects = append_row(effects_lp(z_eliminated, score,
-        relative_root(1, hyperparameters, free, sigma, q, sd_index, cor_index), sigma,
-        eliminated_information), sampled);
+    vector[n_eliminated] eliminated;
+    if (n_eliminated) {
+      eliminated = effects_lp(z_eliminated, score,
+          relative_root(1, hyperparameters, free, sigma, q, sd_index, cor_index), sigma, eliminated_information);
+    }
+    if (rotation_index[1]) {
+      eliminated = rotated(eliminated, rotations[rotation_index[1]]);
+    }
+    vector[n_eliminated + n_sampled] effects = append_row(eliminated, sampled);
     rest = sparse_times(entry_value, entry_column, entry_start, effects);
   }
   vector[n_dense] coefficients;
@@ -196,6 +236,15 @@ model {
     }
     vector[N * n_targets] eta = head(rest, N * n_targets);
     eta += X * coefficients;
-    target += log_likelihood(family, link, extra_zeros, y, trials, weight, run_end, run_side, eta, aux);
+    if (residual_ar_index) {
+      target += serial_log_likelihood(y - eta, hyperparameters[sigma_index], hyperparameters[residual_ar_index],
+                                      kind_gap, kind_count, pair_kind, pair_earlier, pair_later);
+    } else if (n_times) {
+      matrix[n_times, n_times] root = relative_root(1, hyperparameters, free, zero + 1, {n_times}, no_sds, time_cor_index);
+      target += unstructured_log_likelihood(y - eta, diag_pre_multiply(hyperparameters[time_sigma_index], root),
+                                            kind_visits, kind_n_visits, kind_n_subjects, kind_count);
+    } else {
+      target += log_likelihood(family, link, extra_zeros, y, trials, weight, run_end, run_side, eta, aux);
+    }
   }
 }

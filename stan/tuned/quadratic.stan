@@ -5,6 +5,7 @@
 // They are drawn afterwards from their exact conditional normal. docs/inference.md derives both.
 functions {
   #include include/hyperparameters.stan
+  #include include/spectra.stan
   #include include/links.stan
   #include include/priors.stan
   #include include/whitening.stan
@@ -13,6 +14,7 @@ functions {
 }
 data {
   #include include/hyperparameters_data.stan
+  #include include/spectra_data.stan
   #include include/priors_data.stan
   #include include/whitening_data.stan
   #include include/factors_data.stan
@@ -43,7 +45,8 @@ parameters {
 }
 transformed parameters {
   vector[H] free = curve_jacobian(v, knots, knot_values, knot_slopes, linear_map, increasing);
-  vector[H] hyperparameters = constrained_jacobian(free, lower_bound, upper_bound, sd_unit);
+  vector[H + n_spectral] hyperparameters = with_spectral_sds(
+      constrained_jacobian(free, lower_bound, upper_bound, sd_unit), free, spectral_sd_index, spectral_x_index, spectrum);
   vector[K] theta;
   {
     real sigma = or_one(hyperparameters, sigma_index);
@@ -106,17 +109,22 @@ model {
       vector[n_eliminated] score = eliminated_score * delta;
       if (n_sampled) {
         vector[n_sampled] effects = sampled_effects_lp(z_sampled, sampled_score * delta, hyperparameters,
-            free, sigma, J, q, sd_index, cor_index, sampled_information);
+            free, sigma, J, q, sd_index, cor_index, sampled_information, ar_index, sampled_gap,
+            rotation_index, rotations);
         vector[n_sampled] fitted = csr_matrix_times_vector(n_sampled, n_sampled, sampled_gram_value,
                                                            sampled_gram_column, sampled_gram_start, effects);
         fitted -= sampled_cross * (2 * delta);
         squares += dot_product(effects, fitted);
-        score -= csr_matrix_times_vector(n_eliminated, n_sampled, crossed_value, crossed_column,
-                                         crossed_start, effects);
+        if (n_crossed) {
+          score -= csr_matrix_times_vector(n_eliminated, n_sampled, crossed_value, crossed_column,
+                                           crossed_start, effects);
+        }
       }
-      target += eliminated_log_likelihood(score,
-          relative_root(1, hyperparameters, free, sigma, q, sd_index, cor_index), sigma,
-          eliminated_information, multiplicity);
+      if (n_eliminated) {
+        target += eliminated_log_likelihood(score,
+            relative_root(1, hyperparameters, free, sigma, q, sd_index, cor_index), sigma,
+            eliminated_information, multiplicity);
+      }
     }
     target += -n_observations * log(sigma) - 0.5 * squares / square(sigma);
   }

@@ -88,7 +88,7 @@ def learn(term, data=DATA):
         ("y ~ x %/% z", "no operator %/%"),
         ("y ~ x %*% z", "no operator %*%"),
         ("y ~ x > 0", "no operator >"),
-        ("y / k ~ x", "one outcome, not 'y / k'"),
+        ("y / k ~ x", "several joined by +, not 'y / k'"),
         ("y ~ I(x > 0.5 & flag)", ": (x > 0.5) & flag."),
         ("y ~ I(flag | x > 0.5)", ": flag | (x > 0.5)."),
         ("y ~ I((x > 1) & z > 0)", ": (x > 1) & (z > 0)."),

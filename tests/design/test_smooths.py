@@ -165,7 +165,7 @@ def test_each_level_has_its_own_sd():
 @pytest.mark.parametrize(
     ("right", "message"),
     [
-        ("s(x, w)", "s(x) + s(z)"),
+        ("s(x, w, x)", "s(x, z)"),
         ("s(g)", "(1|g)"),
         ("s(poly(x, 2))", "Write s(x)"),
         ("s(x, bs='cr')", "no setting bs"),

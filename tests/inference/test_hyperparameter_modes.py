@@ -11,7 +11,6 @@ from sweep_modes import slope_by_quadrature
 
 import stanreg as sr
 from stanreg._families.families import as_family
-from stanreg._inference.laplace.multilevel import fit as laplace
 from stanreg._inference.modes import search
 from stanreg._model.build import build_problem
 from stanreg._priors.named import Weak
@@ -37,7 +36,7 @@ def test_the_slope_is_that_of_the_heavier_mode(within, follows_groups):
 @pytest.mark.parametrize("first_sd", [1e-3, 0.5, 30])
 @pytest.mark.parametrize("within", [-11, -5])
 def test_the_mode_does_not_depend_on_the_start(within, first_sd, monkeypatch):
-    monkeypatch.setattr(laplace, "_FIRST_SD", first_sd)
+    monkeypatch.setattr("stanreg._inference.laplace.multilevel.coordinates._FIRST_SD", first_sd)
     x, y = two_slopes(within)
     table = sweep_modes.long_table(x, y)
     problem = build_problem("y ~ x + (1|g)", table, as_family("gaussian"), Weak())

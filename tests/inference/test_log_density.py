@@ -108,11 +108,14 @@ def test_the_codes_in_stan_are_those_in_python():
     families = {family.name: family.code for family in records if not family.extra_zeros_code}
     wrappers = {getattr(f, "prefix", "no_extra_zeros"): f.extra_zeros_code for f in records}
     links = {f"{name}_link": link.code for name, link in LINKS.items()}
-    of_hyperparameters = {*ARGUMENTS, PartialCorrelation} - {Laplace, LocallyScaled}
+    of_hyperparameters = {*ARGUMENTS, PartialCorrelation} - {Laplace, LocallyScaled, sr.LKJ}
     priors = {f"{each.kind}_prior": each.code for each in of_hyperparameters}
     arguments = {f"{name}_argument": code for code, name in enumerate(PRIOR_ARGUMENTS, 1)}
     forms = {each.name: each.value for each in whitening.Whitening}
-    kinds = families, parameters, wrappers, links, priors, arguments, forms
+    spectrum = dict(
+        zip(["constant", "slope", "power", "steepness", "shift"], range(1, 6), strict=True)
+    )
+    kinds = spectrum, families, parameters, wrappers, links, priors, arguments, forms
     assert in_stan == {name.upper(): code for codes in kinds for name, code in codes.items()}
     assert all(len(set(codes.values())) == len(codes) for codes in kinds)
 

@@ -12,7 +12,7 @@ import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._inference import strategies
 from stanreg._inference.importance.resampling import WeightDiagnostics
-from stanreg._inference.laplace.multilevel.equations import level_covariances
+from stanreg._inference.laplace.multilevel.alone import level_covariances
 from stanreg._inference.modes.search import find_modes
 from stanreg._inference.programs.data.compression import SufficientStatistics
 from stanreg._inference.surrogates import binned_levels

@@ -162,3 +162,18 @@ def test_terms_that_fit_most_rows_exactly_are_refused_under_heavy_tails():
     data = simulate("student_t", ROWS).assign(h=np.arange(ROWS) // 16, many=np.arange(ROWS) % 12)
     with pytest.raises(sr.ModelError, match="most rows of 'y' exactly"):
         sr.fit("y ~ a * C(many) + (1|h)", data, family="student_t", prior="lasso", weights="w")
+
+
+def test_a_mean_that_is_whitened_given_sigma_equals_the_model(tmp_path):
+    data, formula = simulate("gaussian", ROWS), "y ~ a; sigma ~ s(b, k=4)"
+    problem = build_problem(formula, data, as_family("gaussian"), as_prior("weak"), weights="w")
+    modes = find_modes(problem)
+    ours, X = Tuned(choose_job(problem, modes), tmp_path), modes.laplace_fit.arrangement.X
+    assert ours.data["follows_sigma"]
+    gaps, scales = [], [2.5, 10, 10, 2.5]
+    for at, density in ours.densities(["theta", "hyperparameters"]):
+        (weak, wiggles, (sd,)), eta = np.split(at, [4, 6]), X @ at[:6]
+        density -= data["w"] @ stats.norm(eta[::2], np.exp(eta[1::2])).logpdf(problem.observed.y)
+        density -= stats.t(3, 0, scales).logpdf(weak).sum() + stats.t(3, 0, 2.5).logpdf(sd)
+        gaps.append(density - stats.norm(0, sd).logpdf(wiggles).sum())
+    assert_constant(gaps)

@@ -136,7 +136,8 @@ def test_the_rescaling_takes_the_inverse_information_to_the_sandwich(family):
     H = np.array([(scores(centre - h) - scores(centre + h)).sum(axis=1) for h in steps]) / 2e-3
     prior = np.diag(np.pad(mode.prior_precision, (0, len(mode.auxiliary_mode))))
     H, J, eta = H + prior, scores(centre) @ scores(centre).T + prior, problem.eta(mode.theta)
-    stretch = survey._stretch(problem, problem.X, mode.prior_precision, eta, mode.auxiliary_mode)
+    point = mode.prior_precision, eta, mode.auxiliary_mode
+    stretch = survey._stretched(problem, problem.X, *point, np.eye(len(H)), None).T
     found = H @ stretch @ np.linalg.inv(H) @ stretch.T @ H
     assert linalg.eigvalsh(J, H).max() > 2  # so that doing nothing would fail
     np.testing.assert_allclose(linalg.eigvalsh(found, J), 1, atol=0.12)

@@ -20,7 +20,6 @@ from scipy import stats
 from support import Z
 
 import stanreg as sr
-from stanreg._post.predict import prediction
 
 DATA = pupils()
 NEW = pd.DataFrame(
@@ -114,8 +113,8 @@ def test_unseen_levels_are_drawn_factor_by_factor_and_named_in_one_warning():
 def test_a_row_predicts_the_same_in_any_batch_or_chunk(rows, groups, kind):
     whole = nested().predict(NEW, kind, groups=groups)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(prediction, "_DESIGN_CELLS", 21)
-        patch.setattr(prediction, "_DRAW_CELLS", 2000)
+        patch.setattr("stanreg._post.predict.rows._DESIGN_CELLS", 21)
+        patch.setattr("stanreg._post.predict.rows._DRAW_CELLS", 2000)
         found = nested().predict(NEW.iloc[rows], kind, groups=groups)
     pd.testing.assert_frame_equal(found, whole.iloc[rows], rtol=1e-10)
 

@@ -89,3 +89,11 @@ def reduce_rows(X: Array, y: Array, weights: Array, intercept: bool = False) -> 
     factor[0, :-1] += factor[0, 0] * centre
     residual = float(np.sum(factor[width - 1 :, -1] ** 2))
     return Quadratic(factor[: width - 1, :-1], factor[: width - 1, -1], residual)
+
+
+def large_sets(keys: Array, size: int) -> tuple[Array, list[Array]]:
+    """The positions of the rows of `keys` that occur `size` times or fewer, and the positions of
+    each set of equal rows that is larger."""
+    _, kinds, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    sets = np.split(np.argsort(kinds, kind="stable"), np.cumsum(counts)[:-1])
+    return np.flatnonzero(counts[kinds] <= size), [each for each in sets if len(each) > size]

@@ -88,8 +88,8 @@ def _with_effects(posterior: xr.Dataset, fitted: Fitted) -> xr.Dataset:
 def _why_not_by_row(fitted: Fitted) -> str:
     """ArviZ knows no weights, so each observation needs a row of its own. Is that impossible?"""
     weights, advice = fitted.weights, "Use fit.loo() and sr.compare"
-    if fitted.model.design.roles.weights_are == "survey":
-        return "under survey weights it cannot give a LOO"
+    if design := fitted.model.design.roles.sampling_design:
+        return f"under {design} it cannot give a LOO"
     if (weights % 1).any():
         return f"the weights are not whole, and ArviZ takes a row for one observation. {advice}"
     if (weights > 1).any() and weights.sum() * fitted.values[..., 0].size > _MOST_REPEATED:

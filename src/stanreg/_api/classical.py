@@ -60,6 +60,8 @@ def least_squares(
 
 def _reduced(formula: str, data: Any, roles: Roles) -> tuple[Design, Population, Rows, Quadratic]:
     design, frame, X = learn_design(formula, data, roles)
+    if design.outcomes:
+        raise FormulaError("This takes one outcome. Call it for each.")
     if len(design.blocks[MEAN]) > 1:
         raise FormulaError(
             "Least squares and variance inflation factors have no meaning for group-level terms "

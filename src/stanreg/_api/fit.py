@@ -14,7 +14,7 @@ import pandas as pd
 from stanreg._api.posterior import Derived, Names, Posterior
 from stanreg._dask.partitions import map_rows
 from stanreg._design.table.frames import is_partitioned
-from stanreg._errors import ArgumentError, check_integer, check_prob, warn
+from stanreg._errors import ArgumentError, ModelError, check_integer, check_prob, warn
 from stanreg._model.blocks.block import OWN, Grouping
 from stanreg._model.draws import evenly_spaced
 from stanreg._model.model import Model
@@ -25,6 +25,7 @@ from stanreg._post.effects.question import Question
 from stanreg._post.fitted import Fitted, Provenance
 from stanreg._post.predict import lines, prediction
 from stanreg._post.predict.groups import effects_by_level, factor_named
+from stanreg._post.predict.residuals import Given, has_series
 from stanreg._post.predict.scales import Scale
 from stanreg._probability.statement import StatedModel
 from stanreg._report import answers, display, printout
@@ -106,7 +107,8 @@ class Fit(Posterior):
         """Each row's expected outcome, with an interval.
 
         For an ordinal or categorical outcome the result is each category's probability, indexed by
-        (row, category).
+        (row, category). Several outcomes are indexed by (row, outcome). With correlated residuals,
+        a new time in a fitted series is predicted given that series.
 
         Parameters
         ----------
@@ -130,7 +132,9 @@ class Fit(Posterior):
         grouping, on_scale = Grouping(groups, self.seed), self._scale(scale)
         noise = kind == "observation" or on_scale.needs_sigma
         frame = self._rows(new, noise=noise, grouping=grouping)
-        values = prediction.predict(on_scale, frame, kind, check_prob(prob), grouping)
+        values = prediction.predict(
+            on_scale, frame, kind, check_prob(prob), grouping, self._given(new, frame, grouping)
+        )
         categories = on_scale.categories
         index = _by_category(frame.index, categories) if categories else frame.index
         return pd.DataFrame(values.reshape(-1, 3), index, list(_COLUMNS))
@@ -151,13 +155,16 @@ class Fit(Posterior):
 
         For an ordinal or categorical outcome, the mean has a third axis: each category's
         probability. An observation is a position in `categories`, or the category itself if they
-        are numbers.
+        are numbers. Several outcomes are along a third axis too.
         """
         rng, on_scale = self._fitted.rng(seed), self._scale(scale)
         grouping = Grouping(groups, self.seed, rng)
         noise = kind == "observation" or on_scale.needs_sigma
         frame = self._rows(new, noise=noise, grouping=grouping)
-        values = prediction.predict_draws(on_scale, frame, kind, rng, grouping)
+        values = prediction.predict_draws(
+            on_scale, frame, kind, rng, grouping, given=self._given(new, frame, grouping)
+        )
+        values = prediction.by_outcome(self._model, frame, values)
         return values if kind == "mean" else prediction.as_recorded(self._model, values)
 
     def lines(
@@ -190,7 +197,8 @@ class Fit(Posterior):
     def log_likelihood(self, new: Any = None, *, groups: str = "own") -> Array:
         """Draws by rows of the log density of one observation, however many the row counts as.
 
-        `groups` is as in `predict`.
+        `groups` is as in `predict`. With correlated residuals, each row is given the other rows of
+        its series in the same table.
         """
         grouping = Grouping(groups, self.seed)
         frame = self._rows(new, outcome=True, noise=True, grouping=grouping)
@@ -341,11 +349,12 @@ class Fit(Posterior):
 
         `by` is a category or a grouping factor, whose levels are left out whole: that scores
         prediction for new groups. Fits of the same rows get the same folds, unless `seed` differs.
+        With correlated residuals, whole series are left out.
         """
         from stanreg._inference.refitting import kfold
 
         rng = np.random.default_rng(0 if seed is None else check_integer("seed", seed, 0))
-        groups = None if by is None else folds.groups_of(self._fitted, by)
+        groups = folds.groups_of(self._fitted, by)
         return kfold(self._fitted, check_integer("k", k, 2, _MOST_FOLDS), groups, rng, progress)
 
     def bayes_r2(self) -> Array:
@@ -373,7 +382,7 @@ class Fit(Posterior):
         at: Values = None,
         by: str | None = None,
         scale: str = "formula",
-    ) -> "Axes":
+    ) -> Any:
         """The regression lines of `n` draws, over the data. `at` and `scale` are as in `lines`.
 
         `by` is a category or a grouping factor, whose levels each get lines over their own range
@@ -381,9 +390,18 @@ class Fit(Posterior):
         """
         from stanreg._report import figures
 
-        if by is None:
-            return figures.regression_lines(self._fitted, predictor, n, at, ax, scale)
-        return figures.level_lines(self._fitted, predictor, by, n, at, ax, scale)
+        return figures.lines_in_panels(self._fitted, predictor, n, at or {}, by, None, scale, ax)
+
+    def plot_surface(
+        self, x: str, z: str, ax: "Axes | None" = None, *, at: Values = None, scale: str = "formula"
+    ) -> Any:
+        """Contours of the expected outcome over two numbers, as far as the data reach.
+
+        `at` and `scale` are as in `lines`.
+        """
+        from stanreg._report.figures import surface
+
+        return surface(self._fitted, (x, z), at or {}, scale, ax)
 
     def plot_groups(
         self, group: str | None = None, prob: float = 0.95, ax: "Axes | None" = None
@@ -486,6 +504,8 @@ class Fit(Posterior):
 
     def _predict_partitions(self, table: Any, kind: str, prob: float, **options: str) -> Any:
         """Dask has no index of two levels, so a row's categories stand side by side."""
+        if self._model.residuals:
+            raise ModelError("With correlated residuals, the rows to predict cannot be on Dask.")
         alone = replace(self, _fitted=replace(self._fitted, frame=None), _partitioned=None)
         columns = list(_COLUMNS)
         if categories := self._scale(options["scale"]).categories:
@@ -496,6 +516,19 @@ class Fit(Posterior):
             return pd.DataFrame(values.reshape(len(part), len(columns)), part.index, columns)
 
         return map_rows(table, of_partition)
+
+    def _given(self, new: Any, frame: pd.DataFrame, grouping: Grouping) -> Given | None:
+        series, design = self._model.design.series, self._model.design
+        if new is None or not grouping.needs_ids or design.outcomes:
+            return None
+        if not (series and has_series(series, frame)):
+            return None
+        if self._fitted.frame is None:
+            raise ModelError(
+                "A forecast needs the fitted rows, and the fit was saved without its data. For "
+                "the line alone, pass groups='new' or 'typical'."
+            )
+        return Given(self._fitted.frame, "forecast")
 
     def _scale(self, name: str) -> Scale:
         return Scale(self._model, self._fitted.draws, name)

@@ -10,6 +10,7 @@ from stanreg._api.chains import checked_seed, warn_if_poor
 from stanreg._api.coin import Beta
 from stanreg._api.fit import Fit
 from stanreg._dask.problem import build_partitioned
+from stanreg._design.dependence.stated import AR1, Structure, Unstructured
 from stanreg._design.table.frames import is_partitioned
 from stanreg._errors import check_choice, check_integer
 from stanreg._families.families import as_family
@@ -37,6 +38,10 @@ def fit(
     se: str | None = None,
     left_censored: str | None = None,
     right_censored: str | None = None,
+    cluster: str | None = None,
+    strata: str | None = None,
+    residuals: AR1 | Unstructured | None = None,
+    structure: Mapping[str, Structure] | None = None,
     standardize: bool = True,
     missing: str = "drop",
     program: str = "tuned",
@@ -53,6 +58,7 @@ def fit(
     formula
         Such as `"y ~ x + log(z) * arm"`, or `"y ~ s(x) + (1 + z|school)"` with a smooth and
         group-level terms. A family's parameter can have a formula too: `"y ~ x; sigma ~ z"`.
+        `"y1 + y2 ~ x"` has two Gaussian outcomes, whose residuals are correlated.
     data
         A DataFrame, or what converts to one. It is never modified. It may be a Dask DataFrame,
         whose rows then stay in their partitions.
@@ -81,6 +87,15 @@ def fit(
     left_censored, right_censored
         A condition, such as `"status == 0"`, that holds in the rows whose true outcome is
         only known to be at most, or more than, the recorded one.
+    cluster, strata
+        Columns that name a sampling design's clusters and strata. The intervals then allow for
+        them, with or without survey weights.
+    residuals
+        For the Gaussian family, `AR1(time="day", within="id")` or
+        `Unstructured(time="visit", within="id")`.
+    structure
+        How the levels of a grouping factor are related, by its name: `{"area": Neighbours(pairs)}`,
+        or `Covariance(matrix)`, `AR1()` or `RandomWalk()`.
     standardize
         Whether named priors apply to standardised data. Results are in the data's units either way.
     missing
@@ -110,6 +125,10 @@ def fit(
         se=se,
         left_censored=left_censored,
         right_censored=right_censored,
+        cluster=cluster,
+        strata=strata,
+        residuals=residuals,
+        structure=structure,
         standardize=standardize,
         missing=missing,
     )

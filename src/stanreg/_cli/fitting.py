@@ -74,6 +74,21 @@ def fit(
     right_censored: Annotated[
         str | None, Option(help='Where the true outcome is above the recorded one: "status == 0".')
     ] = None,
+    cluster: Annotated[
+        str | None, Option(help="A column of the clusters that the intervals allow for.")
+    ] = None,
+    strata: Annotated[str | None, Option(help="A column of the design's strata.")] = None,
+    residuals: Annotated[
+        str | None,
+        Option(help='"ar1(time=day, within=id)" or "unstructured(time=visit, within=id)".'),
+    ] = None,
+    structure: Annotated[
+        list[str] | None,
+        Option(
+            help='How the levels of a factor are related: "area=neighbours(pairs.csv)", '
+            '"species=covariance(matrix.csv)", "year=ar1" or "year=random_walk".'
+        ),
+    ] = None,
     missing: Annotated[str, Option(help="drop or raise, for rows with a gap.")] = "drop",
     seed: Annotated[int | None, Option(help="Makes the draws repeatable.")] = None,
     chains: Annotated[int, Option(help="The number of chains.")] = 4,
@@ -101,13 +116,22 @@ def fit(
       stanreg fit trial.xlsx "cured ~ dose * clinic" --family bernoulli --format json
       stanreg fit lung.csv "days ~ age + sex" --family weibull --right-censored "died == 0"
     """
-    from stanreg._cli import inputs, outputs, priors
+    from stanreg._cli import dependence, inputs, outputs, priors
 
-    inputs.check_outputs(file, prob, save, report)
+    (correlated, series), (structures, files) = (
+        dependence.residuals(residuals),
+        dependence.structure(structure),
+    )
+    for source in (file, *files):
+        inputs.check_outputs(source, prob, save, report)
     model: dict[str, Any] = {
         "family": inputs.family(family, trials),
         "link": link and link.lower(),
         "prior": priors.prior(prior, prior_for),
+        "cluster": cluster,
+        "strata": strata,
+        "residuals": correlated,
+        "structure": structures,
     }
     expressions: dict[str, Any] = {
         "offset": offset,
@@ -115,14 +139,15 @@ def fit(
         "left_censored": left_censored,
         "right_censored": right_censored,
     }
+    ids: dict[str, list[str]] = {name: [] for name in (cluster, strata, *series[1:]) if name}
     with inputs.cluster(file, scheduler):
         data = inputs.table(
-            file, sep, decimal, encoding, sheet, header_row, keep_totals, formula=formula
+            file, sep, decimal, encoding, sheet, header_row, keep_totals, ids, formula
         )
         terms = " ".join([formula, *filter(None, expressions.values())])
         result = sr.fit(
             formula,
-            inputs.matched(data, terms, weights, trials, se, *expressions.values()),
+            inputs.matched(data, terms, weights, trials, se, *ids, *series, *expressions.values()),
             **model,
             **expressions,
             weights=weights,

@@ -20,7 +20,7 @@ _NAMES = re.compile(
 _PARAMETER = re.compile(r";\s*\w+\s*~")  # as in `; sigma ~`, which names no column
 _CATEGORIES = re.compile(r"\bC\(\s*(?:`([^`]*)`|([\w.]+))\s*[,)]")
 # What stands between a bar and its closing bracket, such as school/class.
-_GROUPING = re.compile(r"\|((?:`[^`]*`|C\([^()]*\)|[\w.\s:/])++)\)")
+_GROUPING = re.compile(r"\|((?:`[^`]*`|(?:C|mm)\([^()]*\)|[\w.\s:/])++)\)")
 
 
 def table(

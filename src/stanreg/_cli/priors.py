@@ -15,6 +15,7 @@ _DISTRIBUTIONS: dict[str, Callable[..., Any]] = {
     "exponential": sr.Exponential,
     "gamma": sr.Gamma,
     "beta": sr.Beta,
+    "lkj": sr.LKJ,
 }
 
 

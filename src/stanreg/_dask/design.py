@@ -97,6 +97,8 @@ def _refuse_what_needs_all_rows(request: TableRequest, roles: Roles) -> None:
         "A smooth is fitted with all the rows in one process": formula.smooths,
         "A family's parameter has its formula learned in one process": formula.of_parameters,
         "Survey weights rescale the draws with all the rows in one process": is_survey,
+        "Clusters and strata rescale the draws with all the rows in one process": request.ids,
+        "Several outcomes are stacked in one process": formula.outcomes[1:],
         "Known standard errors are scaled with all the rows in one process": roles.se,
     }
     for reason in (reason for reason, applies in reasons.items() if applies):

@@ -11,6 +11,7 @@ from stanreg._dask.design import PartitionedRows, learn_partitioned_design, unsc
 from stanreg._dask.marginals import Marginals, tally_marginals
 from stanreg._design.design import Design
 from stanreg._design.table.roles import Roles
+from stanreg._errors import ArgumentError
 from stanreg._families.family import Family
 from stanreg._model import checks
 from stanreg._model.build import kind_of_outcome, resolved_model, with_categories
@@ -32,9 +33,16 @@ def build_partitioned(
     *,
     standardize: bool = True,
     missing: str = "drop",
+    residuals: Any = None,
+    structure: Any = None,
     **given_roles: str | None,
 ) -> Problem:
     """The arguments are those of `build_problem`."""
+    if residuals or structure:
+        raise ArgumentError(
+            "residuals and structure need all the rows in one process, so the data cannot stay on "
+            "Dask. Pass data.compute() if the columns that the model uses fit in memory."
+        )
     roles = Roles(**given_roles, trials=family.trials_column)
     checks.check_roles(roles, family)
     design, rows = learn_partitioned_design(formula, data, roles, missing, kind_of_outcome(family))

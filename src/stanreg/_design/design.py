@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from stanreg._design.dependence.series import Series
 from stanreg._design.formula.expression import require
+from stanreg._design.outcomes import Outcomes
 from stanreg._design.table.columns import as_numbers, match_levels, row_name
 from stanreg._design.table.frames import as_frame
 from stanreg._design.table.ids import match_ids
@@ -61,6 +63,8 @@ class Design:
     offsets: tuple[Variable, ...]  # the offset, and the logarithm of the exposure
     censoring: dict[str, Variable]  # the conditions, by their role
     nestings: tuple[Nesting, ...] = ()
+    series: Series | None = None  # if the residuals are correlated
+    outcomes: Outcomes | None = None  # if there are several
 
     @property
     def population(self) -> Population:
@@ -99,6 +103,12 @@ class Design:
         variables = (self.outcome, *self.censoring.values())
         return [column for variable in variables for column in variable.columns]
 
+    @property
+    def has_one_sigma(self) -> bool:
+        """Whether a family's sigma would be unknown, and the same for all rows."""
+        by_visit = self.outcomes or (self.series and self.series.visits)
+        return not (by_visit or self.roles.se or "sigma" in self.blocks)
+
     def with_nestings(self, frame: pd.DataFrame) -> "Design":
         """As the fitted rows show them."""
         counts = row_weights(frame, self.roles)[0] * _column_or_ones(frame, self.roles.trials)
@@ -136,16 +146,37 @@ class Design:
 
         `outcome` asks for the outcome too, `noise` for what sets each row's variance, and `groups`
         for the grouping columns. Those may hold unseen levels, unless they are also categories
-        among the predictors.
+        among the predictors. The residuals' times and series are taken too, if they are there.
         """
-        return self._conform(data, outcome, noise, self.grouping_columns if groups else [])
+        if isinstance(data, pd.Series) and data.name not in self.columns:
+            data = data.to_frame().T  # a single row
+        table, series = respelt(as_frame(data), self.columns), self.series
+        ids = self.grouping_columns if groups else []
+        if self.outcomes:
+            return self._stacked(table, self.outcomes, outcome, ids)
+        if series and (outcome or (groups and set(series.columns) <= set(table.columns))):
+            ids += series.columns
+        elif series and series.visits and noise:
+            ids.append(series.time)
+        frame = self._conform(table, outcome, noise, ids)
+        if series and series.visits and noise:
+            series.require_visits(frame)
+        return frame
+
+    def _stacked(
+        self, table: pd.DataFrame, outcomes: Outcomes, with_values: bool, ids: list[str]
+    ) -> pd.DataFrame:
+        wide = self._conform(
+            table.assign(**{outcomes.column: outcomes.names[0]}), False, False, ids
+        )
+        for name in outcomes.columns if with_values else ():
+            wide[name] = as_numbers(pick(table, name))
+        return outcomes.stacked(wide, with_values, are_new=True)
 
     def _conform(
         self, data: Any, outcome: bool, noise: bool, grouping: Sequence[str]
     ) -> pd.DataFrame:
-        if isinstance(data, pd.Series) and data.name not in self.columns:
-            data = data.to_frame().T  # a single row
-        table = respelt(as_frame(data), self.columns)
+        table = as_frame(data)
         needed = self.predictors + self.offset_columns + (self.outcome_columns if outcome else [])
         needed += [self.roles.trials] if self.roles.trials else []
         precisions = None
@@ -182,6 +213,8 @@ class Design:
                 reason = (
                     "which names each row's group. To do without it, pass groups='new' or 'typical'"
                 )
+            elif self.series and name in self.series.columns:
+                reason = "which places each row among the correlated residuals"
             elif name in roles:
                 reason = f"which was the fit's {roles[name]}, and is needed for each new row too"
             else:
@@ -189,7 +222,11 @@ class Design:
             raise FormulaError(f"The data have no column {name!r}, {reason}.")
 
     def with_typical_noise(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Made-up rows, with the typical standard error or precision."""
+        """Made-up rows, with the typical standard error or precision, or at the first visit."""
+        if self.series and self.series.visits and self.series.time not in frame:
+            return frame.assign(
+                **{self.series.time: pd.Categorical(self.series.visits[:1] * len(frame))}
+            )
         name = self.roles.weights if self.roles.weights_are == "precisions" else self.roles.se
         return frame.assign(**{name: self.columns[name].typical}) if name else frame
 

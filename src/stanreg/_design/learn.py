@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanreg._design.dependence.series import learn_series
+from stanreg._design.dependence.stated import AR1, INDEPENDENT, Dependence
 from stanreg._design.design import MEAN, Column, Design, Terms, observations, pick, row_weights
 from stanreg._design.formula import expression
 from stanreg._design.formula.parsing import Formula
+from stanreg._design.outcomes import Outcomes
 from stanreg._design.request import TableRequest
 from stanreg._design.table.columns import as_numbers, check_swept, interpret, row_name
 from stanreg._design.table.frames import as_frame
 from stanreg._design.table.ids import learn_ids, refuse_continuous
 from stanreg._design.table.roles import Roles, meaning_of_weights
 from stanreg._design.terms.censoring import learn_conditions
-from stanreg._design.terms.groups import learn_groups
+from stanreg._design.terms.groups import GroupTerms, learn_groups
 from stanreg._design.terms.outcome import Outcome, learn_outcome
 from stanreg._design.terms.population import Population, check_nestings, population_of
 from stanreg._design.terms.smooth import (
@@ -36,17 +39,26 @@ MOST_CELLS = 500_000_000
 
 
 def learn_design(
-    text: str, data: Any, roles: Roles, missing: str = "drop", kind: Outcome = Outcome.NUMBERS
+    text: str,
+    data: Any,
+    roles: Roles,
+    missing: str = "drop",
+    kind: Outcome = Outcome.NUMBERS,
+    dependence: Dependence = INDEPENDENT,
 ) -> tuple[Design, pd.DataFrame, Array]:
-    """The design, a copy of the rows and columns that it uses, and the population matrix."""
+    """The design, a copy of the rows and columns that it uses, and the population matrix.
+
+    With several outcomes the rows are still side by side, and `outcome` is the first.
+    """
     check_choice("missing", missing, ("drop", "raise"))
     if isinstance(data, str) and not isinstance(text, str):
         raise ArgumentError("The formula comes first, and then the data.")
     table = as_frame(data)
-    request = TableRequest.of(text, roles, list(table.columns))
-    formula, frame = request.formula, _typed_columns(table, request, kind)
+    request = TableRequest.of(text, roles, list(table.columns), dependence.columns)
+    formula, frame = request.formula, _typed_columns(table, request, kind, dependence)
     roles.check(frame)
-    frame = _complete_rows(frame, missing)
+    _refuse_partial_memberships(formula, frame)
+    frame = _complete_rows(frame, missing, formula)
     if roles.weights:
         roles = replace(roles, weights_are=meaning_of_weights(roles, frame[roles.weights]))
         frame = _weighted_rows(frame, roles)
@@ -55,8 +67,13 @@ def learn_design(
             check_swept(frame[name])
 
     counts = _counts(frame, roles)
+    outcomes = _learn_outcomes(formula, frame) if len(formula.outcomes) > 1 else None
     outcome_name = formula.names[formula.outcome]
-    outcome = learn_outcome(outcome_name, formula.outcome, kind, table, frame, counts)
+    outcome = (
+        outcomes.variables[0]
+        if outcomes
+        else learn_outcome(outcome_name, formula.outcome, kind, table, frame, counts)
+    )
     censoring = learn_conditions(request.conditions, roles, frame)
     offsets = [
         Variable.learn(name, source, frame, counts) for name, source in request.offsets.items()
@@ -66,11 +83,18 @@ def learn_design(
     variables = _learn_variables(formula, frame, counts)
     if MEAN in formula.of_parameters:
         raise FormulaError(f"The first formula is the one for {MEAN}. Put its terms there.")
-    of_mean, X = _learn_blocks(formula, variables, frame, counts)
+    of_mean, X = _learn_blocks(formula, variables, frame, counts, dependence)
     blocks = {MEAN: of_mean}
     for name, right_side in formula.of_parameters.items():
-        (population, *latent), _ = _learn_blocks(right_side, variables, frame, counts)
+        (population, *latent), _ = _learn_blocks(right_side, variables, frame, counts, dependence)
         blocks[name] = (population.for_targets((name,)), *latent)
+    factors = [
+        each.name for terms in blocks.values() for each in terms if isinstance(each, GroupTerms)
+    ]
+    for name in (name for name in dependence.structure or {} if name not in factors):
+        raise ArgumentError(
+            f"structure names {name!r}, so the formula needs a term such as (1|{name})."
+        )
     smooths = [each for terms in blocks.values() for each in terms if isinstance(each, Smooth)]
     discrete = {c for variable in variables.values() if variable.levels for c in variable.columns}
     # A smooth has no curve between the two values of a numeric `by`.
@@ -81,21 +105,29 @@ def learn_design(
     columns = {
         name: _describe(column, counts, name in discrete, name in true_false)
         for name, column in frame.items()
+        if not (outcomes and name in outcomes.columns)
     }
     if kind is Outcome.ORDERED_CATEGORIES and len(outcome.columns) == 1:
         # New rows may have any point of the scale.
         column = columns[name := outcome.columns[0]]
         if column.text and set(column.span) < set(outcome.levels or ()):
             columns[name] = replace(column, span=outcome.levels or [])
-    design = Design(text, outcome, blocks, columns, roles, tuple(offsets), censoring)
+    series = learn_series(dependence, frame) if dependence.residuals else None
+    design = Design(
+        text, outcome, blocks, columns, roles, tuple(offsets), censoring, (), series, outcomes
+    )
     return design.with_nestings(frame), frame, X
 
 
 def _learn_blocks(
-    formula: Formula, variables: dict[str, Variable], frame: pd.DataFrame, counts: Array | None
+    formula: Formula,
+    variables: dict[str, Variable],
+    frame: pd.DataFrame,
+    counts: Array | None,
+    dependence: Dependence,
 ) -> tuple[tuple[Terms, ...], Array]:
     """Those of one linear predictor, and its population matrix."""
-    groups = learn_groups(formula.groups, variables, frame)
+    groups = learn_groups(formula.groups, variables, frame, dependence.structure or {})
     smooths = [learn_smooth(each, variables, frame, counts) for each in formula.smooths]
     population, X = _learn_population(formula, variables, frame)
     _check_size_with_smooths(len(frame), population, smooths)
@@ -126,12 +158,15 @@ def _learn_population(
     return _with_empty_columns(population, population.matrix(frame))
 
 
-def _typed_columns(table: pd.DataFrame, request: TableRequest, kind: Outcome) -> pd.DataFrame:
+def _typed_columns(
+    table: pd.DataFrame, request: TableRequest, kind: Outcome, dependence: Dependence
+) -> pd.DataFrame:
     """A grouping column holds ids, unless it has another use, which then decides its type."""
     formula = request.formula
-    for name in (name for name in formula.grouping_columns if name not in formula.declared_ids):
+    declared_ids = {*formula.declared_ids, *(dependence.structure or {})}
+    for name in (name for name in formula.grouping_columns if name not in declared_ids):
         refuse_continuous(pick(table, name))
-    sources = [formula.outcome, *formula.sources]
+    sources = [*formula.outcomes, *formula.sources]
     declared = declared_columns(sources)
     bare = expression.column_of(expression.parse(formula.outcome))
     if bare and kind is Outcome.CATEGORIES and pick(table, bare).dtype.kind not in "biuf":
@@ -139,12 +174,53 @@ def _typed_columns(table: pd.DataFrame, request: TableRequest, kind: Outcome) ->
     used = dict.fromkeys([*expression.columns_of(sources), *request.marking])
     columns = {name: interpret(pick(table, name), name in declared) for name in used}
     columns |= {name: as_numbers(pick(table, name)) for name in request.numeric}
-    columns |= {n: learn_ids(pick(table, n)) for n in formula.grouping_columns if n not in columns}
+    for time in dependence.columns[:1] if isinstance(dependence.residuals, AR1) else ():
+        if time not in columns and (column := pick(table, time)).dtype.kind in "iuf":
+            columns[time] = as_numbers(column)
+    ids = [*formula.grouping_columns, *request.ids]
+    columns |= {name: learn_ids(pick(table, name)) for name in ids if name not in columns}
     return pd.DataFrame(columns, index=table.index.copy(), copy=False)
 
 
-def _complete_rows(frame: pd.DataFrame, missing: str) -> pd.DataFrame:
+def _learn_outcomes(formula: Formula, frame: pd.DataFrame) -> Outcomes:
+    variables = []
+    for source in formula.outcomes:
+        name, seen = formula.names[source], frame.dropna(subset=expression.columns_of([source]))
+        variables.append(Variable.learn(name, source, seen))
+        if variables[-1].levels or variables[-1].basis:
+            raise DataError(
+                f"Each of several outcomes must be one column of numbers, unlike {name}."
+            )
+    if both := set(expression.columns_of(formula.outcomes)) & set(
+        expression.columns_of(formula.sources)
+    ):
+        raise FormulaError(
+            f"With several outcomes, {listing(sorted(both))} cannot be in one and a predictor too."
+        )
+    return Outcomes.of(variables, frame.columns)
+
+
+def _refuse_partial_memberships(formula: Formula, frame: pd.DataFrame) -> None:
+    for by in (request.by for request in formula.groups if request.is_multiple):
+        gaps = frame[list(by)].isna()
+        if (partial := (gaps.any(axis=1) & ~gaps.all(axis=1)).to_numpy()).any():
+            raise DataError(
+                f"In mm(), {row_name(frame.index, int(np.argmax(partial)))} has a gap in only "
+                f"some of {listing(by)}. For a row of one group, repeat that group in each column."
+            )
+
+
+def _complete_rows(frame: pd.DataFrame, missing: str, formula: Formula) -> pd.DataFrame:
+    """A row needs only one of several outcomes."""
     gaps = {name: gap for name in frame.columns if (gap := pd.isna(frame[name].array)).any()}
+    if len(formula.outcomes) > 1:
+        lacking = (
+            frame[expression.columns_of([each])].isna().any(axis=1) for each in formula.outcomes
+        )
+        lacks_all = np.logical_and.reduce(list(lacking))
+        for name in gaps.keys() & set(expression.columns_of(formula.outcomes)):
+            gaps[name] = lacks_all
+        gaps = {name: gap for name, gap in gaps.items() if gap.any()}
     incomplete = np.logical_or.reduce([np.zeros(len(frame), bool), *gaps.values()])
     first = f", first {row_name(frame.index, int(np.argmax(incomplete)))}" if gaps else ""
     check_gaps(int(incomplete.sum()), len(frame), list(gaps), missing, first)

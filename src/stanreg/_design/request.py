@@ -18,15 +18,19 @@ class TableRequest:
     conditions: dict[str, str]  # the expressions that mark censored rows, by their role
     numeric: list[str]  # the columns that a role needs to be numbers
     marking: list[str]  # the columns of the conditions
+    ids: list[str]  # those of a sampling design, and of the residuals' series
 
     @classmethod
-    def of(cls, text: str, roles: Roles, columns: Sequence[str]) -> "TableRequest":
+    def of(
+        cls, text: str, roles: Roles, columns: Sequence[str], series: Sequence[str] = ()
+    ) -> "TableRequest":
         offsets, conditions = _offset_sources(roles, columns), condition_sources(roles, columns)
         numeric = [name for name in (roles.weights, roles.trials, roles.se) if name]
         numeric += columns_of(offsets.values())
         marking = columns_of(conditions.values())
-        formula = parse_formula(text, columns, numeric + marking)
-        return cls(formula, offsets, conditions, numeric, marking)
+        ids = [name for name in (roles.cluster, roles.strata, *series) if name is not None]
+        formula = parse_formula(text, columns, numeric + marking + ids)
+        return cls(formula, offsets, conditions, numeric, marking, ids)
 
 
 def _offset_sources(roles: Roles, columns: Sequence[str]) -> dict[str, str]:

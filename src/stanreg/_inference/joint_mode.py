@@ -24,6 +24,8 @@ _COLLAPSE = (
 def joint_mode(fitted: Fitted) -> Array:
     """By the model's parameters, in the user's units."""
     model, block = fitted.model, fitted.model.population
+    if model.residuals:
+        raise ModelError(f"The joint mode is not available with correlated residuals. {_INSTEAD}")
     if model.latent_blocks:
         raise ModelError(
             "The joint mode is degenerate with group-level terms or smooths: the density grows "

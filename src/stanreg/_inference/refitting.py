@@ -24,6 +24,7 @@ from stanreg._post.compare.folds import held_out_weights
 from stanreg._post.compare.loo import Loo, log_mean_exp
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict import prediction
+from stanreg._post.predict.residuals import Given
 from stanreg._types import Array, Rng
 
 _MOST_BRIDGES = 15
@@ -62,7 +63,10 @@ class Refitter:
 
     def log_likelihood(self, refit: Fitted, positions: Array) -> Array:
         """Draws by those of the original rows."""
-        return prediction.log_likelihood(refit.model, refit.draws, self.fitted.data.iloc[positions])
+        frame = self.fitted.data
+        return prediction.log_likelihood(
+            refit.model, refit.draws, frame.iloc[positions], given=Given(frame)
+        )
 
 
 def with_refits(loo: Loo, most: int, progress: bool | None) -> Loo:
@@ -115,7 +119,9 @@ def kfold(fitted: Fitted, k: int, groups: Array | None, rng: Rng, progress: bool
 
 
 def _log_predictive(fitted: Fitted, frame: pd.DataFrame) -> Array:
-    blocks = prediction.log_likelihood_blocks(fitted.model, fitted.draws, frame)
+    blocks = prediction.log_likelihood_blocks(
+        fitted.model, fitted.draws, frame, given=Given(frame, "earlier")
+    )
     return np.concatenate([log_mean_exp(values) for _, values in blocks])
 
 
@@ -135,7 +141,8 @@ def _score_by_refitting(refitter: Refitter, position: int) -> float:
         return refitter.log_likelihood(refit, row)[:, 0]
 
     share, values = 0.0, log_likelihood(0, 0)
-    if whole < 1:  # less than one observation is taken out, so there is no such ratio
+    # Less than one observation gives no such ratio, and a correlated row has no shares.
+    if whole < 1 or refitter.fitted.model.residuals:
         return float(log_mean_exp(values))
     score = 0.0
     for step in range(1, _MOST_BRIDGES + 1):

@@ -109,8 +109,8 @@ def _run(
             how["importance_weights"] = vars(weights)
         standard = job.complete(standard, rng)
         doubts = regions.doubts([*modes.regions, *job.regions], standard)
-        if roles.weights_are == "survey":
-            standard = rescale_to_sandwich(problem, modes, standard)
+        if roles.sampling_design:
+            standard = rescale_to_sandwich(problem, modes, standard, rng)
         fitted = Fitted(
             model,
             model.in_user_units(standard),

@@ -31,7 +31,7 @@ DIRECT_STRATEGIES = (marginal_ridge, marginal_mixture, quadratic, any_family)
 
 def tuned_jobs(problem: Problem, modes: Modes) -> Iterator[tuple[str, Job]]:
     """With their strategies' names, in the order in which to try them. The last is always right."""
-    for strategy in REWEIGHTED_STRATEGIES:
+    for strategy in () if problem.model.residuals else REWEIGHTED_STRATEGIES:
         if strategy.applies(problem, modes):
             yield from ((_name(strategy), job) for job in strategy.jobs(problem, modes))
     yield _name(_direct_strategy(problem, modes)), choose_job(problem, modes)

@@ -1,12 +1,14 @@
 """From a formula, a table, a family and a named prior to a model with every default resolved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stanreg._design.dependence.across import InTime
+from stanreg._design.dependence.stated import AR1, Dependence, Structure, Unstructured
 from stanreg._design.design import MEAN, Design, observations
 from stanreg._design.learn import learn_design
 from stanreg._design.table.roles import Roles
@@ -16,18 +18,22 @@ from stanreg._design.terms.smooth import Smooth
 from stanreg._errors import ArgumentError
 from stanreg._families.categories import Categorical, Categories, Ordinal
 from stanreg._families.family import SIGMA, Family
-from stanreg._model import checks
+from stanreg._model import checks, outcomes
 from stanreg._model.blocks.block import LatentBlock
-from stanreg._model.blocks.groups import GroupBlock
 from stanreg._model.blocks.population import PopulationBlock
 from stanreg._model.blocks.smooth import SmoothBlock
+from stanreg._model.blocks.structured import kind_of_block
 from stanreg._model.choices import Choices, match_priors
 from stanreg._model.model import LinearPredictor, Model
 from stanreg._model.outcome_scale import OutcomeScale
 from stanreg._model.population import parameter_block, population_block
 from stanreg._model.problem import Problem
+from stanreg._model.residuals.free_covariance import FreeCovariance
+from stanreg._model.residuals.residuals import Residuals
+from stanreg._model.residuals.serial import Serial
 from stanreg._model.standardising import Standardised, standardised
 from stanreg._priors.named import Prior
+from stanreg._probability.correlations import UNIFORM
 from stanreg._probability.distributions import Distribution
 from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.links import Log
@@ -41,12 +47,23 @@ def build_problem(
     *,
     standardize: bool = True,
     missing: str = "drop",
+    residuals: AR1 | Unstructured | None = None,
+    structure: Mapping[str, Structure] | None = None,
     **given_roles: str | None,
 ) -> Problem:
     """The model with the rows that it uses. `given_roles` are of `Roles`."""
     roles = Roles(**given_roles, trials=family.trials_column)
     checks.check_roles(roles, family)
-    design, frame, X = learn_design(formula, data, roles, missing, kind_of_outcome(family))
+    dependence = Dependence(residuals, structure)
+    design, frame, X = learn_design(
+        formula, data, roles, missing, kind_of_outcome(family), dependence
+    )
+    checks.check_dependence(design, family, frame)
+    if design.outcomes:
+        design, sizes = outcomes.side_by_side(
+            design, family, prior if standardize else None, frame, X
+        )
+        return outcomes.stacked(resolved_model(design, family, prior, frame, sizes), frame)
     design, family = with_categories(design, family)
     rows = checks.checked_rows(design, family, frame)
     checks.check_fitted_outcome(design, family, rows)
@@ -70,16 +87,18 @@ def resolved_model(
 ) -> Model:
     scale, likelihood, standardiser = sizes.scale, sizes.likelihood, sizes.standardiser
     auxiliary = _constant_parameters(design, family)
-    choices = _choices(design, family, prior, auxiliary)
+    choices, of_outcomes = _choices(design, family, prior, auxiliary), sizes.of_outcomes
+    units = 1.0 if of_outcomes is None else of_outcomes[1]
     block = population_block(
         MEAN,
         design.population,
         standardiser,
-        scale.centre,
+        scale.centre if of_outcomes is None else 1.0,
         scale.unit,
         prior,
         choices,
         likelihood,
+        of_outcomes,
     )
     if isinstance(family, Ordinal):
         block = _without_prior_of_intercept(block)
@@ -91,10 +110,13 @@ def resolved_model(
     def latent(parameter: str, unit: float, weak_scale: float) -> Iterator[LatentBlock]:
         for terms in design.blocks[parameter]:
             if isinstance(terms, Smooth):
-                yield SmoothBlock.of(terms, parameter, unit, weak_scale, choices.hyperparameters)
+                own = unit if terms.where is None else outcomes.unit_of(design, terms.where, units)
+                yield SmoothBlock.of(terms, parameter, own, weak_scale, choices.hyperparameters)
             elif isinstance(terms, GroupTerms):
                 checks.check_groups(terms, parameter, frame, rows, design.roles, family)
-                yield GroupBlock.of(terms, parameter, frame, scaling, unit, choices.hyperparameters)
+                yield kind_of_block(terms).of(
+                    terms, parameter, frame, scaling, unit, choices.hyperparameters, units
+                )
 
     of_mean = tuple(latent(MEAN, scale.unit, likelihood.weak_scale))
     predictors = {MEAN: LinearPredictor(family.link, block, of_mean)}
@@ -112,7 +134,19 @@ def resolved_model(
     hyperparameters = tuple(
         _with_prior(hyperparameter, chosen, prior.named, scale) for hyperparameter in auxiliary
     )
-    return Model(design, family, predictors, hyperparameters, chosen, scale, standardize)
+    residuals: Residuals | None = None
+    if series := design.series:
+        given, sigma = choices.hyperparameters, prior.named.sigma
+        residuals = (
+            Serial.of(series, given)
+            if series.clock
+            else FreeCovariance.of(series, given, sigma, scale.sigma_unit, units)
+        )
+    model = Model(
+        design, family, predictors, hyperparameters, chosen, scale, standardize, residuals
+    )
+    _check_priors_of_ar(model)
+    return model
 
 
 def kind_of_outcome(family: Family) -> Outcome:
@@ -123,7 +157,7 @@ def kind_of_outcome(family: Family) -> Outcome:
 
 def _constant_parameters(design: Design, family: Family) -> list[Hyperparameter]:
     """Those of the family that are unknown, and the same for all rows."""
-    absent = {*design.blocks, SIGMA.name} if design.roles.se else set(design.blocks)
+    absent = set(design.blocks) if design.has_one_sigma else {*design.blocks, SIGMA.name}
     return [each.hyperparameter for each in family.parameters if each.name not in absent]
 
 
@@ -133,14 +167,23 @@ def _choices(
     if not prior.chosen():
         return Choices({}, {})
     has_cuts = isinstance(family, Ordinal)
-    names = [*prior.named.learns]
-    for parameter, blocks in design.blocks.items():
-        for terms in blocks:
-            names += SmoothBlock.sd_names(terms, parameter) if isinstance(terms, Smooth) else []
-            names += GroupBlock.sd_names(terms, parameter) if isinstance(terms, GroupTerms) else []
     hyperparameters = [
-        Hyperparameter(name, Distribution(), is_probability=name == "R2") for name in names
+        Hyperparameter(name, Distribution(), is_probability=name == "R2")
+        for name in prior.named.learns
     ]
+    for parameter, (_, *latent) in design.blocks.items():
+        for terms in latent:
+            kind: Any = kind_of_block(terms) if isinstance(terms, GroupTerms) else SmoothBlock
+            hyperparameters += [
+                Hyperparameter(name, Distribution()) for name in kind.sd_names(terms, parameter)
+            ]
+            hyperparameters += kind.default_shapes(terms, parameter)
+            if isinstance(terms, GroupTerms) and max(map(len, terms.parts)) > 1:
+                hyperparameters.append(
+                    Hyperparameter(kind.correlation_key(terms, parameter), UNIFORM)
+                )
+    if series := design.series:
+        hyperparameters += (Serial if series.clock else FreeCovariance).defaults(series)
     hyperparameters += [] if has_cuts else auxiliary
     of_parameters = list(design.of_parameters.values())
     return match_priors(prior.chosen(), design.population, of_parameters, hyperparameters, has_cuts)
@@ -152,11 +195,28 @@ def _check_choices_apply(
     for name in prior.named.learns:
         if name in choices.hyperparameters and not block.prior.shrinkage:
             raise ArgumentError(f"No slope is left to shrink, so the model has no {name!r}.")
-    if len(block.prior.bounded) and roles.weights_are == "survey":
+    if len(block.prior.bounded) and roles.sampling_design:
         raise ArgumentError(
-            "Bounds cannot go with survey weights: the draws are rescaled to the sampling design's "
-            "variance, which would carry some across a bound."
+            f"Bounds cannot go with {roles.sampling_design}: the draws are rescaled to the "
+            "sampling design's variance, which would carry some across a bound."
         )
+
+
+def _check_priors_of_ar(model: Model) -> None:
+    """A prior is on the correlation across a step, and the user's would be meant for one unit."""
+    clocks = [
+        (b.terms.across.clock, b.shapes, b.chosen)
+        for b in model.groups
+        if isinstance(b.terms.across, InTime)
+    ]
+    if isinstance(residuals := model.residuals, Serial):
+        clocks.append((residuals.clock, residuals.hyperparameters, residuals.chosen))
+    for clock, shapes, chosen in clocks:
+        if shapes and shapes[0].name in chosen and clock.step != 1:
+            raise ArgumentError(
+                f"A prior for {shapes[0].name!r} needs times whose typical gap is 1, and theirs is "
+                f"{clock.step:g}. Divide them by that."
+            )
 
 
 def _without_prior_of_intercept(block: PopulationBlock) -> PopulationBlock:

@@ -15,6 +15,7 @@ from stanreg._errors import ArgumentError, DataError, FormulaError, listing
 from stanreg._families.advice import suitable_family
 from stanreg._families.categories import MOST_CATEGORIES, Categories, Ordinal
 from stanreg._families.family import SIGMA, Family
+from stanreg._families.measurements import Gaussian
 from stanreg._families.zeros import ExtraZeros
 
 _LEVELS_LOOKED_AT = 200
@@ -52,6 +53,54 @@ def check_design(design: Design, family: Family) -> None:
             raise FormulaError("With known standard errors there is no sigma to have a formula.")
     if isinstance(family, Categories):
         _check_categories(design, family)
+
+
+def check_dependence(design: Design, family: Family, frame: pd.DataFrame) -> None:
+    roles, series = design.roles, design.series
+    if roles.cluster and frame[roles.cluster].nunique() < 2:
+        raise DataError(
+            f"{roles.cluster!r} has a single cluster in the rows used, so nothing shows how "
+            "clusters differ."
+        )
+    units = (
+        frame.drop_duplicates([roles.strata, roles.cluster])
+        if roles.strata and roles.cluster
+        else frame
+    )
+    if roles.strata and units[roles.strata].is_unique:
+        raise DataError(
+            f"No stratum of {roles.strata!r} has two clusters or rows, so nothing shows how they "
+            "differ. Merge strata."
+        )
+    if not (series or design.outcomes):
+        return
+    what = "Several outcomes" if design.outcomes else "Correlated residuals"
+    if family != Gaussian():
+        raise ArgumentError(
+            f"{what} are for the Gaussian family with the identity link. Transform the outcome, as "
+            "in log(y), or give the series a group-level term, with "
+            "structure={'time': sr.AR1()} if it drifts."
+        )
+    others = [role for role in roles.given if role not in ("offset", "weights_are")]
+    others += ["a formula for sigma"] * bool(design.of_parameters)
+    others += [
+        name
+        for name, each in (("offset", roles.offset), ("residuals", series))
+        if each and design.outcomes
+    ]
+    if others:
+        raise ArgumentError(f"{what} cannot go with {others[0]}.")
+    for terms in design.blocks[MEAN] if series and series.visits else ():
+        if (
+            series
+            and isinstance(terms, GroupTerms)
+            and not terms.across
+            and set(terms.by) == set(series.within)
+        ):
+            raise FormulaError(
+                f"A free covariance already holds all that the rows of one {terms.name} share, so "
+                "nothing tells its group-level terms from it. Leave those out."
+            )
 
 
 def checked_rows(design: Design, family: Family, frame: pd.DataFrame) -> Rows:
@@ -93,6 +142,11 @@ def check_groups(
     roles: Roles,
     family: Family,
 ) -> None:
+    if roles.cluster or roles.strata:
+        raise ArgumentError(
+            "Clusters and strata cannot go with group-level terms. Keep the terms, and add one for "
+            "the clusters, such as (1|cluster). Or leave them out, and keep cluster."
+        )
     if roles.weights_are == "survey":
         raise ArgumentError(
             "Survey weights cannot go with group-level terms: that needs a weight for each group "
@@ -100,7 +154,7 @@ def check_groups(
             "on among the predictors."
         )
     one_of_few = family.takes_labels or isinstance(family, Categories) or parameter != MEAN
-    has_own_noise = one_of_few or not (family.discrete or roles.se)
+    has_own_noise = (one_of_few or not (family.discrete or roles.se)) and not groups.across
     if has_own_noise and len(groups.levels) >= rows.weights.sum():
         raise DataError(
             f"Every row has a level of {groups.name!r} to itself, so its effects cannot be told "

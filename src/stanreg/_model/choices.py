@@ -11,7 +11,7 @@ from stanreg._design.terms.targets import for_targets
 from stanreg._design.terms.variable import Variable, is_declared_category
 from stanreg._errors import ArgumentError, suggestion
 from stanreg._priors.named import REST
-from stanreg._probability.distributions import Distribution, LocationScale, Normal, StudentT
+from stanreg._probability.distributions import LKJ, Distribution, LocationScale, Normal, StudentT
 from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.positive import BetaPrior
 
@@ -99,7 +99,12 @@ def _spelt_as_known(
     if len(alike := [k for k in known if k.replace(" ", "") == key.replace(" ", "")]) == 1:
         return alike[0]
     if key.startswith("cor(") or "~cor(" in key:
-        reason = "Correlations take no prior but LKJ(1)."
+        keys = [name for name in known if "cor(" in name]
+        reason = (
+            f"Correlations share one prior, such as {{{keys[0]!r}: sr.LKJ(2)}}."
+            if keys
+            else "The model has no correlations."
+        )
     elif has_cuts and (key == "Intercept" or key.startswith("cut")):
         reason = "The cuts stand for the intercept, and take no prior but the flat Dirichlet."
     elif any((key,) == terms.targets for terms in of_parameters):
@@ -126,12 +131,23 @@ def _for_coefficient(key: str, prior: Distribution, in_mean: bool) -> LocationSc
 def _for_hyperparameter(
     key: str, prior: Distribution, hyperparameter: Hyperparameter
 ) -> Distribution:
+    if isinstance(prior, LKJ) != isinstance(hyperparameter.prior, LKJ):
+        raise ArgumentError(
+            f"sr.LKJ is the prior for correlations, and for nothing else, so {prior!r} does not "
+            f"suit {key!r}."
+        )
+    if isinstance(prior, LKJ):
+        return prior
     if not isinstance(prior, LocationScale):
         if (
             isinstance(prior, BetaPrior) != hyperparameter.is_probability
-            or not hyperparameter.bounded
+            or hyperparameter.lower_bound < 0
         ):
-            suited = "sr.Beta(a, b)" if hyperparameter.is_probability else "sr.Normal(loc, scale)"
+            suited = (
+                "sr.Beta(a, b)"
+                if hyperparameter.is_probability and not hyperparameter.lower_bound
+                else "sr.Normal(loc, scale)"
+            )
             raise ArgumentError(f"{prior!r} does not suit the range of {key!r}. Use {suited}.")
         return prior
     own = {"lower": hyperparameter.lower_bound, "upper": hyperparameter.upper_bound}
@@ -142,7 +158,11 @@ def _for_hyperparameter(
         )
     if prior.mass_within(*own.values()) < _LEAST_MASS_IN_RANGE:
         where = f"below {hyperparameter.lower_bound:g}".replace("below 0", "below zero")
-        where = "outside 0 to 1" if np.isfinite(hyperparameter.upper_bound) else where
+        where = (
+            f"outside {hyperparameter.lower_bound:g} to 1"
+            if np.isfinite(hyperparameter.upper_bound)
+            else where
+        )
         raise ArgumentError(
             f"The prior for {key!r}, {prior!r}, has nearly all its mass {where}, where that "
             "parameter cannot be. It is a prior for the parameter itself, not for its logarithm."

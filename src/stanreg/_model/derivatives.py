@@ -35,12 +35,14 @@ _NOISELESS, _NOISELESS_WITH_SIGMA = 1e9, 1e18
 class WorkingRows:
     """One step of Fisher scoring: regress `outcome` on `mixed(X)`, with noise `problem.noise`.
 
-    A row informs its several etas jointly. `mixing` takes them to independent rows.
+    A row informs its several etas jointly, and residuals may be correlated. `mixing` takes them to
+    independent rows.
     """
 
     outcome: Array
     weights: Array
-    mixing: sparse.bsr_array | None = None
+    mixing: Any = None  # a sparse matrix
+    log_det: float = 0.0  # of the covariance of correlated residuals, over the noise's
 
     def mixed(self, columns: Array) -> Array:
         return columns if self.mixing is None else self.mixing @ columns

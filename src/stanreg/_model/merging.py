@@ -14,8 +14,8 @@ _WORTHWHILE = 0.4
 def merged(problem: Problem) -> Problem:
     """The problem itself where merging would gain too little."""
     roles, frame, weights = problem.model.design.roles, problem.frame, problem.observed.weights
-    # The sandwich of survey weights needs each row's own weight.
-    if problem.gaussian or roles.weights_are == "survey" or problem.source:
+    # A sandwich needs each row's own weight, cluster and stratum.
+    if problem.gaussian or roles.sampling_design or problem.source:
         return problem
     design = problem.model.design
     used: set[str | None] = {*design.predictors, *design.offset_columns, *design.outcome_columns}

@@ -20,6 +20,7 @@ from stanreg._model.checks import checked_rows
 from stanreg._model.choices import reported_name
 from stanreg._model.draws import Draws
 from stanreg._model.outcome_scale import OutcomeScale
+from stanreg._model.residuals.residuals import Residuals
 from stanreg._probability.distributions import Distribution
 from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.links import Link
@@ -48,6 +49,7 @@ class Model:
     chosen: Mapping[str, Distribution]  # priors that the user gave for those, in the user's units
     outcome_scale: OutcomeScale
     standardize: bool
+    residuals: Residuals | None = None  # if they are correlated
 
     @property
     def blocks(self) -> list[Block]:
@@ -106,6 +108,11 @@ class Model:
         return [*self.groups, *self.smooths]
 
     @property
+    def is_multilevel(self) -> bool:
+        """Whether it has hyperparameters beside the family's and the population terms' prior's."""
+        return bool(self.latent_blocks or self.residuals)
+
+    @property
     def hyperparameters(self) -> tuple[Hyperparameter, ...]:
         """The family's, and the learned scales of the population terms."""
         return (*self.auxiliary, *self.population.prior.hyperparameters)
@@ -129,6 +136,7 @@ class Model:
     @property
     def _hyperparameter_names(self) -> list[str]:
         names = [name for block in self.latent_blocks for name in block.parameters]
+        names += self.residuals.parameters if self.residuals else []
         return (
             self.cut_names
             + names
@@ -153,7 +161,7 @@ class Model:
         holds."""
         unit_of = self.outcome_scale.unit_of
         draws = {s.name: standard[s.name] * unit_of(s.name) for s in self.hyperparameters}
-        for block in self.blocks:
+        for block in filter(None, [*self.blocks, self.residuals]):
             draws |= block.in_user_units(standard)
         if isinstance(self.family, Ordinal):
             intercept = draws[self.population.name][:, 0]
@@ -183,6 +191,7 @@ class Model:
         standard = self.with_absolute_scales(hyperparameters)
         for block in self.blocks:
             standard |= block.sample_prior(rng, size, standard)
+        standard |= self.residuals.sample_prior(rng, size) if self.residuals else {}
         if isinstance(self.family, Ordinal):
             theta = standard[self.population.standardised_name]
             theta[:, 0], gaps = self.family.sample_prior(rng, size)

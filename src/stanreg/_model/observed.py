@@ -62,7 +62,10 @@ class Observed:
         """From the rows that a fit has kept."""
         terms = model.population.terms.plain
         rows = model.rows(frame)
-        return cls.of(terms, terms.matrix(frame), rows, model.family, model.outcome_scale)
+        observed = cls.of(terms, terms.matrix(frame), rows, model.family, model.outcome_scale)
+        if model.design.outcomes:  # each has a centre of its own
+            return replace(observed, y=observed.y - observed.X @ model.population.basis.origin)
+        return observed
 
     @property
     def typical_row_scale(self) -> float:

@@ -9,8 +9,10 @@ from stanreg._model.derivatives import Derivatives
 from stanreg._types import Array
 
 
-def partial_fits(rows: Derivatives, block: SmoothBlock, coefficients: Array) -> list[PartialFit]:
-    """All is on the standardised scale."""
+def partial_fits(
+    rows: Derivatives, block: SmoothBlock, coefficients: Array, worth: float = 1
+) -> list[PartialFit]:
+    """All is on the standardised scale. Each row is `worth` so much of an independent one."""
     problem, observed = rows.problem, rows.problem.observed
     etas, of_mean = problem.etas_of(block.parameter), block.parameter == MEAN
     with np.errstate(all="ignore"):
@@ -29,13 +31,15 @@ def partial_fits(rows: Derivatives, block: SmoothBlock, coefficients: Array) -> 
         scores / information / row_scale,
         information * row_scale**2 * observed.weights[:, None],
     )
-    fitted = (block.matrix(problem.frame) @ coefficients).reshape(residuals.shape)
+    fitted = (block.matrix(problem.frame) @ coefficients * problem.unit_of(block)).reshape(
+        residuals.shape
+    )
     has_dispersion = bool(problem.family.parameters) and not problem.model.categories
     has_dispersion &= not problem.model.design.roles.se or bool(len(rows.free))
     fits = []
     for some, x in block.terms.rows_by_curve(problem.frame):
         x, some = x[used := counts[some] > 0], some[used]
-        count = float(observed.weights[some].sum()) if has_dispersion else None
+        count = max(worth * float(observed.weights[some].sum()), 5) if has_dispersion else None
         fits.append(
             PartialFit(x, counts[some], residuals[some], fitted[some], weights[some], count)
         )

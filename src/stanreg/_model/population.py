@@ -68,8 +68,10 @@ def population_block(
     requested: Prior,
     choices: Choices,
     likelihood: Likelihood,
+    of_outcomes: Array | None = None,
 ) -> PopulationBlock:
-    """The `standardiser` is that of the terms without targets, if they are to be standardised."""
+    """The `standardiser` is that of the terms without targets, if they are to be standardised.
+    Several outcomes multiply `centre` and `unit` by the two rows of `of_outcomes`."""
     named, plain = requested.named, terms.plain
     if standardiser is None:
         basis = own = Basis.identity(plain.reported, plain.intercept)
@@ -82,7 +84,12 @@ def population_block(
     if (n_targets := len(terms.targets)) > 1:
         alike = standardiser is not None and named != Flat()
         contrasts = _alike_contrasts(n_targets + 1) if alike else np.eye(n_targets)
+        contrasts = contrasts if of_outcomes is None else np.diag(of_outcomes[1])
         basis, own = basis.for_categories(contrasts), own.for_categories(contrasts)
+        if of_outcomes is not None:
+            basis = replace(
+                basis, origin=basis.origin * np.repeat(of_outcomes[0], len(plain.names))
+            )
         source, n_slopes = np.repeat(source, contrasts.shape[1]), n_slopes * n_targets
     given = {n: prior for n, prior in choices.coefficients.items() if n in terms.coefficients}
     columns = [terms.names.index(each) for each in given]

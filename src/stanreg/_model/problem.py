@@ -17,7 +17,7 @@ from stanreg._errors import ModelError
 from stanreg._families.categories import Categorical, Ordinal
 from stanreg._families.censoring import log_likelihood
 from stanreg._families.family import SIGMA, Family, Point
-from stanreg._model.blocks.block import Block
+from stanreg._model.blocks.block import Block, LatentBlock
 from stanreg._model.blocks.population import PopulationBlock
 from stanreg._model.draws import Draws, count
 from stanreg._model.model import Model
@@ -212,6 +212,10 @@ class Problem:
             columns = columns * self.observed.row_scale[:, None]
         return self._in_place(block.parameter, columns)
 
+    def unit_of(self, block: LatentBlock) -> float:
+        """In eta, of a standardised value of one. That differs only among several outcomes."""
+        return block.unit / self.model.outcome_scale.unit if block.parameter == MEAN else 1.0
+
     def long(self, by_row: Array) -> Array:
         """Each row's value for each of its etas."""
         return by_row if self.n_etas == 1 else np.repeat(by_row, self.n_etas, axis=0)
@@ -262,8 +266,8 @@ class Problem:
     def point(self, eta: Array, free: Array, rows: slice = slice(None)) -> Point:
         """Where the family is evaluated in some `rows`. eta and `free` may be by draws too."""
         at = {each.name: each.value(x) for each, x in zip(self.auxiliary, free, strict=True)}
-        if self.model.design.roles.se:  # the rows are in units of their standard errors
-            at[SIGMA.name] = 1.0
+        if self.model.design.roles.se or self.model.residuals:  # the rows' own SDs are elsewhere
+            at.setdefault(SIGMA.name, 1.0)
         etas = eta.reshape(-1, self.n_etas, *eta.shape[1:]).swapaxes(0, 1)
         for each, x in zip(self.model.predicted, etas[1:], strict=False):
             at[each.name] = each.value(x)

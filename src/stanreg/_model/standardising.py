@@ -24,6 +24,7 @@ class Standardised:
     scale: OutcomeScale
     observed: Observed
     likelihood: Likelihood
+    of_outcomes: Array | None = None  # the centres and the units of several, which `scale` lacks
 
 
 def standardised(
@@ -73,7 +74,7 @@ def standardiser_of_bulk(
 def likelihood_of(
     design: Design, family: Family, n_rows: int, n_trials: float, mean: float, row_scale: float
 ) -> Likelihood:
-    known_sigma = SIGMA.name in design.blocks or design.roles.se
+    known_sigma = not design.has_one_sigma
     return Likelihood(
         n_rows=n_rows,
         weak_scale=family.sampled_as.link.weak_scale,

@@ -89,8 +89,8 @@ class Fitted:
         return Problem.of(self.model, self.data)
 
     def require_likelihood(self, purpose: str) -> None:
-        if self.model.design.roles.weights_are == "survey":
+        if design := self.model.design.roles.sampling_design:
             raise ModelError(
-                f"{purpose} needs draws from a true posterior. Under survey weights they are "
+                f"{purpose} needs draws from a true posterior. Under {design} they are "
                 "rescaled to the sampling design's variance, so report credible intervals instead."
             )

@@ -238,6 +238,25 @@ class LocallyScaled(Normal):
 
 
 @dataclass(frozen=True, repr=False)
+class LKJ(Distribution):
+    """A prior for a matrix of correlations (Lewandowski, Kurowicka and Joe 2009).
+
+    Parameters
+    ----------
+    shape
+        At 1, which is the default prior, every matrix is equally likely. A larger one favours weak
+        correlations.
+    """
+
+    shape: float
+    kind, name = "lkj", "LKJ"
+
+    def log_density(self, x: Any) -> Array:
+        """Of a single correlation, which the diagram draws."""
+        return (self.shape - 1) * np.log1p(-0.99 * x**2)
+
+
+@dataclass(frozen=True, repr=False)
 class PartialCorrelation(Distribution):
     """Of x, where a partial correlation is 2 Phi(x) - 1, and Phi(x) is Beta(shape, shape)."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from stanreg._types import Array
 
 _GREEK = re.compile(
-    r"\b(alpha|beta|gamma|delta|kappa|theta|mu|sigma|lambda|tau|nu|phi|Phi)(?![A-Za-z])"
+    r"\b(alpha|beta|gamma|delta|kappa|theta|mu|sigma|lambda|tau|nu|phi|Phi|Sigma)(?![A-Za-z])"
 )
 _WORD = re.compile(r"(?<![\\A-Za-z])([A-Za-z]{2,})")
 _NAME = re.compile(r"[A-Za-z]+\d?")
@@ -114,6 +114,7 @@ def math(notation: str) -> str:
     typeset = re.sub(r"sqrt\(([^()]*)\)", r"\\sqrt{\1}", typeset)
     typeset = typeset.replace("R2", "R^2")
     typeset = _WORD.sub(r"\\mathrm{\1}", typeset)
+    typeset = re.sub(r"(?<=[A-Za-z}])([2-4])\b", r"_\1", typeset)  # a linear predictor's mark
     return re.sub(r"(?<=[\w})]) (?=[\w\\])", r"\\,", typeset)
 
 

@@ -46,6 +46,8 @@ def quantity_in_words(model: Model, scale: str) -> str:
         return f"the probability of each category of {name}"
     if model.event is not None:
         return f"the probability that {name} = {model.event}"
+    if model.design.outcomes:
+        return "the mean of each outcome"
     per_trial = " per trial" if model.design.roles.trials else ""
     return f"the mean of {inverse.column if inverse else name}{per_trial}"
 

@@ -48,8 +48,14 @@ def predictive_check(
         Scale(model, sample.draws), sample.frame, "observation", rng
     )
     rows = model.rows(sample.frame)
+    if outcomes := model.design.outcomes:
+        if by not in (None, outcomes.column):
+            raise ArgumentError("Several outcomes are compared each on its own, so leave by out.")
+        by = outcomes.column
     levels = (
-        None if by is None else _levels(sample, by, _MOST_PANELS if stat is None else _MOST_LEVELS)
+        None
+        if by is None
+        else _levels(sample, by, _MOST_PANELS if stat is None and not outcomes else _MOST_LEVELS)
     )
     if stat is not None:
         if rows.censored is not None:
@@ -75,6 +81,8 @@ def predictive_check(
     axes = style.panels(len(levels), 2 if len(levels) in (2, 4) else 3, (4.6, 3.2))
     for panel, (label, some) in zip(axes, levels.items(), strict=True):
         draw(some, panel).set_title(style.plain(f"{by}: {label}"), size="medium")
+        if outcomes:
+            panel.set(title="", xlabel=style.plain(label))
     style.share_legend(axes)
     return axes
 

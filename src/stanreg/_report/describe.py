@@ -9,6 +9,7 @@ from stanreg._design.design import MEAN
 from stanreg._design.terms.censoring import SIDES
 from stanreg._errors import listing
 from stanreg._model.blocks.groups import GroupBlock
+from stanreg._model.blocks.structured import StructuredBlock
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
 from stanreg._priors.named import Weak
@@ -18,6 +19,8 @@ from stanreg._report.answers import as_settings, quantity_in_words
 def heading(fitted: Fitted) -> list[str]:
     model, roles = fitted.model, fitted.model.design.roles
     rows = f"{fitted.n_rows:,} rows"
+    if outcomes := model.design.outcomes:
+        rows = f"{fitted.n_rows:,} values of {len(outcomes.names)} outcomes"
     if fitted.n_observations is not None:
         rows += f", counted as {round(fitted.n_observations, 2):,.15g} observations"
     family, requested = model.family, model.population.requested
@@ -35,6 +38,8 @@ def heading(fitted: Fitted) -> list[str]:
         "offset": roles.offset,
         "exposure": roles.exposure,
         "trials": roles.trials,
+        "clusters": roles.cluster,
+        "strata": roles.strata,
     }
     parts += [f"{role} from {name}" for role, name in columns.items() if name]
     lines = [f"Bayesian regression: {model.design.formula}", f"{'; '.join(parts)}."]
@@ -43,6 +48,11 @@ def heading(fitted: Fitted) -> list[str]:
             f"{len(terms.levels):,} levels of {name}" for name, terms in model.factors.items()
         )
         lines.append(f"Groups: {'; '.join(counts)}.")
+    if model.residuals:
+        lines.append(f"Residuals: {_residuals(model)}.")
+    if roles.cluster and fitted.frame is not None:
+        count = len(fitted.frame.drop_duplicates(list(filter(None, [roles.strata, roles.cluster]))))
+        lines.append(f"There are {count:,} clusters.")
     return [*lines, *filter(None, [_censoring(fitted), event(model)])]
 
 
@@ -85,8 +95,9 @@ def notes(model: Model) -> list[str]:
     for name in (each.name for each in model.predicted):
         if scale := model.linear_predictors[name].link.coefficients_are:
             lines.append(f"The coefficients of {name} are {scale}.")
-    if model.design.roles.weights_are == "survey":
-        lines.append("The intervals allow for the survey weights, but not for clusters or strata.")
+    if design := model.design.roles.sampling_design:
+        without = ", but not for clusters or strata" * (design == "survey weights")
+        lines.append(f"The intervals allow for the {design}{without}.")
     return lines
 
 
@@ -105,17 +116,21 @@ def far_origin(model: Model, block: GroupBlock) -> str:
 
 def in_words(model: Model) -> str:
     design, family = model.design, model.family
-    scale = family.link.coefficients_are
+    scale, made_up = family.link.coefficients_are, design.outcomes and design.outcomes.column
     depends = f"depends, with coefficients {scale}, on" if scale else "depends on"
     predictors = listing(
-        dict.fromkeys(c for terms in design.blocks[MEAN] for c in terms.columns), 12
+        dict.fromkeys(c for terms in design.blocks[MEAN] for c in terms.columns if c != made_up), 12
     )
     mean = f"{depends} {predictors}" if predictors else "is the same for every row"
     if model.linear_predictors[MEAN].latent and not predictors:
         mean = "differs only by group"
+    subject = (
+        f"Each of {listing(design.outcomes.names)}"
+        if design.outcomes
+        else f"The outcome {design.outcome.name}"
+    )
     sentences = [
-        f"The outcome {design.outcome.name} follows the {family.stated[0]} distribution, whose "
-        f"{family.predicts} {mean}."
+        f"{subject} follows the {family.stated[0]} distribution, whose {family.predicts} {mean}."
     ]
     sentences += [
         f"Its parameter {name} depends on {listing(dict.fromkeys(columns), 12)}."
@@ -132,9 +147,10 @@ def in_words(model: Model) -> str:
         sentences.append(f"The smoothness of {curves} is learned from the data.")
     sentences += [
         f"Each level of {block.terms.name} has its own {listing(block.effect_names)}, from "
-        "a normal distribution whose spread is learned."
+        f"a normal distribution whose spread is learned{_across(block)}."
         for block in model.groups
     ]
+    sentences += [f"The residuals are correlated: {_residuals(model)}."] if model.residuals else []
     requested = model.population.requested.in_words
     subject = "The population terms have" if model.latent_blocks else "The model has"
     return " ".join([*sentences, f"{subject} {requested}."])
@@ -147,6 +163,7 @@ def as_code(fitted: Fitted) -> str:
     family = f"sr.{model.family!r}" if roles.trials else repr(model.family.name)
     options: dict[str, Any] = {role: name for role, name in roles.given.items() if role != "trials"}
     options |= {"link": model.family.link.name} if _chosen_link(model) else {}
+    stated = _dependence_as_code(model)
     options |= {} if model.standardize else {"standardize": False}
     options |= {} if provenance.program == "tuned" else {"program": provenance.program}
     options |= {} if provenance.warmup is None else {"warmup": provenance.warmup}
@@ -155,12 +172,16 @@ def as_code(fitted: Fitted) -> str:
         f'import stanreg as sr\n\ndata = sr.read_table("your-file")\nfit = sr.fit(\n'
         f"    {model.design.formula!r}, data,\n"
         f"    family={family}, prior={model.population.requested.as_code()},\n"
-        f"    {', '.join(f'{key}={value!r}' for key, value in options.items())},\n)"
+        f"{stated}    {', '.join(f'{key}={value!r}' for key, value in options.items())},\n)"
     )
 
 
-def expected_outcome(model: Model, scale: str = "formula") -> str:
+def expected_outcome(
+    model: Model, scale: str = "formula", at: Mapping[str, Any] | None = None
+) -> str:
     """As the label of an axis."""
+    if outcomes := model.design.outcomes:
+        return str((at or {}).get(outcomes.column, "outcome"))
     label = quantity_in_words(model, scale).removeprefix("the ")
     if label.startswith("mean of "):
         return label.removeprefix("mean of ")
@@ -173,13 +194,44 @@ def held(
     """Where the other predictors stay while some vary, and which grouping factors are typical."""
     others = {n: model.design.columns[n] for n in model.design.predictors if n not in varied}
     values = {name: c.typical for name, c in others.items() if c.discrete} | dict(at)
-    parts = as_settings(values)
+    made_up = model.design.outcomes and model.design.outcomes.column
+    parts = as_settings({name: value for name, value in values.items() if name != made_up})
     if others.keys() - values.keys():
         parts.append("other predictors at their means")
     offsets = {*model.design.offset_columns} - {*varied, *at, *others}
     parts += [f"{name} at its mean" for name in sorted(offsets)]
     parts += [f"a typical {name}" for name in sorted(typical)]
     return f"With {', '.join(parts)}" if parts else ""
+
+
+def _residuals(model: Model) -> str:
+    assert model.residuals is not None
+    return (
+        "a free covariance over the outcomes" if model.design.outcomes else model.residuals.in_words
+    )
+
+
+def _across(block: GroupBlock) -> str:
+    return f"; {block.in_words}" if isinstance(block, StructuredBlock) else ""
+
+
+def _dependence_as_code(model: Model) -> str:
+    lines = []
+    if (series := model.design.series) and not model.design.outcomes:
+        within = (
+            f", within={series.within[0] if len(series.within) == 1 else list(series.within)!r}"
+            if series.within
+            else ""
+        )
+        kind = "AR1" if series.clock else "Unstructured"
+        lines.append(f"residuals=sr.{kind}(time={series.time!r}{within})")
+    stated = [
+        f"{name!r}: {terms.across.as_code}"
+        for name, terms in model.factors.items()
+        if terms.across and terms.across.as_code
+    ]
+    lines += [f"structure={{{', '.join(stated)}}}"] if stated else []
+    return "".join(f"    {line},\n" for line in lines)
 
 
 def _chosen_link(model: Model) -> bool:

@@ -46,7 +46,11 @@ def effects_section(fitted: Fitted, clearest: Sequence[str]) -> EffectsSection |
     )
     few = [name for name in ranked if len(design.columns[name].span) <= _MOST_LEVELS]
     among = [name for name in design.predictors if name in few[:_MOST_PREDICTORS]]
-    has_mean = inverse_of(design.outcome) and not Scale(model, fitted.draws, "natural").why_no_mean
+    has_mean = (
+        not design.outcomes
+        and inverse_of(design.outcome)
+        and not Scale(model, fitted.draws, "natural").why_no_mean
+    )
     question = Question.of(fitted, scale="natural" if has_mean else "formula")
     part = _thinned(fitted, sum(len(design.columns[name].span) for name in among))
     question = replace(question, fitted=part, scale=replace(question.scale, draws=part.draws))

@@ -1,6 +1,6 @@
 """The figures of a fit that show its data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from stanreg._plots import style
 from stanreg._plots.groups import plot_groups
 from stanreg._plots.level_lines import MOST_COLOURED, plot_level_lines
 from stanreg._plots.lines import Points, plot_lines
+from stanreg._plots.surface import plot_surface
 from stanreg._post.checks.residuals import observation_rows
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict import lines
@@ -25,6 +26,81 @@ from stanreg._types import Array
 
 PLOTTED_ROWS = 5000
 _SHARE_BINS = 8  # along a number, in each of which the categories' shares are shown
+
+
+def lines_in_panels(
+    fitted: Fitted,
+    predictor: str,
+    n: int,
+    at: Mapping[str, Any],
+    by: str | None,
+    panels: str | None,
+    scale: str,
+    ax: Any = None,
+) -> Any:
+    def draw(rows: Fitted, at: Mapping[str, Any], ax: Any) -> Any:
+        if by is None:
+            return regression_lines(rows, predictor, n, at, ax, scale)
+        return level_lines(rows, predictor, by, n, at, ax, scale)
+
+    return _in_panels(fitted, draw, at, panels, ax)
+
+
+def surface(
+    fitted: Fitted,
+    names: tuple[str, str],
+    at: Mapping[str, Any],
+    scale: str = "formula",
+    ax: Any = None,
+) -> Any:
+    model, categories = fitted.model, Scale(fitted.model, fitted.draws, scale).categories
+    if categories and ax is not None:
+        raise ArgumentError(f"ax holds one panel, and the categories need {len(categories)}.")
+
+    def draw(rows: Fitted, at: Mapping[str, Any], ax: Any) -> Any:
+        x, z, means = lines.surface(rows, names, at, scale)
+        points = None if rows.frame is None else rows.frame[list(names)].to_numpy()
+        held = describe.held(model, names, at, lines.typical_factors(rows, names[0], at))
+        if not categories:
+            return plot_surface(
+                x,
+                z,
+                means[..., 0],
+                points,
+                (*names, describe.expected_outcome(model, scale, at)),
+                held,
+                ax,
+            )
+        axes = style.panels(len(categories), 2, (5.6, 4.2))
+        for k, (panel, category) in enumerate(zip(axes, categories, strict=True)):
+            label = f"{'Log odds' if scale == 'link' else 'Probability'} of {category}"
+            plot_surface(x, z, means[..., k], points, (*names, label), held, panel)
+        return axes
+
+    return _in_panels(fitted, draw, at, None, ax)
+
+
+def _in_panels(
+    fitted: Fitted,
+    draw: Callable[[Fitted, Mapping[str, Any], Any], Any],
+    at: Mapping[str, Any],
+    panels: str | None,
+    ax: Any,
+) -> Any:
+    """One for each of several outcomes, with the rows that have it."""
+    if not (outcomes := fitted.model.design.outcomes):
+        return draw(fitted, at, ax)
+    names = [at[outcomes.column]] if outcomes.column in at else outcomes.names
+    if ax is not None and len(names) > 1:
+        raise ArgumentError(f"ax holds one panel, and the outcomes need {len(names)}.")
+    axes = style.panels(len(names), 2, (6.0, 4.0)) if len(names) > 1 else [ax]
+    for panel, name in zip(axes, names, strict=True):
+        frame = (
+            None if fitted.frame is None else fitted.frame[fitted.frame[outcomes.column] == name]
+        )
+        rows = fitted if frame is None else replace(fitted, frame=frame, n_rows=len(frame))
+        drawn = draw(rows, {**at, outcomes.column: name}, panel)
+    return axes if len(names) > 1 else drawn
 
 
 def regression_lines(
@@ -43,7 +119,7 @@ def regression_lines(
         points = _points(fitted, predictor, observation_rows(fitted, PLOTTED_ROWS), at, scale)
     typical = lines.typical_factors(fitted, predictor, at)
     own = lines.of_the_groups(fitted, {**at, predictor: grid})
-    outcome = describe.expected_outcome(model, scale)
+    outcome = describe.expected_outcome(model, scale, at)
     held = describe.held(model, [predictor, *own], at, typical)
     discrete = lines.is_discrete(fitted, predictor)
     if not Scale(model, fitted.draws, scale).categories:
@@ -99,7 +175,7 @@ def level_lines(
         else None
     )
     if not Scale(model, fitted.draws, scale).categories:
-        names = predictor, describe.expected_outcome(model, scale), by
+        names = predictor, describe.expected_outcome(model, scale, at), by
         return plot_level_lines(levels, overall, points, axis, names, notes, ax)
     if ax is not None:
         raise ArgumentError(f"ax holds one panel, and the categories need {len(model.categories)}.")

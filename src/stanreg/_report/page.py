@@ -101,22 +101,37 @@ def _lines(fitted: Fitted, clearest: list[str]) -> dict[str, Any]:
         for name in (name for argument in smooth.arguments for name in argument.columns):
             wanted.append((name, next((split for split in splits if split != name), None)))
     for group in (block.terms for block in model.groups if block.parameter == MEAN):
-        wanted += [(name, group.name) for name in group.columns if name not in group.by]
-    wanted = list(dict.fromkeys(wanted + [(name, None) for name in clearest]))[:_MOST_LINES]
-    pictures = {}
+        wanted += [
+            (name, group.name)
+            for name in group.columns
+            if name not in group.by and not group.is_multiple
+        ]
+    made_up = model.design.outcomes and model.design.outcomes.column
+    wanted += [(name, None) for name in clearest]
+    wanted, pictures = (
+        [pair for pair in dict.fromkeys(wanted) if pair[0] != made_up][:_MOST_LINES],
+        {},
+    )
+    for smooth in (block.terms for block in model.smooths if block.parameter == MEAN):
+        numbers = [name for each in smooth.arguments for name in each.columns]
+        if (
+            len(smooth.arguments) == len(set(numbers)) == 2
+            and (title := " and ".join(numbers)) not in pictures
+        ):
+            pictures[title] = _picture(figures.surface(fitted, (numbers[0], numbers[1]), {}))
     for name, by in wanted:
-        if by is None:
-            pictures[name] = _picture(figures.regression_lines(fitted, name))
-        else:
-            pictures[f"{name}, by {by}"] = _picture(figures.level_lines(fitted, name, by))
-    shown = {name for pair in wanted for name in pair}
+        drawn = figures.lines_in_panels(fitted, name, 100, {}, by, None, "formula")
+        pictures[name if by is None else f"{name}, by {by}"] = _picture(drawn)
+    shown = {made_up, *(name for pair in wanted for name in pair)}
     return {"lines": pictures, "more_lines": not shown.issuperset(model.design.predictors)}
 
 
 def _checks(fitted: Fitted) -> dict[str, Any]:
-    vif = variance_inflation(
-        fitted.model.population.terms.plain, fitted.problem().observed.quadratic
-    )
+    vif = pd.Series([], dtype=float)
+    if not fitted.model.design.outcomes:
+        vif = variance_inflation(
+            fitted.model.population.terms.plain, fitted.problem().observed.quadratic
+        )
     page: dict[str, Any] = {"vif": vif.sort_values(ascending=False)}
     if fitted.model.event is None:  # for a binary outcome it would show only the overall share
         page["ppc"] = _picture(check_figures.predictive_check(fitted, fitted.rng()))

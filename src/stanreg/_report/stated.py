@@ -26,7 +26,8 @@ def stated_model(model: Model) -> StatedModel:
     pairs = zip(model.linear_predictors, _SYMBOLS, strict=False)
     stated = {name: _of_linear_predictor(model, name, *symbols) for name, symbols in pairs}
     parts, of_mean = stated.pop(MEAN)
-    lines = [*_likelihood(model, parts), *of_mean, *_of_auxiliary(model)]
+    lines = [*_likelihood(model, parts), *of_mean]
+    lines += [*(model.residuals.stated() if model.residuals else ()), *_of_auxiliary(model)]
     for name, (parts, priors) in stated.items():
         parameter = model.auxiliary_named(name)
         value = parameter.link.stated.format(" + ".join(parts))
@@ -57,7 +58,9 @@ def _likelihood(model: Model, parts: list[str]) -> list[Statement]:
     roles = model.design.roles
     parts = parts + ["offset"] * bool(roles.offset) + ["log(exposure)"] * bool(roles.exposure)
     outcome, *rest = model.family.statements(" + ".join(parts))
-    if roles.se:
+    if model.residuals:
+        outcome = replace(outcome.with_argument(SIGMA.name, "Sigma"), distribution="Multi-normal")
+    elif roles.se:
         outcome = outcome.with_argument(SIGMA.name, "se")
     elif roles.weights_are == "precisions":
         outcome = outcome.with_argument(SIGMA.name, "sigma/sqrt(weight)")
@@ -81,6 +84,7 @@ def restated_priors(model: Model) -> pd.Series:
     if model.cut_names:
         texts = [*texts[1:], *["shares ~ Dirichlet(1)"] * len(model.cut_names)]
     texts += [text for block in model.latent_blocks for text in block.restated_priors()]
+    texts += model.residuals.restated_priors() if model.residuals else []
     texts += [_of_hyperparameter(model, each) for each in model.reported_hyperparameters]
     return pd.Series(texts, model.parameters, name="prior")
 

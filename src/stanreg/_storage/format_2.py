@@ -1,4 +1,5 @@
-"""The migration from format 2 to format 3, which has nested categories and kinds of smooth."""
+"""The migration from format 2 to format 3, which has nestings, kinds of smooth and dependent
+rows."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -11,10 +12,16 @@ from stanreg._storage.rows import read_table
 def migrate(document: Document) -> Document:
     """Only the rows can tell, so a fit without them has no nestings."""
     saved = document.description
-    model = deepcopy(saved["model"]) | {"nestings": []}
-    for block in model["predictors"]["mu"]["blocks"]:
+    model = deepcopy(saved["model"]) | {"nestings": [], "residuals": None, "outcomes": None}
+    model["roles"] |= {"cluster": None, "strata": None}
+    for block in (block for each in model["predictors"].values() for block in each["blocks"]):
         if block["kind"] == "smooth":
             block |= {"function": "s", "arguments": [block["variable"]], "bases": block["splines"]}
+            block |= {"where": None, "shapes": []}
+        elif block["kind"] == "group":
+            block |= {"across": None, "shapes": [], "terms": block["terms"] | {"n_outcomes": 0}}
+        else:
+            block["n_outcomes"] = 0
     if saved["table"]:
         frame = read_table(saved["table"], document.groups["constant_data"])
         design = read_model(model).design.with_nestings(frame)

@@ -13,10 +13,11 @@ from stanreg._model.blocks.block import Block, LatentBlock
 from stanreg._model.blocks.groups import GroupBlock
 from stanreg._model.blocks.population import PopulationBlock
 from stanreg._model.blocks.smooth import SmoothBlock
+from stanreg._model.blocks.structured import kind_of_block
 from stanreg._model.model import LinearPredictor, Model
 from stanreg._model.outcome_scale import OutcomeScale
 from stanreg._probability.links import LINKS
-from stanreg._storage import priors, terms
+from stanreg._storage import dependence, priors, terms
 from stanreg._storage.variables import read_variable, write_variable
 from stanreg._types import Json
 
@@ -36,6 +37,8 @@ def write_model(model: Model) -> Json:
             "se": roles.se,
             "left_censored": roles.left_censored,
             "right_censored": roles.right_censored,
+            "cluster": roles.cluster,
+            "strata": roles.strata,
         },
         "offsets": [write_variable(offset) for offset in design.offsets],
         "censoring": {role: write_variable(each) for role, each in design.censoring.items()},
@@ -55,12 +58,15 @@ def write_model(model: Model) -> Json:
             "sigma_unit": scale.sigma_unit,
         },
         "standardize": model.standardize,
+        "residuals": model.residuals and dependence.write_residuals(model.residuals),
+        "outcomes": design.outcomes and dependence.write_outcomes(design.outcomes),
     }
 
 
 def read_model(saved: Json) -> Model:
     predictors = {name: _read_predictor(name, each) for name, each in saved["predictors"].items()}
     roles, scale = saved["roles"], saved["outcome_scale"]
+    residuals = dependence.read_residuals(saved["residuals"]) if saved["residuals"] else None
     design = Design(
         formula=saved["formula"],
         outcome=read_variable(saved["outcome"]),
@@ -75,10 +81,14 @@ def read_model(saved: Json) -> Model:
             se=roles["se"],
             left_censored=roles["left_censored"],
             right_censored=roles["right_censored"],
+            cluster=roles["cluster"],
+            strata=roles["strata"],
         ),
         offsets=tuple(read_variable(offset) for offset in saved["offsets"]),
         censoring={role: read_variable(each) for role, each in saved["censoring"].items()},
         nestings=tuple(map(_read_nesting, saved["nestings"])),
+        series=residuals.series if residuals else None,
+        outcomes=dependence.read_outcomes(saved["outcomes"]) if saved["outcomes"] else None,
     )
     settings = {"trials": roles["trials"]} if roles["trials"] else {}
     family = FAMILIES[saved["family"]](**settings, link=predictors[MEAN].link)
@@ -94,6 +104,7 @@ def read_model(saved: Json) -> Model:
         priors.read_distributions(saved["chosen"]),
         OutcomeScale(scale["centre"], scale["unit"], scale["sigma_unit"]),
         saved["standardize"],
+        residuals,
     )
 
 
@@ -144,6 +155,7 @@ def _write_block(block: Block) -> Json:
     sds = {
         "unit": float(block.unit),
         "sds": [priors.write_hyperparameter(hyperparameter) for hyperparameter in block.sds],
+        "shapes": [priors.write_hyperparameter(each) for each in block.shapes],
         "chosen": priors.write_distributions(block.chosen),
     }
     if isinstance(block, SmoothBlock):
@@ -170,10 +182,13 @@ def _read_predictor(parameter: str, saved: Json) -> LinearPredictor:
 def _read_latent_block(parameter: str, saved: Json) -> LatentBlock:
     sds = tuple(map(priors.read_hyperparameter, saved["sds"]))
     shared = saved["unit"], sds, priors.read_distributions(saved["chosen"])
+    shapes = tuple(map(priors.read_hyperparameter, saved["shapes"]))
     if saved["kind"] == "smooth":
         line = priors.read_distribution(saved["line_prior"])
-        return SmoothBlock(terms.read_smooth(saved), *shared, line, parameter=parameter)
+        return SmoothBlock(
+            terms.read_smooth(saved), *shared, line, parameter=parameter, shapes=shapes
+        )
     if saved["kind"] == "group":
-        basis = np.array(saved["basis"])
-        return GroupBlock(terms.read_groups(saved), *shared, basis, parameter=parameter)
+        basis, groups = np.array(saved["basis"]), terms.read_groups(saved)
+        return kind_of_block(groups)(groups, *shared, basis, parameter=parameter, shapes=shapes)
     raise ValueError(f"a block has the unknown kind {saved['kind']!r}")

@@ -21,6 +21,7 @@ ARGUMENTS: dict[type[Distribution], tuple[str, ...]] = {
     distributions.StudentT: ("df", "location", "scale"),
     distributions.Laplace: ("location", "scale"),
     distributions.LocallyScaled: ("location", "scale"),
+    distributions.LKJ: ("shape",),
     positive.Gamma: ("shape", "rate"),
     positive.Exponential: ("rate",),
     positive.LogNormal: ("location", "scale"),

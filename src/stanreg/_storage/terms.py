@@ -1,10 +1,12 @@
 """The design's blocks as JSON. Everything learned is written out, so reading learns nothing."""
 
+from stanreg._design.dependence.across import Across
 from stanreg._design.penalised.basis import kinds
 from stanreg._design.terms.groups import GroupTerms
 from stanreg._design.terms.population import Population
 from stanreg._design.terms.smooth import Smooth
 from stanreg._errors import DataError
+from stanreg._storage.dependence import read_across, write_across
 from stanreg._storage.variables import read_variable, write_variable
 from stanreg._types import Json
 
@@ -19,6 +21,7 @@ def write_population(terms: Population) -> Json:
         ],
         "empty": terms.empty,
         "targets": list(terms.targets),
+        "n_outcomes": terms.n_outcomes,
     }
 
 
@@ -29,7 +32,12 @@ def read_population(saved: Json) -> Population:
     )
     variables = tuple(read_variable(variable) for variable in saved["factors"])
     return Population(
-        saved["intercept"], variables, products, saved["empty"], tuple(saved["targets"])
+        saved["intercept"],
+        variables,
+        products,
+        saved["empty"],
+        tuple(saved["targets"]),
+        n_outcomes=saved["n_outcomes"],
     )
 
 
@@ -40,6 +48,7 @@ def write_groups(groups: GroupTerms) -> Json:
         "levels": list(groups.levels),
         "terms": write_population(groups.terms),
         "parts": [list(part) for part in groups.parts],
+        "across": groups.across and write_across(groups.across),
     }
 
 
@@ -50,18 +59,21 @@ def read_groups(saved: Json) -> GroupTerms:
         levels=list(saved["levels"]),
         terms=read_population(saved["terms"]),
         parts=tuple(map(tuple, saved["parts"])),
+        across=read_across(saved["across"], len(saved["levels"])) if saved["across"] else None,
+        is_multiple=bool(saved["across"]) and saved["across"]["kind"] == Across.kind,
     )
 
 
 def write_smooth(smooth: Smooth) -> Json:
     return {
         "name": smooth.name,
-        "function": smooth.bases[0].function,
+        "function": smooth.bases[0].kind or smooth.bases[0].function,
         "arguments": [write_variable(variable) for variable in smooth.arguments],
         "by": None if smooth.by is None else write_variable(smooth.by),
         "bases": [basis.saved() for basis in smooth.bases],
         "has_lines": smooth.has_lines,
         "targets": list(smooth.targets),
+        "where": smooth.where and write_variable(smooth.where),
     }
 
 
@@ -78,4 +90,5 @@ def read_smooth(saved: Json) -> Smooth:
         bases=tuple(map(kinds()[saved["function"]].restored, saved["bases"])),
         has_lines=saved["has_lines"],
         targets=tuple(saved["targets"]),
+        where=saved["where"] and read_variable(saved["where"]),
     )

@@ -8,13 +8,11 @@
 // Every level has its own small L. The functions loop over its entries, on vectors over the levels.
 
 // Each row is a standard deviation times a unit vector, whose angles are partial correlations.
-// The standard deviation keeps the sign of its free value, which makes zero an ordinary point.
 matrix relative_root(int factor, vector hyperparameters, vector free, real sigma, data array[] int q,
                      data array[,] int sd_index, data array[,,] int cor_index) {
   matrix[q[factor], q[factor]] Lambda = rep_matrix(0, q[factor], q[factor]);
   for (a in 1 : q[factor]) {
-    int place = sd_index[factor, a];
-    real remaining = hyperparameters[place] / (free[place] < 0 ? -sigma : sigma);
+    real remaining = signed_sd(hyperparameters, free, sd_index[factor, a]) / sigma;
     for (b in 1 : (a - 1)) {
       if (cor_index[factor, a, b]) {
         real below = Phi(free[cor_index[factor, a, b]]);
@@ -115,14 +113,61 @@ vector effects_lp(vector z, vector score, matrix Lambda, real sigma, data matrix
   return effects;
 }
 
+// The same for one effect a level that follows an AR(1) process, with `gap` steps of time from each level
+// to the next. I is then the tridiagonal precision of that process, and L has one band below its diagonal.
+vector series_effects_lp(vector z, vector score, real lambda, real sigma, real ar, data vector gap,
+                         data vector information) {
+  int J = rows(z);
+  vector[J] phi; // the correlation with the level before
+  vector[J] precision; // given that level
+  vector[J] L;
+  vector[J] band;
+  vector[J] t;
+  vector[J] w; // over sigma
+  for (j in 1 : J) {
+    phi[j] = j == 1 ? 0 : j > 2 && gap[j] == gap[j - 1] ? phi[j - 1] : pow(ar, gap[j]);
+    precision[j] = inv(1 - square(phi[j]));
+  }
+  real lambda_squared = square(lambda);
+  real unit = lambda / sigma;
+  for (j in 1 : J) {
+    real diagonal = fma(lambda_squared, information[j], precision[j]) + (j < J ? precision[j + 1] - 1 : 0);
+    band[j] = j == 1 ? 0 : -phi[j] * precision[j] / L[j - 1];
+    L[j] = sqrt(diagonal - square(band[j]));
+    t[j] = (unit * score[j] - (j == 1 ? 0 : band[j] * t[j - 1])) / L[j];
+  }
+  real squares = 0;
+  w[J] = (t[J] + z[J]) / L[J];
+  for (back in 2 : J) {
+    int j = J + 1 - back;
+    w[j] = (t[j] + z[j] - band[j + 1] * w[j + 1]) / L[j];
+    squares += square(w[j + 1] - phi[j + 1] * w[j]) * precision[j + 1];
+  }
+  target += 0.5 * (sum(log(precision)) - squares - square(w[1])) - sum(log(L));
+  return w * (sigma * lambda);
+}
+
+// Levels that are related, or that share their rows, are independent along the columns of a `rotation`.
+// Those take the place of the levels until here. The matrix is padded with zeros.
+vector rotated(vector effects, data matrix rotation) {
+  vector[cols(rotation)] padded = append_row(effects, zeros_vector(cols(rotation) - rows(effects)));
+  vector[rows(rotation)] of_levels = rotation * padded;
+  return head(of_levels, rows(effects));
+}
+
 matrix levels_of(data matrix information, int first, int n) {
   return information[first : (first + n - 1)];
+}
+
+vector column_of(data matrix information, int first, int n) {
+  return information[first : (first + n - 1), 1];
 }
 
 // Those of every factor after the first. Each is whitened as if it were the only one.
 vector sampled_effects_lp(vector z, vector score, vector hyperparameters, vector free, real sigma,
                           data array[] int J, data array[] int q, data array[,] int sd_index,
-                          data array[,,] int cor_index, data matrix information) {
+                          data array[,,] int cor_index, data matrix information, data array[] int ar_index,
+                          data matrix gap, data array[] int rotation_index, data array[] matrix rotations) {
   vector[rows(z)] effects;
   int first = 1;
   int first_level = 1;
@@ -130,9 +175,18 @@ vector sampled_effects_lp(vector z, vector score, vector hyperparameters, vector
     int n = J[f] * q[f];
     vector[n] its_z = segment(z, first, n);
     vector[n] its_score = segment(score, first, n);
-    effects[first : (first + n - 1)] = effects_lp(its_z, its_score,
-        relative_root(f, hyperparameters, free, sigma, q, sd_index, cor_index), sigma,
-        levels_of(information, first_level, J[f]));
+    matrix[q[f], q[f]] Lambda = relative_root(f, hyperparameters, free, sigma, q, sd_index, cor_index);
+    vector[n] its_effects;
+    if (ar_index[f]) {
+      its_effects = series_effects_lp(its_z, its_score, Lambda[1, 1], sigma, hyperparameters[ar_index[f]],
+                                      column_of(gap, first_level, n), column_of(information, first_level, n));
+    } else {
+      its_effects = effects_lp(its_z, its_score, Lambda, sigma, levels_of(information, first_level, J[f]));
+    }
+    if (rotation_index[f]) {
+      its_effects = rotated(its_effects, rotations[rotation_index[f]]);
+    }
+    effects[first : (first + n - 1)] = its_effects;
     first += n;
     first_level += J[f];
   }

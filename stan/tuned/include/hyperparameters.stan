@@ -48,7 +48,7 @@ vector curve_jacobian(vector v, data vector knots, data array[] vector values,
   return free;
 }
 
-// A probability is inv_logit(free), and what has no bound is its free value. The SD of a latent
+// What has two bounds is linear in inv_logit(free), and what has none is its free value. The SD of a latent
 // block is |sd_unit * sinh(free)|: linear near zero, where a logarithm would have a long tail, and
 // logarithmic far from it. The floor of 1e-100 keeps a ratio to a scale finite.
 vector constrained_jacobian(vector free, data vector lower_bound, data vector upper_bound,
@@ -59,7 +59,7 @@ vector constrained_jacobian(vector free, data vector lower_bound, data vector up
       x[h] = sd_unit[h] * abs(sinh(free[h]));
       jacobian += log(cosh(free[h]));
     } else if (!is_inf(upper_bound[h])) {
-      x[h] = inv_logit(free[h]);
+      x[h] = lower_bound[h] + (upper_bound[h] - lower_bound[h]) * inv_logit(free[h]);
       jacobian += log_inv_logit(free[h]) + log1m_inv_logit(free[h]);
     } else if (!is_inf(lower_bound[h])) {
       x[h] = lower_bound[h] + exp(free[h]) + 1e-100;
@@ -116,7 +116,7 @@ int B_ARGUMENT() { return 7; }
 real hyperparameters_log_prior(vector x, vector free, data vector lower_bound, data vector upper_bound,
                                data vector sd_unit, data array[] int kind, data matrix argument) {
   real log_prior = 0;
-  for (h in 1 : rows(x)) {
+  for (h in 1 : rows(free)) {
     if (kind[h] == STUDENT_T_PRIOR() || kind[h] == NORMAL_PRIOR()) {
       real squared = square((x[h] - argument[h, LOC_ARGUMENT()]) / argument[h, SCALE_ARGUMENT()]);
       if (kind[h] == NORMAL_PRIOR()) {

@@ -12,7 +12,7 @@ vector learned_scales(vector local, vector hyperparameters, vector free, data ar
   vector[size(scale_index)] scales;
   real one = 1;
   for (k in 1 : size(scale_index)) {
-    scales[k] = scale_index[k] ? hyperparameters[scale_index[k]] : one;
+    scales[k] = scale_index[k] ? abs(hyperparameters[scale_index[k]]) : one;
   }
   for (m in 1 : size(mixed)) {
     scales[mixed[m]] = exp(local[m]);

@@ -12,7 +12,7 @@ int<lower=0, upper=K> n_laplace;
 array[n_laplace] int laplace;
 
 // The learned scales. An index is a place among the hyperparameters, or 0 for none.
-array[K] int<lower=0, upper=H> scale_index;
+array[K] int<lower=0> scale_index;
 int<lower=0, upper=K> n_mixed;
 array[n_mixed] int mixed;
 vector[n_mixed] mixed_df;

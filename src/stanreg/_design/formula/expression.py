@@ -32,7 +32,7 @@ from stanreg._design.bases.transforms import (
     learn_scale,
 )
 from stanreg._design.formula.connectives import COMPARISONS, bracketed, takes_connective
-from stanreg._design.penalised.basis import kinds
+from stanreg._design.penalised.basis import functions
 from stanreg._design.table.columns import level_name
 from stanreg._errors import DataError, FormulaError, suggestion
 from stanreg._text import in_formula
@@ -91,7 +91,9 @@ _FROM_R = {
     "Surv": CENSORING_ADVICE,
     **dict.fromkeys(["factor", "as.factor"], "Write C(x) for categories."),
     "ns": "Write s(x) for a smooth curve, or cr(x, df=4, constraints='center') for a fixed basis.",
-    **dict.fromkeys(["te", "ti", "t2"], "Write s(x) + s(z), or s(x, by=g) for a category g."),
+    **dict.fromkeys(
+        ["te", "ti", "t2"], "Write s(x, z) for a surface, or s(x, by=g) for a category g."
+    ),
 }
 _COLUMN = re.compile(r"""\bQ\(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\)""")
 _TEXT_OR_NAME = re.compile(
@@ -165,7 +167,7 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                     return ast.Call(ast.Name(called), [resolve(first), *rest], keywords)
                 if called == "cbind":
                     raise FormulaError(_instead_of_cbind(node, spelt))
-                if called in kinds():
+                if called in functions():
                     raise FormulaError(
                         f"A smooth is added on its own, and cannot be part of {name}. Put any "
                         "function inside it, as in s(log(x))."
@@ -173,7 +175,7 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                 if called in _FROM_R:
                     raise FormulaError(f"A formula cannot call {called!r}. {_FROM_R[called]}")
                 if called not in _FUNCTIONS:
-                    hint = suggestion(called, [*_FUNCTIONS, *kinds()])
+                    hint = suggestion(called, [*_FUNCTIONS, *functions()])
                     raise FormulaError(f"A formula cannot call {called!r}. {hint}")
         raise FormulaError(
             f"A formula cannot contain {spelt(ast.unparse(node))!r}. It takes columns, numbers, "

@@ -13,6 +13,7 @@ from stanreg._design.formula.special_terms import (
     GroupRequest,
     SmoothRequest,
     grouping_column,
+    read_memberships,
     read_smooth_call,
     split_summands,
 )
@@ -36,7 +37,7 @@ _GROUPING_OPERATORS = (":", "/", "+", "*", "%in%", "(", ")")
 class Formula:
     """`names` maps each expression to its printed name. A term is a product of expressions."""
 
-    outcome: str
+    outcomes: list[str]
     terms: list[tuple[str, ...]]
     intercept: bool
     names: dict[str, str]
@@ -46,6 +47,11 @@ class Formula:
     groups: list[GroupRequest]
     declared_ids: set[str]  # grouping columns inside C()
     of_parameters: dict[str, "Formula"] = field(default_factory=dict)  # such as sigma ~ x
+
+    @property
+    def outcome(self) -> str:
+        """The first."""
+        return self.outcomes[0]
 
     @property
     def sources(self) -> list[str]:
@@ -83,7 +89,8 @@ def parse_formula(text: str, columns: Sequence[str], reserved: Collection[str]) 
             declared_ids=formula.declared_ids | own.declared_ids,
             of_parameters=formula.of_parameters | {name: own},
         )
-    _refuse_outcome_as_predictor(formula)
+    for outcome in formula.outcomes:
+        _refuse_outcome_as_predictor(formula, outcome)
     return formula
 
 
@@ -138,27 +145,29 @@ class _Reader:
         self.symbols: dict[str, str] = {}  # each expression's placeholder
         self.sources: dict[str, str] = {}  # and the way back
         self.smooths: dict[str, SmoothRequest] = {}  # by placeholder
+        self.memberships: dict[str, tuple[str, ...]] = {}  # the columns of each mm(), likewise
         self.nestings: list[tuple[str, str]] = []
         self.declared_ids: set[str] = set()
         self.opening = [self._symbol(*outcome), "~"] if outcome else []
 
     def read(self, text: str, reserved: Collection[str]) -> Formula:
         left, right = left_and_right(self.opening + self._words(text), text)
-        if len(left) > 1 or left[0] not in self.sources:
+        is_sum = len(left) % 2 and set(left[1::2]) <= {"+"} and len(set(left[::2])) > len(left) // 2
+        if not (is_sum and set(left[::2]) <= self.sources.keys()):
             raise FormulaError(
-                f"A formula has one outcome, not {self.as_written(' '.join(left))!r}. Put "
-                "arithmetic inside I(). For successes out of trials, use "
-                "family=sr.Binomial(trials='column')."
+                "A formula has one outcome, or several joined by +, not "
+                f"{self.as_written(' '.join(left))!r}. Put arithmetic inside I(). For successes "
+                "out of trials, use family=sr.Binomial(trials='column')."
             )
-        outcome = self.sources[left[0]]
+        outcomes = [self.sources[word] for word in left[::2]]
         check_syntax(right)
         population, smooths, brackets = split_summands(right, self.smooths, self.as_written)
         bars = [next(i for i, word in enumerate(words) if word in BARS) for words in brackets]
         groupings = [self._groupings(w[bar + 1 :]) for w, bar in zip(brackets, bars, strict=True)]
 
         named = set(columns_of(self.names))
-        taken = {*reserved, *columns_of([outcome])}
-        taken.update(column for factors in groupings for by in factors for column in by)
+        taken = {*reserved, *columns_of(outcomes)}
+        taken.update(column for factors in groupings for by, _ in factors for column in by)
         rest = [column for column in self.columns if column not in taken] if "." in right else []
         dot = [self._symbol(column, expression.column_expression(column)) for column in rest]
 
@@ -170,10 +179,13 @@ class _Reader:
                     f"({self.as_written(' '.join(words))}) has neither an intercept nor a slope. "
                     "Write (1|g) or (0 + x|g)."
                 )
-            groups += [GroupRequest(by, slopes, intercept, words[bar] == "|") for by in factors]
+            groups += [
+                GroupRequest(by, slopes, intercept, words[bar] == "|", shared)
+                for by, shared in factors
+            ]
         terms, intercept = self._terms(population, dot)
         return Formula(
-            outcome=outcome,
+            outcomes=outcomes,
             terms=terms,
             intercept=intercept,
             names=self.names,
@@ -188,9 +200,11 @@ class _Reader:
         def written(match: re.Match[str]) -> str:
             if match[0] in self.smooths:
                 return self.smooths[match[0]].name
+            if match[0] in self.memberships:
+                return f"mm({', '.join(self.memberships[match[0]])})"
             return self.names[self.sources[match[0]]] if match[0] in self.sources else match[0]
 
-        return re.sub(r"\b[fs]\d+\b", written, words)
+        return re.sub(r"\b[fsm]\d+\b", written, words)
 
     def _symbol(self, name: str, source: str) -> str:
         self.names.setdefault(source, name)
@@ -216,6 +230,9 @@ class _Reader:
         return words
 
     def _call(self, text: str) -> str:
+        if members := read_memberships(text, self.columns):
+            self.memberships[word := f"m{len(self.memberships)}"] = members
+            return word
         if (call := read_smooth_call(text, self.columns)) is None:
             return self._symbol(*expression.canonical(text, self.columns))
         smooth, names = call
@@ -227,6 +244,8 @@ class _Reader:
 
     def _terms(self, words: list[str], dot: list[str]) -> tuple[list[tuple[str, ...]], bool]:
         """The products of expressions that the words stand for, and whether 1 is among them."""
+        if not self.memberships.keys().isdisjoint(words):
+            raise FormulaError("mm() names a row's groups, after a bar: (1|mm(first, second)).")
         if example := stray_arithmetic(words):
             raise FormulaError(
                 f"Put arithmetic inside I(), as in I({self.as_written(example)}). Outside it, a "
@@ -239,8 +258,11 @@ class _Reader:
         terms = [tuple(self.sources[sign] for sign in product) for product in products]
         return terms, INTERCEPT in expansion.terms
 
-    def _groupings(self, words: list[str]) -> list[tuple[str, ...]]:
-        """The columns of each grouping factor that the words after a bar stand for."""
+    def _groupings(self, words: list[str]) -> list[tuple[tuple[str, ...], bool]]:
+        """The columns of each grouping factor that the words after a bar stand for, and whether
+        they are those of mm()."""
+        if len(words) == 1 and words[0] in self.memberships:
+            return [(self.memberships[words[0]], True)]
         if any(word not in self.sources and word not in _GROUPING_OPERATORS for word in words):
             raise FormulaError(
                 f"After a bar come grouping columns, not {self.as_written(' '.join(words))}. "
@@ -253,7 +275,7 @@ class _Reader:
             if source != expression.column_expression(columns[word]):
                 self.declared_ids.add(columns[word])
         products = (term for term in self._expand(words, []).terms if term != INTERCEPT)
-        return [tuple(dict.fromkeys(columns[word] for word in product)) for product in products]
+        return [(tuple(dict.fromkeys(columns[word] for word in each)), False) for each in products]
 
     def _expand(self, words: list[str], dot: list[str]) -> ExpandedTerms:
         shown = {sign: self.names[source] for sign, source in self.sources.items()}
@@ -264,9 +286,8 @@ class _Reader:
         return expand(" ".join(words), shown, bare, dot)
 
 
-def _refuse_outcome_as_predictor(formula: Formula) -> None:
+def _refuse_outcome_as_predictor(formula: Formula, outcome: str) -> None:
     """Some of its columns may be predictors, as in `I(after - before) ~ before`, but not all."""
-    outcome = formula.outcome
     groups = {expression.column_expression(column): column for column in formula.grouping_columns}
     names = formula.names | groups
     needed = set(columns_of([outcome]))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stanreg._design.formula import expression
-from stanreg._design.penalised.basis import PenalisedBasis, kinds
+from stanreg._design.penalised.basis import PenalisedBasis, functions
 from stanreg._errors import FormulaError
 
 BARS = ("|", "||")
@@ -21,6 +21,7 @@ class GroupRequest:
     terms: list[tuple[str, ...]]
     intercept: bool
     correlated: bool
+    is_multiple: bool = False  # each of the columns names a group that the row belongs to
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,17 @@ def read_smooth_call(
     text: str, columns: Collection[str]
 ) -> tuple[SmoothRequest, dict[str, str]] | None:
     """A call such as s(x), with the names of its expressions by source. None for any other term."""
-    kind = kinds().get(text.partition("(")[0].strip())
-    if kind is None or (arguments := expression.arguments_of(kind.function, text)) is None:
+    function = text.partition("(")[0].strip()
+    if (
+        function not in functions()
+        or (arguments := expression.arguments_of(function, text)) is None
+    ):
         return None
-    positional, named = arguments
-    if len(positional) != kind.n_variables:
-        count = "one variable" if kind.n_variables == 1 else f"{kind.n_variables} variables"
-        raise FormulaError(f"A smooth takes {count}, unlike {text}. {kind.usage}")
+    (positional, named), alike = arguments, functions()[function]
+    if not (kind := next((each for each in alike if each.takes(len(positional), named)), None)):
+        raise FormulaError(
+            f"No smooth is written as {text}. {' '.join(each.usage for each in alike)}"
+        )
     if unknown := sorted(named.keys() - {*kind.settings, "by"}):
         raise FormulaError(f"A smooth has no setting {unknown[0]}. {kind.usage}")
     variables = [expression.canonical(each, columns) for each in positional]
@@ -64,6 +69,20 @@ def read_smooth_call(
         raise FormulaError(f"In {text}, name columns without quotes, as in s(x, by=g).")
     settings = {setting: _literal(value) for setting, value in named.items()}
     return SmoothRequest(name, kind, tuple(source for _, source in variables), by, settings), names
+
+
+def read_memberships(text: str, columns: Collection[str]) -> tuple[str, ...] | None:
+    """The columns of a call such as mm(first, second). None for any other term."""
+    if text.partition("(")[0].strip() != "mm" or not (
+        arguments := expression.arguments_of("mm", text)
+    ):
+        return None
+    members = [grouping_column(*expression.canonical(each, columns)[::-1]) for each in arguments[0]]
+    if arguments[1] or len(set(members)) < max(len(members), 2):
+        raise FormulaError(
+            f"mm() takes two or more columns, whose groups count equally, unlike {text}."
+        )
+    return tuple(members)
 
 
 def _literal(text: str) -> Any:

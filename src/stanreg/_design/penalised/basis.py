@@ -1,7 +1,7 @@
 """What a kind of smooth must say of itself. docs/extending.md has the recipe for a new one."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from functools import cache
 from importlib import import_module
@@ -39,16 +39,23 @@ class PartialFit:
 @dataclass(frozen=True)
 class PenalisedBasis:
     """The columns of one curve: lines, which have the weak prior, and wiggles, whose coefficients
-    are independent normals with one learned SD. Every x is rows by variables.
+    are independent normals with a learned SD. Every x is rows by variables.
 
     The fields that are compared are saved, so they hold numbers, texts and tuples of those.
     """
 
     function: ClassVar[str]  # its name in a formula
+    kind: ClassVar[str] = ""  # its name in a saved fit, if another has the same function
     n_variables: ClassVar[int] = 1
     settings: ClassVar[tuple[str, ...]] = ()  # that a formula may give, beside `by`
     naming: ClassVar[tuple[str, ...]] = ()  # of those, what tells two smooths of one x apart
+    are_orthogonal: ClassVar[bool] = False  # its wiggles, over the fitted rows
     usage: ClassVar[str] = ""  # how to write it, for the message on a wrong call
+
+    @classmethod
+    def takes(cls, n_variables: int, settings: Collection[str]) -> bool:
+        """Whether a call of its function is meant for this kind."""
+        return n_variables == cls.n_variables
 
     @classmethod
     def learn(cls, request: BasisRequest) -> "PenalisedBasis":
@@ -67,6 +74,23 @@ class PenalisedBasis:
         """The numbers of lines and of wiggles."""
         no_rows = np.zeros((0, self.n_variables))
         return self.lines(no_rows).shape[1], self.wiggles(no_rows).shape[1]
+
+    @property
+    def parts(self) -> dict[str, int]:
+        """The wiggles in runs that each have an SD: the suffix of its name, and how many they are.
+        {0} and {1} stand for the variables."""
+        return {"": self.widths[1]}
+
+    @property
+    def lengths(self) -> tuple[float, float] | None:
+        """If it has a length that is learned, the least and the greatest that are plausible."""
+        return None
+
+    @property
+    def spectrum(self) -> Array:
+        """With a length, the terms by which each wiggle's SD follows it: see
+        _algebra/spectra.py."""
+        raise NotImplementedError
 
     def centred_over(self, x: Array, counts: Array) -> Self:
         """The same curves but for a constant, with mean zero over the rows of all the levels."""
@@ -90,17 +114,25 @@ class PenalisedBasis:
 
 @cache
 def kinds() -> dict[str, type[PenalisedBasis]]:
-    """By their names in a formula."""
+    """By their names in a saved fit."""
     modules = (
         import_module(f"{__package__}.{module.name}")
         for module in pkgutil.iter_modules([str(Path(__file__).parent)])
     )
     classes = (each for module in modules for each in vars(module).values() if type(each) is type)
     return {
-        each.function: each
+        each.kind or each.function: each
         for each in classes
         if issubclass(each, PenalisedBasis) and "function" in vars(each)
     }
+
+
+def functions() -> dict[str, list[type[PenalisedBasis]]]:
+    """By their names in a formula."""
+    found: dict[str, list[type[PenalisedBasis]]] = {}
+    for kind in kinds().values():
+        found.setdefault(kind.function, []).append(kind)
+    return found
 
 
 def _as_tuples(value: Any) -> Any:

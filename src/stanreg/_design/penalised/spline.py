@@ -8,7 +8,7 @@ of the knots' own spacing, which suits a curve that bends sharply where the valu
 Curves are built from c by integration, never by differences, which clustered knots would spoil.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -20,7 +20,8 @@ from stanreg._algebra.spectrum import Spectrum
 from stanreg._design.bases.bulk import shares_of
 from stanreg._design.bases.splines import Matrix
 from stanreg._design.penalised.basis import BasisRequest, PartialFit, PenalisedBasis
-from stanreg._errors import DataError, FormulaError
+from stanreg._design.penalised.growing import CLEAR_GAIN, best_log_evidence, size_given
+from stanreg._errors import DataError
 from stanreg._types import Array
 
 LEAST_KNOTS, MOST_KNOTS = 3, 200
@@ -31,7 +32,6 @@ _SAME_VALUE = 4 * np.finfo(float).eps  # relative, so that 0.1 + 0.2 and 0.3 are
 # always tried, and all are if the residuals of neighbours agree by this many standard errors.
 _ALWAYS_TRIED, _WAVY = 80, 4
 _UNEVEN = 10  # the ratio of the widest piece to the narrowest, from which the penalties differ
-_CLEAR_GAIN = 2.5  # in log marginal likelihood
 
 
 @dataclass(frozen=True)
@@ -51,19 +51,19 @@ class PenalisedSpline(PenalisedBasis):
     by_spacing: bool = field(default=False, compare=False)  # of the penalty
     may_grow: bool = field(default=False, compare=False)  # the user gave no number of knots
 
-    function, settings = "s", ("k",)
+    function, settings, are_orthogonal = "s", ("k",), True
     usage = (
         "Write s(x) + s(z) for two curves, s(x, by=g) for a curve in each category, or s(x, k=10) "
         "for the number of knots."
     )
 
     @classmethod
+    def takes(cls, n_variables: int, settings: Collection[str]) -> bool:
+        return n_variables == 1 and "period" not in settings
+
+    @classmethod
     def learn(cls, request: BasisRequest) -> "PenalisedSpline":
-        name, x, count = request.name, request.x[:, 0], request.settings.get("k")
-        if count is not None and not (type(count) is int and LEAST_KNOTS <= count <= MOST_KNOTS):
-            raise FormulaError(
-                f"In {name}, k must be a whole number from {LEAST_KNOTS} to {MOST_KNOTS}."
-            )
+        name, x, count = request.name, request.x[:, 0], size_given(request, LEAST_KNOTS, MOST_KNOTS)
         if len(distinct := distinct_values(x)) < LEAST_DISTINCT_VALUES:
             raise DataError(
                 f"{name} needs at least {LEAST_DISTINCT_VALUES} different values, and has "
@@ -166,7 +166,7 @@ def _resolutions(
         uneven = np.diff(knots).max() > _UNEVEN * np.diff(knots).min()
         found = {(n_knots, by): _log_evidence(fit, knots, by) for by in (False, True)[: 1 + uneven]}
         yield from found.items()
-        gains = n_knots < _ALWAYS_TRIED or max(found.values()) > best + _CLEAR_GAIN or is_wavy
+        gains = n_knots < _ALWAYS_TRIED or max(found.values()) > best + CLEAR_GAIN or is_wavy
         if n_knots >= most_knots or not gains:
             return
         n_knots, best = min(2 * n_knots, most_knots), max(best, *found.values())
@@ -174,21 +174,15 @@ def _resolutions(
 
 def _sufficient(found: dict[tuple[int, bool], float]) -> tuple[int, bool]:
     """The first that no other clearly beats."""
-    enough = (each for each in found if found[each] > max(found.values()) - _CLEAR_GAIN)
+    enough = (each for each in found if found[each] > max(found.values()) - CLEAR_GAIN)
     return next(enough, next(iter(found)))
 
 
 def _log_evidence(fit: PartialFit, knots: Array, by_spacing: bool) -> float:
-    """At the best size of the wiggles, and at the best variance if that is unknown."""
-    total = 0.0
-    for z, weights in zip((fit.fitted + fit.residuals).T, fit.weights.T, strict=True):
-        spectrum = spectrum_of(fit.x[:, 0], z, weights, knots, by_spacing)
-        log_sizes = np.arange(-3, 30, 0.2) - np.log(spectrum.d.max())
-        half_log_det, squares = spectrum.marginal(log_sizes)
-        if fit.n_observations:
-            squares = (fit.n_observations - 2) * np.log(squares + 1e-12 * squares[0])
-        total += np.max(-half_log_det - 0.5 * squares)
-    return total
+    pairs = zip((fit.fitted + fit.residuals).T, fit.weights.T, strict=True)
+    return sum(
+        best_log_evidence(spectrum_of(fit.x[:, 0], *each, knots, by_spacing), fit) for each in pairs
+    )
 
 
 def spectrum_of(x: Array, z: Array, weights: Array, knots: Array, by_spacing: bool) -> Spectrum:

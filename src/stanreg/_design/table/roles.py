@@ -1,4 +1,4 @@
-"""Columns that are not predictors: weights, trials, offsets, standard errors and censoring."""
+"""Columns that are not predictors: weights, trials, offsets, censoring, clusters and so on."""
 
 from dataclasses import dataclass, fields
 
@@ -24,6 +24,8 @@ class Roles:
     se: str | None = None  # known standard errors
     left_censored: str | None = None  # a condition
     right_censored: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
 
     def __post_init__(self) -> None:
         if self.weights_are is not None:
@@ -45,6 +47,17 @@ class Roles:
     @property
     def given(self) -> dict[str, str]:
         return {role: name for role, name in vars(self).items() if name is not None}
+
+    @property
+    def sampling_design(self) -> str:
+        """In words, what makes the draws be rescaled to a sandwich covariance. Empty if nothing
+        does."""
+        parts = {
+            "survey weights": self.weights_are == "survey",
+            "clusters": self.cluster,
+            "strata": self.strata,
+        }
+        return " and ".join(words for words, is_given in parts.items() if is_given)
 
     def check(self, frame: pd.DataFrame) -> None:
         """Refuse a value that its role cannot have, in those of the columns that `frame` has."""

@@ -11,12 +11,15 @@ import numpy as np
 import pandas as pd
 
 from stanreg._algebra.rank import ROUNDING, ColumnSpace
+from stanreg._design.dependence.across import Across, learn_across
+from stanreg._design.dependence.stated import Structure, check_levels
 from stanreg._design.formula.special_terms import GroupRequest
 from stanreg._design.table.ids import combinations
 from stanreg._design.terms.population import Population, Product, population_of
 from stanreg._design.terms.targets import positions_for_targets
 from stanreg._design.terms.variable import Variable
 from stanreg._errors import DataError, FormulaError, listing
+from stanreg._numerals import sort_levels
 from stanreg._types import Array
 
 _ID = re.compile(r'"((?:[^"]|"")*)"|([^:]+)')
@@ -37,6 +40,8 @@ class GroupTerms:
     levels: list[str]
     terms: Population
     parts: tuple[tuple[int, ...], ...]
+    across: Across | None = None  # None if the levels are independent, and a row has one
+    is_multiple: bool = False  # each of the columns `by` names a level of the row
 
     def __post_init__(self) -> None:
         if sorted(j for part in self.parts for j in part) != list(range(len(self.terms.names))):
@@ -52,11 +57,20 @@ class GroupTerms:
         return self.terms.variables
 
     def for_targets(self, targets: tuple[str, ...]) -> "GroupTerms":
-        """A term's effects on the several targets are correlated."""
+        """A term's effects on the several targets are correlated, unless its levels are."""
         width = len(self.terms.names)
         parts = (positions_for_targets(part, width, len(targets)).ravel() for part in self.parts)
         terms = replace(self.terms, targets=targets)
+        if self.across:
+            return replace(self, terms=terms, parts=tuple((j,) for j in range(len(terms.names))))
         return replace(self, terms=terms, parts=tuple(tuple(part.tolist()) for part in parts))
+
+    @cached_property
+    def memberships(self) -> list["GroupTerms"]:
+        """The factor as each of a row's levels has it. The row gets the mean of their effects."""
+        if not self.is_multiple:
+            return [self]
+        return [replace(self, by=(column,), is_multiple=False) for column in self.by]
 
     def codes(self, frame: pd.DataFrame) -> Array:
         """Each row's position in `levels`, or -1 for an unseen level or a gap."""
@@ -90,27 +104,57 @@ def level_ids(label: str, n_columns: int) -> tuple[str, ...]:
 
 
 def learn_groups(
-    requests: Sequence[GroupRequest], variables: Mapping[str, Variable], frame: pd.DataFrame
+    requests: Sequence[GroupRequest],
+    variables: Mapping[str, Variable],
+    frame: pd.DataFrame,
+    structures: Mapping[str, Structure],
 ) -> list[GroupTerms]:
     """One block for each grouping factor. `variables` has the slopes' expressions, by source."""
     by_factor = defaultdict(list)
     for request in requests:
-        by_factor[frozenset(request.by)].append(request)
+        by_factor[frozenset(request.by), request.is_multiple].append(request)
     groups, codes = [], []
     for same_factor in by_factor.values():
-        by = same_factor[0].by
+        by, is_multiple = same_factor[0].by, same_factor[0].is_multiple
         name = ":".join(f"`{column}`" if ":" in column else column for column in by)
+        name = f"mm({', '.join(by)})" if is_multiple else name
         terms, parts = _side_by_side(name, same_factor, variables)
         rows, found = combinations(frame, by)
-        groups.append(GroupTerms(name, by, list(map(level_label, found)), terms, parts))
+        group = GroupTerms(name, by, list(map(level_label, found)), terms, parts)
+        if is_multiple or name in structures:
+            group = _structured(group, structures.get(name), found, rows)
+        groups.append(group)
         codes.append(rows)
     _check_levels(groups, codes)
     for group, rows in zip(groups, codes, strict=True):
         if group.terms.products:
             Z = group.terms.matrix(frame)
-            _refuse_constant_slopes(group, Z, rows)
+            if not group.across:
+                _refuse_constant_slopes(group, Z, rows)
             _refuse_redundant_effects(group, Z)
     return groups
+
+
+def _structured(
+    group: GroupTerms, structure: Structure | None, found: list[tuple[str, ...]], rows: Array
+) -> GroupTerms:
+    """Without a `structure` it has multiple membership. `found` are the ids that `rows` point
+    to."""
+    if max(map(len, group.parts)) > 1:
+        raise FormulaError(
+            f"The levels of {group.name!r} are not independent, so the effects within one must be. "
+            f"Write two bars, as in (1 + x||{group.name})."
+        )
+    if structure is None:
+        levels = sort_levels({level for ids in found for level in ids})
+        check_levels(len(levels), group.name)
+        shared = [sum(n**2 for n in Counter(ids).values()) / len(ids) ** 2 for ids in found]
+        across = Across(len(levels), float(np.mean(np.array(shared)[rows])))
+        return replace(group, levels=levels, across=across, is_multiple=True)
+    if len(group.by) > 1:
+        raise FormulaError(f"A structure is for a factor of one column, unlike {group.name!r}.")
+    levels, across = learn_across(structure, group.name, group.levels)
+    return replace(group, levels=levels, across=across)
 
 
 def _side_by_side(
@@ -166,6 +210,8 @@ def _check_levels(groups: list[GroupTerms], codes: list[Array]) -> None:
         )
     seen: dict[bytes, str] = {}
     for group, rows in zip(groups, codes, strict=True):
+        if group.across:
+            continue
         # Numbered in order of appearance, the same split of the rows has the same codes.
         twin = seen.setdefault(pd.factorize(rows)[0].tobytes(), group.name)
         if twin != group.name:

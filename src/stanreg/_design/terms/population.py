@@ -26,6 +26,8 @@ class Population:
     An interaction is `empty` if it has one value in all the fitted rows, as for a cell that no row
     is in. Its column is its distance from that value, so it is zero in the fit, and its
     coefficient is not reported. With `targets`, each of those has all the columns to itself.
+
+    With several outcomes, the first variables mark their rows, and every product begins with one.
     """
 
     intercept: bool
@@ -33,6 +35,7 @@ class Population:
     products: tuple[Product, ...]
     empty: dict[str, float] = field(default_factory=dict)
     targets: tuple[str, ...] = ()
+    n_outcomes: int = 0
 
     @cached_property
     def plain(self) -> "Population":
@@ -42,8 +45,14 @@ class Population:
     @cached_property
     def _labelled(self) -> list[tuple[str, list[str]]]:
         """Each slope's name and the table's columns behind it. The first variable runs fastest."""
+
+        def name(parts: tuple[str, ...]) -> str:
+            if self.n_outcomes:
+                return f"{parts[0]}~{':'.join(parts[1:]) or 'Intercept'}"
+            return ":".join(parts)
+
         return [
-            (":".join(parts[::-1]), [c for f, _ in product for c in self.variables[f].columns])
+            (name(parts[::-1]), [c for f, _ in product for c in self.variables[f].columns])
             for product in self.products
             for parts in itertools.product(*(self.variables[f].labels(r) for f, r in product[::-1]))
         ]
@@ -65,6 +74,10 @@ class Population:
     @cached_property
     def is_intercept(self) -> Array:
         """Whether each column is."""
+        if self.n_outcomes:
+            return np.repeat(
+                [len(p) == 1 for p in self.products], list(map(self.width, self.products))
+            )
         return np.arange(len(self.names)) % len(self.plain.names) < self.intercept
 
     @cached_property

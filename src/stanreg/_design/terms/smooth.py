@@ -4,6 +4,7 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle, pairwise
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,7 @@ class Smooth:
     bases: tuple[PenalisedBasis, ...]  # one, or one for each level of `by`
     has_lines: bool
     targets: tuple[str, ...] = ()
+    where: Variable | None = None  # marks its rows, if it is for one of several outcomes
 
     def __post_init__(self) -> None:
         if len(self.bases) != len(self._curve_names):
@@ -62,13 +64,26 @@ class Smooth:
     @cached_property
     def penalised(self) -> dict[str, Array]:
         """For each SD, its label and the positions of its columns."""
-        edges = np.cumsum([self.n_lines, *(basis.widths[1] for basis in self.bases)])
-        by_curve = [
-            positions_for_targets(np.arange(*edges[i : i + 2]), edges[-1], len(self.targets))
-            for i in range(len(self.bases))
+        labels, counts = [], [self.n_lines]
+        for name, basis in zip(self._curve_names, self.bases, strict=True):
+            labels += [
+                name + part.format(*(each.name for each in self.arguments)) for part in basis.parts
+            ]
+            counts += basis.parts.values()
+        edges = np.cumsum(counts)
+        by_part = [
+            positions_for_targets(np.arange(*pair), edges[-1], len(self.targets))
+            for pair in pairwise(edges)
         ]
-        positions = (each for target in zip(*by_curve, strict=True) for each in target)
-        return dict(zip(for_targets(self._curve_names, self.targets), positions, strict=True))
+        positions = (each for target in zip(*by_part, strict=True) for each in target)
+        return dict(zip(for_targets(labels, self.targets), positions, strict=True))
+
+    @property
+    def with_lengths(self) -> dict[str, PenalisedBasis]:
+        """Of those labels, each that has a length too, with its basis."""
+        return {
+            label: basis for label, basis in zip(self.penalised, cycle(self.bases)) if basis.lengths
+        }
 
     @cached_property
     def names(self) -> list[str]:
@@ -104,16 +119,19 @@ class Smooth:
             np.zeros((len(frame), len(self.names)), order="F"),
             self.n_lines // len(self.bases),
         )
-        curves = zip(self.rows_by_curve(frame), self.bases, self.penalised.values(), strict=True)
-        for curve, ((rows, x), basis, positions) in enumerate(curves):
+        first = self.n_lines
+        for curve, ((rows, x), basis) in enumerate(
+            zip(self.rows_by_curve(frame), self.bases, strict=True)
+        ):
             X[rows, curve * count : (curve + 1) * count] = basis.lines(x)[:, :count]
-            X[rows, positions[0] : positions[-1] + 1] = basis.wiggles(x)
+            X[rows, first : (first := first + basis.widths[1])] = basis.wiggles(x)
         return X
 
     def rows_by_curve(self, frame: pd.DataFrame) -> list[tuple[Array, Array]]:
         """For each curve, its rows and the arguments' values there."""
         x = _values(self.arguments, frame)
         curves = self.by.values(frame) if self.by else np.zeros(len(frame))
+        curves = np.where(self.where.values(frame), curves, -1) if self.where else curves
         rows = (np.flatnonzero(curves == curve) for curve in range(len(self.bases)))
         return [(some, x[some]) for some in rows]
 
@@ -211,6 +229,11 @@ def without_spanned_lines(
                 f"{smooth.name} has a line in {x} for each level of {by}, and the other terms "
                 f"repeat part of them. Leave {x} out of those terms, or write "
                 f"{by} * {x} + s({x}, by={by})."
+            )
+        if spanned:
+            raise FormulaError(
+                f"{smooth.name} has a line in each of its variables and in their product, and the "
+                "other terms repeat part of them. Leave those terms out."
             )
         for other in (other for other in settled if other.has_lines):
             # Lines by level make up one common line only together with the levels' means.

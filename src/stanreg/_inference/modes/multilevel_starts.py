@@ -17,6 +17,7 @@ from stanreg._types import Array
 # Steps of a factor e, from zero to 200,000 standard errors of one effect.
 _SD_GRID = np.arange(14.0)
 _SCALE_GRID = np.arange(-7.0, 8.0)  # around the estimate of a prior's learned scale
+_FAR_SHAPE = 1.5  # from its prior's median, in its free value
 _HOPELESS = 15  # a log density this far below the mode's
 _LARGE_SD = 8  # on the scale of the link, or in units of the outcome's spread
 
@@ -27,6 +28,12 @@ def other_starts(fit: LaplaceFit) -> Iterator[Start]:
     problem, coordinates = fit.arrangement.problem, fit.working.coordinates
     for places, grid in _directions(fit):
         for free in _other_peaks(fit, places, grid):
+            yield fit.start_at(free, displaced=not problem.gaussian)
+    for place in coordinates.shapes if len(coordinates.sds) else ():
+        # A slow drift in one term can stand in for another term, and a fast one for the noise.
+        for side, sds in ((-_FAR_SHAPE, 4), (_FAR_SHAPE, 0.3)):
+            free = _moved(fit, coordinates.sds, sds)
+            free[place] = coordinates.first_guess()[place] + side
             yield fit.start_at(free, displaced=not problem.gaussian)
     if problem.gaussian:
         return

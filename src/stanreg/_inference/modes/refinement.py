@@ -21,10 +21,15 @@ def refined(problem: Problem) -> tuple[Problem, Problem, Modes]:
         assert fit is not None
         derivatives = Derivatives(distinct, fit.eta, modes.approximation.auxiliary_mode)
         rows = model.design.rows(problem.frame, outcome=False)
+        coordinates = fit.working.coordinates
+        values = dict(zip(coordinates.names, coordinates.signed(fit.free), strict=False))
+        worth = model.residuals.worth(values) if model.residuals else 1
         for block in problem.model.smooths:
             terms, coefficients = block.terms, fit.theta[fit.arrangement.slices[block]]
-            pairs = zip(terms.bases, partial_fits(derivatives, block, coefficients), strict=True)
-            most = _MOST_LEARNED_COLUMNS // len(terms.penalised)
+            pairs = zip(
+                terms.bases, partial_fits(derivatives, block, coefficients, worth), strict=True
+            )
+            most = _MOST_LEARNED_COLUMNS // (len(terms.bases) * max(len(terms.targets), 1))
             if (
                 bases := tuple(basis.refined(curve, most) for basis, curve in pairs)
             ) != terms.bases:

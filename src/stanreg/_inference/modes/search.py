@@ -57,11 +57,11 @@ class Modes:
     approximation: Approximation  # at the heaviest mode
     prior_conflict: conflict.Conflict | None  # if a Student-t prior may be unlike a normal there
     regions: tuple[Region, ...]
-    laplace_fit: LaplaceFit | None = None  # of a model with group-level terms or smooths
+    laplace_fit: LaplaceFit | None = None  # of a model with latent blocks or correlated residuals
 
 
 def find_modes(problem: Problem) -> Modes:
-    if problem.model.latent_blocks:
+    if problem.model.is_multilevel:
         main, regions = _heaviest(_multilevel_modes(problem))
         return Modes(main.approximation, None, regions, main.laplace_fit)
     main, regions = _heaviest(
@@ -100,8 +100,9 @@ def _search(
 def _multilevel_modes(problem: Problem) -> list[Mode]:
     """Each mode of the population terms on their own is a start for the whole model."""
     arrangement = arrange(problem)
-    if problem.conjugate:
-        first = [Start(problem.prior.location, np.log([residual_sd(problem) or 1]))]
+    if problem.conjugate or problem.model.residuals:
+        sigma = [residual_sd(problem) or 1] * problem.conjugate
+        first = [Start(problem.prior.location, np.log(sigma))]
     else:
         of_mean = [factor for factor in arrangement.factors if factor.block.parameter == MEAN]
         for factor in of_mean if starts.can_set_rows_aside(problem) else ():
@@ -122,7 +123,8 @@ def _multilevel_modes(problem: Problem) -> list[Mode]:
         yield from other_starts(mode.laplace_fit)
 
     modes = _search(first, climb, further)
-    return _integrated(modes) if arrangement.eliminated and not problem.gaussian else modes
+    is_plain = arrangement.eliminated and arrangement.eliminated.is_plain
+    return _integrated(modes) if is_plain and not problem.gaussian else modes
 
 
 def _integrated(found: list[Mode]) -> list[Mode]:

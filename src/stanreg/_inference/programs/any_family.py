@@ -5,20 +5,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stanreg._design.design import MEAN
 from stanreg._design.terms.targets import long_format
 from stanreg._families.zeros import ExtraZeros
 from stanreg._inference.coordinates.curve import Curve
 from stanreg._inference.importance.surrogate import Surrogate
 from stanreg._inference.laplace.multilevel.arrangement import Arrangement, arrange
+from stanreg._inference.laplace.multilevel.factor import side_by_side
+from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._inference.modes.search import Modes
 from stanreg._inference.programs.data.factors import sparse_rows
 from stanreg._inference.programs.data.hyperparameters import index_of
+from stanreg._inference.programs.data.residuals import INDEPENDENT_ROWS, StandIns
 from stanreg._inference.programs.data.shared import Shared
+from stanreg._inference.programs.data.whitening import Whitening
 from stanreg._inference.programs.job import Job, check_cells
 from stanreg._model.problem import Problem
 from stanreg._types import Array
 
+_MOST_GRAM_BY_ROW, _UNCERTAIN_LOG_SIGMA = 400_000, 0.2  # numbers; a posterior SD
 _MOSTLY_ZERO, _LEAST_SPARSE = 0.1, 30  # the share of a column that is not zero; such columns
 
 
@@ -29,6 +33,10 @@ def applies(problem: Problem, modes: Modes) -> bool:
 def job(problem: Problem, modes: Modes, surrogate: Surrogate | None = None) -> Job:
     """With a `surrogate`, only the rows that it has kept are visited."""
     rows, fit = surrogate.kept if surrogate and surrogate.kept else problem, modes.laplace_fit
+    if fit and problem.model.residuals:
+        return Shared.of(problem, modes).job(
+            "any_family", _correlated_data(StandIns.of(fit.arrangement))
+        )
     check_rows(rows)
     if fit and rows is problem:
         arrangement, eta = fit.arrangement, fit.eta
@@ -36,7 +44,12 @@ def job(problem: Problem, modes: Modes, surrogate: Surrogate | None = None) -> J
         arrangement = arrange(rows)
         eta = rows.offset + arrangement.X @ (fit or modes.approximation).theta
     shared = Shared.of(problem, modes)
-    data = _rows_data(arrangement, eta, modes.approximation.auxiliary_mode, shared.curve)
+    follows = (
+        not surrogate
+        and shared.data["whitening"] == Whitening.FACTORISED
+        and _has_uncertain_sigma(fit)
+    )
+    data = _rows_data(arrangement, eta, modes.approximation.auxiliary_mode, shared.curve, follows)
     return shared.job("any_family", data, surrogate.taylor if surrogate else None)
 
 
@@ -51,7 +64,9 @@ def check_rows(problem: Problem) -> None:
     check_cells(width * model.n_targets * problem.n_rows)
 
 
-def _rows_data(arrangement: Arrangement, eta: Array, free: Array, curve: Curve) -> dict[str, Any]:
+def _rows_data(
+    arrangement: Arrangement, eta: Array, free: Array, curve: Curve, follows_sigma: bool
+) -> dict[str, Any]:
     """In runs of one kind. Within a run the rows go by how well they fit, which lets the processor
     foresee the branches of log1p."""
     problem, model = arrangement.problem, arrangement.problem.model
@@ -63,15 +78,13 @@ def _rows_data(arrangement: Arrangement, eta: Array, free: Array, curve: Curve) 
     mean_rows, *others = (
         etas[:, problem.etas_of(name)].ravel() for name in model.linear_predictors
     )
-    of_mean = np.ones(arrangement.X.shape[1], dtype=bool)
-    for block, span in arrangement.slices.items():
-        of_mean[span] = block.parameter == MEAN
+    of_mean = arrangement.of_mean
     codes = {parameter.name: parameter.code for parameter in problem.family.parameters}
     constant = [] if model.cut_names else [each.name for each in problem.auxiliary]
-    long, factors = np.concatenate([mean_rows, *others]), [each.Z for each in arrangement.factors]
-    Z = sparse.hstack([sparse.csr_array((len(long), 0)), *factors], format="csr")[long]
+    long = np.concatenate([mean_rows, *others])
     return {
-        **_in_sparse_rows("entry", Z),
+        **INDEPENDENT_ROWS,
+        **_in_sparse_rows("entry", side_by_side(arrangement.factors, len(long))[long]),
         **_design_of_mean(arrangement, mean_rows, of_mean),
         "row_offset": problem.offset[long],
         "family": problem.family.code,
@@ -93,7 +106,53 @@ def _rows_data(arrangement: Arrangement, eta: Array, free: Array, curve: Curve) 
         "n_predicted": len(others),
         "predicted_code": [codes[each.name] for each in model.predicted],
         "of_predicted": np.flatnonzero(~of_mean) + 1,
+        "follows_sigma": follows_sigma,
+        "gram_by_row": _gram_by_row(arrangement, order) if follows_sigma else [],
         "predicted_X": [arrangement.X[np.ix_(some, ~of_mean)] for some in others],
+    }
+
+
+def _has_uncertain_sigma(fit: LaplaceFit | None) -> bool:
+    """The spread of a Gaussian mean then changes with sigma's, which would make a funnel."""
+    if fit is None or fit.arrangement.factors or not fit.arrangement.problem.model.predicted:
+        return False
+    arrangement, problem = fit.arrangement, fit.arrangement.problem
+    cheap = problem.n_rows * arrangement.of_mean.sum() ** 2 <= _MOST_GRAM_BY_ROW
+    if not (cheap and problem.family.quadratic_likelihood and problem.orthogonal):
+        return False
+    spreads = np.linalg.norm(np.linalg.solve(fit.solution.root, arrangement.X[1::2].T), axis=0)
+    return bool(spreads.max() > _UNCERTAIN_LOG_SIGMA)
+
+
+def _gram_by_row(arrangement: Arrangement, order: Array) -> Array:
+    X, observed = arrangement.X[2 * order], arrangement.problem.observed
+    y, X = observed.y[order] - X @ arrangement.prior.location, X[:, arrangement.of_mean]
+    products = np.einsum("n,na,nb->ban", observed.weights[order], X, np.column_stack([X, y]))
+    return products.reshape(-1, len(y))  # Stan fills a matrix by columns
+
+
+def _correlated_data(rows: StandIns) -> dict[str, Any]:
+    """Of the family's own keys, the likelihood reads none."""
+    N, K = rows.X.shape
+    check_cells(N * K)
+    unused = [
+        "family",
+        "extra_zeros",
+        "fused",
+        "n_sparse",
+        "n_design",
+        "design_has_ones",
+        "n_constant",
+        "n_predicted",
+        "follows_sigma",
+    ]
+    return {
+        **rows.data,
+        **_in_sparse_rows("entry", side_by_side(rows.factors, N)),
+        **dict.fromkeys(unused, 0),
+        **dict.fromkeys(["trials", "weight", "row_offset"], np.zeros(N, dtype=int)),
+        **{"N": N, "y": rows.y, "n_runs": 1, "run_end": [N], "run_side": [0], "n_targets": 1},
+        **{"X": rows.X, "n_dense": K, "K_mean": K, "of_mean": np.arange(K) + 1},
     }
 
 
@@ -123,6 +182,7 @@ def _design_of_mean(arrangement: Arrangement, rows: Array, of_mean: Array) -> di
 
 
 def _in_sparse_rows(name: str, matrix: sparse.csr_array) -> dict[str, Any]:
+    matrix.sum_duplicates()
     matrix.eliminate_zeros()
     has_ones = bool((np.diff(matrix.indptr) == 1).all() and (matrix.data == 1).all())
     data = sparse_rows(name, matrix) | {f"{name}_has_ones": has_ones}

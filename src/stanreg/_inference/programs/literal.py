@@ -31,7 +31,7 @@ def check_applies(problem: Problem) -> None:
     plain = (
         counted
         and model.family == problem.family
-        and not model.latent_blocks
+        and not model.is_multilevel
         and problem.prior.n_intercepts
         and not (problem.observed.weights % 1).any()
     )

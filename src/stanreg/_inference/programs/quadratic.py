@@ -19,7 +19,7 @@ from stanreg._types import Array, Rng
 
 
 def applies(problem: Problem, modes: Modes) -> bool:
-    return problem.gaussian
+    return problem.gaussian and not problem.model.residuals
 
 
 def job(problem: Problem, modes: Modes) -> Job:

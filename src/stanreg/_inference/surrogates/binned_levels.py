@@ -11,9 +11,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from stanreg._algebra.quadratic import column_norms, rows_with_gram
+from stanreg._algebra.quadratic import column_norms, large_sets, rows_with_gram
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
-from stanreg._inference.programs.data.compression import SufficientStatistics, large_sets
+from stanreg._inference.programs.data.compression import SufficientStatistics
 from stanreg._inference.programs.data.factors import EliminatedLevels
 from stanreg._types import Array
 

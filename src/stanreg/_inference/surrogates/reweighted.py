@@ -21,7 +21,8 @@ _NEGLIGIBLE_SHARE = 1e-4  # of the posterior, in another mode
 
 
 def applies(problem: Problem, modes: Modes) -> bool:
-    return may_expand(problem, modes) and not problem.model.groups
+    fit = modes.laplace_fit
+    return may_expand(problem, modes) and not (fit and fit.arrangement.factors)
 
 
 def may_expand(problem: Problem, modes: Modes) -> bool:
@@ -50,9 +51,7 @@ def jobs(problem: Problem, modes: Modes) -> Iterator[Job]:
 
 def _job(problem: Problem, modes: Modes, surrogate: Surrogate) -> Job:
     def log_weights(standard: Draws) -> Array:
-        thetas = (modes.laplace_fit.arrangement if modes.laplace_fit else problem).theta_of(
-            standard
-        )
+        thetas = standard["theta"] if modes.laplace_fit else problem.theta_of(standard)
         return surrogate.log_weights(thetas, problem.free_of(standard))
 
     if surrogate.kept:

@@ -42,7 +42,9 @@ def applies(problem: Problem, modes: Modes) -> bool:
     if (fit := modes.laplace_fit) is None or not problem.gaussian or modes.regions:
         return False
     factors = fit.arrangement.factors
-    if [factor.shape[1] for factor in factors] != [1, 1] or len(fit.theta) > _MOST_COEFFICIENTS:
+    if [f.is_plain and f.shape[1] for f in factors] != [1, 1] or len(
+        fit.theta
+    ) > _MOST_COEFFICIENTS:
         return False
     places = [factor.covariance.sds[0] for factor in factors]
     clear = np.abs(fit.free[places]) > _CLEAR_OF_ZERO * np.linalg.norm(fit.root[places], axis=1)

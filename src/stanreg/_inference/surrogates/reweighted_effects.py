@@ -15,7 +15,9 @@ from stanreg._inference.coordinates.regular import Regular
 from stanreg._inference.importance.pilot import is_promising
 from stanreg._inference.importance.totals import Effects, MovedRows
 from stanreg._inference.laplace.expansion import Expansion
-from stanreg._inference.laplace.multilevel.equations import Equations, with_signs
+from stanreg._inference.laplace.multilevel.alone import rotated
+from stanreg._inference.laplace.multilevel.equations import Equations, factor_slices, with_signs
+from stanreg._inference.laplace.multilevel.factor import GroupFactor
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._inference.laplace.taylor import Taylor
 from stanreg._inference.modes.search import Modes
@@ -36,9 +38,12 @@ _ROWS_IN_A_PART = 512
 
 
 def applies(problem: Problem, modes: Modes) -> bool:
-    if not (modes.laplace_fit and problem.model.groups) or problem.sigma or problem.n_etas > 1:
+    fit = modes.laplace_fit
+    if not (fit and fit.arrangement.factors) or problem.sigma or problem.n_etas > 1:
         return False
-    n_effects = sum(factor.size for factor in modes.laplace_fit.arrangement.factors)
+    if {f.block for f in fit.arrangement.factors} & {f.block for f in fit.arrangement.small}:
+        return False
+    n_effects = sum(factor.size for factor in fit.arrangement.factors)
     many = problem.observed.weights @ problem.observed.trials >= _LEAST_ROWS_PER_EFFECT * n_effects
     return bool(many) and may_expand(problem, modes)
 
@@ -57,13 +62,11 @@ def jobs(problem: Problem, modes: Modes) -> Iterator[Job]:
     job = quadratic.multilevel_job(fit, statistics, surrogate.taylor)
 
     def read(output: StanOutput, rng: Rng) -> Draws:
-        variables = sampled_variables(output, rng)
-        return {**job.complete(variables, rng), "theta": variables["theta"]}
+        return job.complete(sampled_variables(output, rng), rng)
 
-    def complete(draws: Draws, rng: Rng) -> Draws:
-        return {name: values for name, values in draws.items() if name != "theta"}
-
-    yield replace(job, read=read, log_weights=surrogate.log_weights, complete=complete)
+    yield replace(
+        job, read=read, log_weights=surrogate.log_weights, complete=lambda draws, rng: draws
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,7 @@ class WorkingSurrogate:
     working: WorkingRows
     taylor: Taylor  # for the auxiliary parameters, on their own
     rows: MovedRows
-    means: list[Array]  # of each factor's effects, as terms by levels
+    means: dict[GroupFactor, Array]  # of the effects, as terms by levels
 
     @classmethod
     def of(cls, fit: LaplaceFit) -> "WorkingSurrogate":
@@ -80,7 +83,12 @@ class WorkingSurrogate:
         regular, free = Regular.of_auxiliary(problem), fit.free[: len(problem.auxiliary)]
         at = Derivatives(problem, fit.eta, free)
         rows = at.working_rows()
-        model = replace(fit.working, equations=Equations.of(arrangement, rows))
+        model = replace(
+            fit.working,
+            equations=Equations.of(arrangement, rows).turned(
+                fit.working.coordinates.signed(fit.free), 1
+            ),
+        )
         fit = replace(fit, working=model, solution=model.solve(fit.free), shift=None)
         gradient = np.r_[np.zeros(size), problem.observed.weights @ at.auxiliary_scores]
         likelihood = Expansion(0, gradient, np.pad(at.auxiliary_curvature, (size, 0)))
@@ -88,7 +96,7 @@ class WorkingSurrogate:
         root[:size, :size] = np.linalg.inv(fit.solution.root).T
         taylor = Taylor.of(likelihood, regular, fit.theta, free, root)
         centre, means = problem.offset + arrangement.X @ fit.theta, _mean_effects(fit)
-        for factor, mean in zip(arrangement.factors, means, strict=True):
+        for factor, mean in means.items():
             centre += factor.Z @ mean.ravel()
         return cls(fit, rows, taylor, MovedRows(problem, arrangement.X, centre), means)
 
@@ -102,17 +110,24 @@ class WorkingSurrogate:
             "hyperparameters": fit.working.coordinates.signed(free),
             "z_sampled": rng.standard_normal((len(thetas), arrangement.Z_sampled.shape[1])),
         }
-        z = rng.standard_normal((len(thetas), arrangement.factors[0].size))
-        return self.log_weights({**read_draws(fit, variables, z.__getitem__), "theta": thetas})
+        z = rng.standard_normal((len(thetas), len(fit.working.equations.eliminated_cross)))
+        return self.log_weights(read_draws(fit, variables, z.__getitem__))
 
     @np.errstate(all="ignore")
     def log_weights(self, draws: Draws) -> Array:
         fit, rows, problem = self.fit, self.rows, self.fit.arrangement.problem
         deviations, frees = rows.by_draws(draws["theta"] - fit.theta), problem.free_of(draws)
         effects = [
-            Effects(column, factor.codes, rows.by_draws(draws[factor.block.name][..., a] - mean[a]))
-            for factor, mean in zip(fit.arrangement.factors, self.means, strict=True)
-            for a, column in enumerate(factor.columns.T)
+            Effects(
+                column / factor.memberships.shape[1],
+                codes,
+                rows.by_draws(draws[factor.block.name][..., a] - own),
+            )
+            for factor, mean in self.means.items()
+            for a, (column, own) in enumerate(
+                zip(factor.columns.T, mean, strict=True), factor.first_term
+            )
+            for codes in factor.memberships.T
         ]
         weights = self.working.weights
         slopes = weights * (self.working.outcome + problem.offset - rows.eta)
@@ -132,8 +147,15 @@ class WorkingSurrogate:
         return true - self.taylor.log_likelihood(draws["theta"], frees)
 
 
-def _mean_effects(fit: LaplaceFit) -> list[Array]:
-    factors, combination = fit.arrangement.factors, np.r_[-fit.solution.delta, 1][:, None]
-    every = np.vstack(fit.working.equations.effects(fit.solution.reduced, combination))
-    parts = np.split(every, np.cumsum([factor.size for factor in factors[:-1]], dtype=int))
-    return [part.reshape(f.shape[::-1]) for f, part in zip(factors, parts, strict=True)]
+def _mean_effects(fit: LaplaceFit) -> dict[GroupFactor, Array]:
+    """The parts of a term are added up, under the first."""
+    equations, combination = fit.working.equations, np.r_[-fit.solution.delta, 1][:, None]
+    eliminated, sampled = equations.effects(fit.solution.reduced, combination)
+    every = np.vstack([rotated(equations.eliminated_rotation, eliminated), sampled])
+    means: dict[GroupFactor, Array] = {}
+    for factor, span in factor_slices(fit.arrangement.factors).items():
+        first = next(
+            (f for f in means if (f.block, f.terms) == (factor.block, factor.terms)), factor
+        )
+        means[first] = means.get(first, 0) + every[span].reshape(factor.shape[::-1])
+    return means

@@ -41,7 +41,12 @@ def applies(problem: Problem, modes: Modes) -> bool:
     if not (arrangement and arrangement.eliminated) or arrangement.sampled:
         return False
     n_levels, q = arrangement.eliminated.shape
-    return q == 1 and n_levels >= LEAST_LEVELS and may_expand(problem, modes)
+    return (
+        arrangement.eliminated.is_plain
+        and q == 1
+        and n_levels >= LEAST_LEVELS
+        and may_expand(problem, modes)
+    )
 
 
 def jobs(problem: Problem, modes: Modes) -> Iterator[Job]:

@@ -1,6 +1,6 @@
 """What a block knows of itself. A linear predictor is the sum of its blocks."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
@@ -18,8 +18,11 @@ from stanreg._probability.statement import Statement
 from stanreg._types import Array, Rng
 
 SD_PRIOR = StudentT(WEAK_DF, 0, 2.5)  # on the standardised scale, and cut off at zero
-# From a slice of the rows, in the long format, to a block's part of eta as rows by draws.
-Contribution: TypeAlias = Callable[[slice], Array]
+# From a slice or the positions of some rows, in the long format, to a block's part of eta as rows
+# by draws.
+Contribution: TypeAlias = Callable[[Any], Array]
+# One of a block's `shapes`, and the spectrum by which some SDs follow it.
+Spectral: TypeAlias = tuple[Hyperparameter, Array]
 
 
 @dataclass(frozen=True)
@@ -114,10 +117,13 @@ class LatentBlock(Block):
     unit: float  # the size, in the user's units, of a standardised value of one
     sds: tuple[Hyperparameter, ...]  # with priors on the standardised scale
     chosen: Mapping[str, Distribution]  # priors that the user gave, in the user's units
+    # Beside the SDs: a length, a spatial share or a correlation in time. None has the outcome's
+    # unit.
+    shapes: tuple[Hyperparameter, ...] = field(default=(), kw_only=True)
 
     @property
     def parameters(self) -> list[str]:
-        return [sd.name for sd in self.sds]
+        return [each.name for each in (*self.sds, *self.shapes)]
 
     @property
     def given_priors(self) -> Collection[str]:
@@ -157,11 +163,33 @@ def sds_with_priors(
     ), chosen
 
 
+def with_priors(
+    defaults: Iterable[Hyperparameter], given: Mapping[str, Distribution]
+) -> tuple[tuple[Hyperparameter, ...], dict[str, Distribution]]:
+    """The same for hyperparameters that are not standardised."""
+    every = tuple(replace(each, prior=given.get(each.name, each.prior)) for each in defaults)
+    return every, {each.name: given[each.name] for each in every if each.name in given}
+
+
+def stated_shapes(blocks: Sequence[LatentBlock], mark: str) -> list[Statement]:
+    """A name such as `ar(year)` is stated as ar[year]."""
+    names = (
+        (each, each.name.removeprefix(f"{b.parameter}~").partition("("))
+        for b in blocks
+        for each in b.shapes
+    )
+    return [
+        replace(replace(each, name=name + mark).statement(), label=rest[:-1])
+        for each, (name, _, rest) in names
+    ]
+
+
 def stated_sds(blocks: Sequence[LatentBlock], symbol: str) -> list[Statement]:
     lines = [
         as_given(prior.statement(symbol, 0, label=name.partition("sd(")[2][:-1]))
         for block in blocks
         for name, prior in block.chosen.items()
+        if name in (sd.name for sd in block.sds)
     ]
     rest = [sd.prior for block in blocks for sd in block.sds if sd.name not in block.chosen]
     return lines + [

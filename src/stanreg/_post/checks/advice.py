@@ -41,6 +41,8 @@ def on_spread(sample: Sample, too_wide: bool) -> str:
 def on_changing_spread(sample: Sample, predictor: str | None, grows: bool) -> str:
     family = sample.model.family
     names = [each.name for each in family.parameters if each.name in (SIGMA.name, "phi", "shape")]
+    if sample.model.residuals:
+        return "Try a transform of the outcome, such as its logarithm."
     if not names:
         return "A term may be missing, or another family may suit."
     if not predictor and family.additive and grows and sample.model.rows(sample.frame).y.min() > 0:

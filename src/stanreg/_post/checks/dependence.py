@@ -7,6 +7,8 @@ import pandas as pd
 from scipy import special
 
 from stanreg._design.table.ids import combinations
+from stanreg._families.measurements import Gaussian
+from stanreg._model.model import Model
 from stanreg._post.checks.finding import MOST_PREDICTORS, SURPRISING, Finding, does_not_apply
 from stanreg._post.checks.residuals import Sample, quantile_residuals
 from stanreg._post.fitted import Fitted
@@ -18,7 +20,12 @@ _LEAST_PAIRS = 15
 
 def dependence(fitted: Fitted, sample: Sample, most: int) -> Finding:
     """It takes the `most` first rows, since a random sample would have no neighbours."""
-    model, sample = fitted.model, replace(sample, frame=fitted.data.iloc[:most])
+    model, frame = fitted.model, fitted.data
+    if model.design.roles.cluster:
+        return does_not_apply("a fit whose intervals allow for clusters")
+    if (times := model.design.series) and times.clock:
+        frame = frame.iloc[np.lexsort([times.times(frame), times.codes(frame)])]
+    sample = replace(sample, frame=frame.iloc[:most])
     if model.categories and not model.cut_names:
         return does_not_apply("categories without an order")
     if model.design.roles.weights_are == "counts" and (fitted.weights > 1).any():
@@ -45,9 +52,24 @@ def dependence(fitted: Fitted, sample: Sample, most: int) -> Finding:
         False,
         f"Each residual has a correlation of {correlation:.2f} with that of the row before "
         f"it{where}, so the rows are not independent, and the intervals are too "
-        f"{'short' if correlation > 0 else 'long'}. If the rows are in order of time, try a smooth "
-        "of the time, or the previous outcome as a predictor. If neighbours belong together, give "
-        "them a group-level term.",
+        f"{'short' if correlation > 0 else 'long'}. {_remedy(model, name)}",
+    )
+
+
+def _remedy(model: Model, within: str | None) -> str:
+    if model.residuals:
+        return (
+            "That is what the correlated residuals leave. Try a smooth of the time, a season, or "
+            "a slope for each series."
+        )
+    clusters = "a group-level term" + ("" if model.groups else ", or name their column as cluster")
+    series = "" if within is None else f", within={within!r}"
+    in_time = "a group-level term for the time, with structure={'time': sr.AR1()}"
+    if model.family == Gaussian():
+        in_time = f"residuals=sr.AR1(time='time'{series})"
+    return (
+        f"If the rows are in order of time, try {in_time}. If neighbours belong together, give "
+        f"them {clusters}."
     )
 
 

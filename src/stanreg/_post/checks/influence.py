@@ -12,6 +12,7 @@ from stanreg._post.checks.finding import Finding, does_not_apply
 from stanreg._post.checks.residuals import observation_rows
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict import prediction
+from stanreg._post.predict.residuals import Given
 from stanreg._types import Array
 
 # From a row's position to the draws without one observation of it, if those can be had.
@@ -25,14 +26,16 @@ _SCREENING_DRAWS, _WATCHED_ROWS = 100, 500
 
 
 def influence(fitted: Fitted, refit: Refit) -> Finding:
-    if fitted.model.design.roles.weights_are == "survey":
-        return does_not_apply("a fit with survey weights")
+    if design := fitted.model.design.roles.sampling_design:
+        return does_not_apply(f"a fit with {design}")
     watched, refits, moves = observation_rows(fitted, _WATCHED_ROWS), 0, {}
     model, frame, theta = fitted.model, fitted.data, _coefficients(fitted, fitted.draws)
     X = _design(fitted, watched)
     for row in _suspects(fitted).tolist():
         others = X[np.repeat(watched != row, model.n_targets)]
-        values = prediction.log_likelihood(model, fitted.draws, frame.iloc[[row]])[:, 0]
+        values = prediction.log_likelihood(
+            model, fitted.draws, frame.iloc[[row]], given=Given(frame)
+        )[:, 0]
         weights = special.softmax(-np.maximum(values, -1e300) * min(fitted.weights[row], 1))
         moves[row] = _move(others, theta, weights @ theta, theta)
         too_few = 1 / (weights @ weights) < len(weights) / 20
@@ -45,7 +48,7 @@ def influence(fitted: Fitted, refit: Refit) -> Finding:
     swaying = sorted((row for row in moves if moves[row] > _SWAYS), key=lambda row: -moves[row])
     if not swaying:
         return Finding(True, "No single row sways the fit.")
-    has_light_tails = model.family.additive and not model.family.heavy_tailed
+    has_light_tails = model.family.additive and not (model.family.heavy_tailed or model.residuals)
     robust = ", or try family='student_t'" if has_light_tails else ""
     return Finding(
         False,

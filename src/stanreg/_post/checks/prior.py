@@ -13,6 +13,7 @@ from stanreg._model.draws import count
 from stanreg._post.checks.finding import Finding
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict.prediction import log_likelihood_blocks
+from stanreg._post.predict.residuals import Given
 from stanreg._types import Array
 
 # The paper's threshold. At it, doubling the prior's weight moves a mean by a seventh of its SD.
@@ -34,7 +35,9 @@ def prior_sensitivity(fitted: Fitted) -> Finding:
         return Finding(
             True, "The estimates hardly change if the priors are made stronger or weaker."
         )
-    blocks = log_likelihood_blocks(fitted.model, fitted.draws, fitted.data)
+    blocks = log_likelihood_blocks(
+        fitted.model, fitted.draws, fitted.data, given=Given(fitted.data, "earlier")
+    )
     weights = fitted.weights
     log_likelihood = np.asarray(sum(weights[rows] @ by_draw for rows, by_draw in blocks))
     both = _sensitivities(draws[sensitive], log_likelihood) > _SENSITIVE
@@ -70,6 +73,7 @@ def log_prior_of_draws(fitted: Fitted) -> Array:
     standard, total = dict(model.standardised(draws)), np.zeros(count(draws))
     with np.errstate(all="ignore"):
         total += sum(block.log_prior(draws) for block in model.blocks)
+        total += model.residuals.log_prior(draws) if model.residuals else 0
         for hyperparameter in model.reported_hyperparameters:
             unit = standard[SIGMA.name] if hyperparameter.relative_to_sigma else 1
             total += hyperparameter.prior.log_density(standard[hyperparameter.name] / unit)
@@ -81,6 +85,7 @@ def _estimates_of_interest(fitted: Fitted) -> list[str]:
     on their priors, and that matters only if it moves these."""
     model = fitted.model
     chosen = {*model.chosen, *(name for block in model.blocks for name in block.given_priors)}
+    chosen |= set(model.residuals.chosen if model.residuals else ())
     slopes = {name for block in model.population_blocks for name in block.terms.slopes}
     return [name for name in model.parameters if name in slopes | chosen] or model.parameters[:1]
 

@@ -16,7 +16,8 @@ from stanreg._families.censoring import LEFT, RIGHT
 from stanreg._model.draws import Draws, count, evenly_spaced, select
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
-from stanreg._post.predict.prediction import RowBlock, row_blocks
+from stanreg._post.predict.residuals import Given
+from stanreg._post.predict.rows import RowBlock, row_blocks
 from stanreg._types import Array, Rng
 
 _DRAWS = 21
@@ -30,14 +31,20 @@ class Sample:
     model: Model
     frame: pd.DataFrame
     draws: Draws
+    given: Given  # so that correlated residuals become independent ones
 
     @classmethod
     def of(cls, fitted: Fitted, most: int, draws: int = _DRAWS) -> "Sample":
         kept = select(fitted.draws, evenly_spaced(count(fitted.draws), draws))
-        return cls(fitted.model, fitted.data.iloc[observation_rows(fitted, most)], kept)
+        return cls(
+            fitted.model,
+            fitted.data.iloc[observation_rows(fitted, most)],
+            kept,
+            Given(fitted.data, "earlier"),
+        )
 
     def blocks(self) -> list[RowBlock]:
-        return list(row_blocks(self.model, self.draws, self.frame, outcome=True))
+        return list(row_blocks(self.model, self.draws, self.frame, True, given=self.given))
 
 
 def observation_rows(fitted: Fitted, most: int) -> Array:

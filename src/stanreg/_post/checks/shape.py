@@ -107,6 +107,8 @@ def tails(sample: Sample, residuals: Array | None) -> Finding:
     is_positive = sample.model.rows(sample.frame).y.min() > 0
     light = kurtosis < 0 and not outlying.any()
     remedy = advice.on_tails(family, skewness > _SKEWNESS, light, is_positive)
+    if sample.model.residuals:  # they need the Gaussian family
+        remedy = "Check those values, or try a transform of the outcome."
     return Finding(False, " ".join(filter(None, [*sentences, remedy])))
 
 

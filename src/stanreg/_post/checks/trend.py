@@ -67,7 +67,7 @@ def trend(sample: Sample, residuals: Array | None) -> Finding:
 def too_coarse(fitted: Fitted) -> Finding | None:
     """If a smooth would fit clearly better with more knots."""
     model = fitted.model
-    if not model.smooths:
+    if not model.smooths or model.residuals:  # those can look like any fine curve
         return None
     problem, frame = fitted.problem(), fitted.data
     standard = model.standardised(fitted.draws)

@@ -45,12 +45,12 @@ class Hypothesis:
 def log_bayes_factor(fitted: Fitted, name: str, rng: Rng) -> float:
     """For "not zero" against "zero"."""
     fitted.require_likelihood("A Bayes factor")
-    if fitted.model.latent_blocks:
+    if fitted.model.is_multilevel:
         raise ModelError(
-            "There is no Bayes factor for a model with group-level terms or smooths: it needs the "
-            "posterior density at zero, which cannot be estimated reliably while their effects can "
-            "stand in for the coefficient. Report the credible interval, or rank fits with and "
-            "without the term by sr.compare."
+            "There is no Bayes factor for a model with group-level terms, smooths or correlated "
+            "residuals: it needs the posterior density at zero, which cannot be estimated "
+            "reliably while those can stand in for the coefficient. Report the credible "
+            "interval, or rank fits with and without the term by sr.compare."
         )
     if len(fitted.model.population.prior.bounded):
         raise ModelError(

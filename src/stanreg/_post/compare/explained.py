@@ -7,12 +7,15 @@ import numpy as np
 from stanreg._errors import ModelError
 from stanreg._parallel import map_blocks
 from stanreg._post.fitted import Fitted
-from stanreg._post.predict.prediction import RowBlock, row_blocks
+from stanreg._post.predict.rows import RowBlock, row_blocks
 from stanreg._types import Array
 
 
 def has_residuals(fitted: Fitted) -> bool:
-    return not (fitted.model.categories or np.any(fitted.model.rows(fitted.data).censored))
+    model = fitted.model
+    return not (
+        model.categories or model.design.outcomes or np.any(model.rows(fitted.data).censored)
+    )
 
 
 def bayes_r2(fitted: Fitted) -> Array:
@@ -22,8 +25,8 @@ def bayes_r2(fitted: Fitted) -> Array:
     """
     if not has_residuals(fitted):
         raise ModelError(
-            "R-squared needs each row's residual, which a category or a censored outcome does not "
-            "have. Rank fits with sr.compare instead."
+            "R-squared needs each row's one residual, which categories, censored outcomes and "
+            "several outcomes do not have. Rank fits with sr.compare instead."
         )
     model, weights = fitted.model, _weights(fitted)
 

@@ -3,12 +3,27 @@
 import numpy as np
 
 from stanreg._design.table.ids import combinations
-from stanreg._errors import ArgumentError, suggestion
+from stanreg._errors import ArgumentError, ModelError, suggestion
 from stanreg._post.fitted import Fitted
 from stanreg._types import Array, Rng
 
 
-def groups_of(fitted: Fitted, by: str) -> Array:
+def groups_of(fitted: Fitted, by: str | None) -> Array | None:
+    """The rows that are left out together. Correlated ones always are."""
+    groups = None if by is None else _levels(fitted, by)
+    if not (series := fitted.model.design.series):
+        return groups
+    if not (codes := series.codes(fitted.data)).any():
+        raise ModelError(
+            "kfold leaves out whole series, and the fit has only one. Use loo, or fit the "
+            "earlier rows and predict the later."
+        )
+    if groups is not None and len(np.unique([codes, groups], axis=1).T) > codes.max() + 1:
+        raise ArgumentError(f"kfold leaves out whole series, and {by!r} would split them.")
+    return codes if groups is None else groups
+
+
+def _levels(fitted: Fitted, by: str) -> Array:
     """Each row's level of a grouping factor, or of any column that the model uses."""
     known: dict[str, tuple[str, ...]] = {name: (name,) for name in fitted.data.columns}
     known |= {block.terms.name: block.terms.by for block in fitted.model.groups}

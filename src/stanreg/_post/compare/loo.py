@@ -13,7 +13,8 @@ from stanreg._families import censoring
 from stanreg._model.draws import count
 from stanreg._parallel import for_each_block
 from stanreg._post.fitted import Fitted
-from stanreg._post.predict.prediction import RowBlock, row_blocks
+from stanreg._post.predict.residuals import Given
+from stanreg._post.predict.rows import RowBlock, row_blocks
 from stanreg._types import Array
 
 LEAST_DRAWS = 100
@@ -111,7 +112,7 @@ def psis_loo(fitted: Fitted) -> Loo:
         share = np.minimum(weights[block.positions], 1)
         results[:, block.positions] = _of_rows(values, share, r_eff)
 
-    for_each_block(fill, row_blocks(model, fitted.draws, frame, outcome=True))
+    for_each_block(fill, row_blocks(model, fitted.draws, frame, True, given=Given(frame)))
     pointwise, k, in_sample = results
     return Loo(
         pd.Series(pointwise, frame.index, name="elpd"),

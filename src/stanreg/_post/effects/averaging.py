@@ -16,7 +16,7 @@ from stanreg._model.draws import count
 from stanreg._parallel import map_blocks
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict.groups import variances_of_effects
-from stanreg._post.predict.prediction import RowBlock, row_blocks
+from stanreg._post.predict.rows import RowBlock, row_blocks
 from stanreg._post.predict.scales import Scale
 from stanreg._types import Array
 
@@ -48,6 +48,9 @@ class Average:
     def over_rows(cls, fitted: Fitted, scale: Scale, grouping: Grouping) -> "Average":
         rows = fitted.model.design.rows(fitted.data, outcome=False)
         weights = rows.weights * rows.trials
+        if outcomes := fitted.model.design.outcomes:  # a row counts once, however many it has
+            codes = outcomes.series.codes(fitted.data)
+            weights = weights / np.bincount(codes)[codes]
         return cls(fitted, scale, grouping, fitted.data, fitted.data, weights / weights.sum())
 
     @classmethod
@@ -150,7 +153,8 @@ class Average:
     @property
     def _knows_its_groups(self) -> bool:
         own = filter(self.grouping.keeps_own, self.fitted.model.groups)
-        return all((block.terms.codes(self.as_seen) >= 0).all() for block in own)
+        levels = (each.codes(self.as_seen) for block in own for each in block.terms.memberships)
+        return all((codes >= 0).all() for codes in levels)
 
     def _of_linear(self) -> Array:
         """The average of the rows' predictions is then the prediction for the average row."""
@@ -165,8 +169,15 @@ class Average:
                 b for b in model.groups if b.parameter == MEAN and self.grouping.keeps_own(b)
             ):
                 weighted = part.weights[:, None] * group.terms.terms.matrix(part.frame)
-                sums = pd.DataFrame(weighted).groupby(group.terms.codes(part.as_seen)).sum()
-                total += np.einsum("sjq,jq->s", draws[group.name][:, sums.index], sums.to_numpy())
+                for terms in (memberships := group.terms.memberships):
+                    sums = (
+                        pd.DataFrame(weighted / len(memberships))
+                        .groupby(terms.codes(part.as_seen))
+                        .sum()
+                    )
+                    total += np.einsum(
+                        "sjq,jq->s", draws[group.name][:, sums.index], sums.to_numpy()
+                    )
         at_zero = self.scale.mean({"eta": 0.0})
         return self.scale.mean({"eta": total}) + at_zero * (self.weights.sum() - 1)
 
@@ -176,6 +187,7 @@ class Average:
         seen = [name for b in model.groups if self.grouping.keeps_own(b) for name in b.terms.by]
         seen += [*design.offset_columns, design.roles.se or ""]
         seen += [design.roles.weights or ""] * (design.roles.weights_are == "precisions")
+        seen += [design.series.time] if design.series and design.series.visits else []
         columns = [self.frame[name] for name in design.predictors if name not in ignoring]
         columns += [self.as_seen[name] for name in seen if name in self.as_seen]
         kinds = np.zeros(len(self.frame), dtype=np.int64)

@@ -61,7 +61,8 @@ class Question:
         design, at = fitted.model.design, at or {}
         by, within = _column_names(fitted, by), _column_names(fitted, within)
         check_columns(design, list(at))
-        by = list(dict.fromkeys([*by, *within]))
+        outcome = [design.outcomes.column] if design.outcomes else []
+        by = list(dict.fromkeys([*by, *within, *outcome]))
         if several := [name for name in at if np.ndim(at[name]) and name not in by]:
             raise ArgumentError(f"at takes one value for {several[0]!r}, unless that is in by too.")
         only_ids = set(design.grouping_columns) - {*design.predictors, *design.offset_columns}

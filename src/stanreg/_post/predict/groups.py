@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from stanreg._design.dependence.across import InTime
 from stanreg._draws.intervals import describe
 from stanreg._errors import ArgumentError, ModelError, check_choice, listing, warn
 from stanreg._model.blocks.block import Grouping
@@ -22,7 +23,9 @@ def warn_of_unseen(model: Model, draws: Draws, frame: pd.DataFrame, grouping: Gr
     if not fitted:
         return
     complete, found = frame.notna().all(axis=1).to_numpy(), []
-    for terms in fitted.values():
+    for terms in (each for whole in fitted.values() for each in whole.memberships):
+        if isinstance(terms.across, InTime):  # a new time follows from those around it
+            continue
         if (unseen := complete & (terms.codes(frame) < 0)).any():
             found.append(f"{listing(pd.unique(terms.labels(frame[unseen])))} of {terms.name!r}")
     if found:
@@ -37,7 +40,7 @@ def variances_of_effects(
 ) -> Callable[[pd.DataFrame], dict[str, Array]]:
     """A function from rows to the variance that new groups give each linear predictor, as rows by
     draws."""
-    roots = {block: block.covariance_root(draws).transpose(2, 1, 0) for block in blocks}
+    roots = {block: block.new_root(draws).transpose(2, 1, 0) for block in blocks}
 
     def of_rows(frame: pd.DataFrame) -> dict[str, Array]:
         variances: dict[str, Array] = {}

@@ -15,11 +15,13 @@ from stanreg._model.blocks.block import Grouping
 from stanreg._model.draws import count, evenly_spaced, select
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
-from stanreg._post.predict.prediction import category_axis, predict_draws, row_blocks
+from stanreg._post.predict.prediction import category_axis, predict_draws
+from stanreg._post.predict.rows import row_blocks
 from stanreg._post.predict.scales import Scale
 from stanreg._types import Array
 
 GRID_POINTS = 100
+_SURFACE_DRAWS = 500
 MOST_LEVELS = 200  # more lines than these only fill a figure
 _MOST_NUMERIC_LEVELS = 6  # a column of numbers with no more values can split the lines
 
@@ -73,7 +75,7 @@ class Split:
 
 def split_by(fitted: Fitted, by: str) -> Split:
     design, frame = fitted.model.design, fitted.frame
-    factors = fitted.model.factors
+    factors = {name: each for name, each in fitted.model.factors.items() if not each.is_multiple}
     categories = [
         name
         for name in design.predictors
@@ -122,6 +124,33 @@ def lines_by_level(
     return [LevelLines(level_label(split.ids[level]), *rest) for level, *rest in parts]
 
 
+def surface(
+    fitted: Fitted, names: tuple[str, str], at: Mapping[str, Any], scale_name: str
+) -> tuple[Array, Array, Array]:
+    """Two predictors' grids, and the posterior mean at each pair of values, by any categories."""
+    model, design = fitted.model, fitted.model.design
+    for name in names:
+        _check_names(model, name, at)
+        if is_discrete(fitted, name) or names[0] == names[1]:
+            raise ArgumentError(
+                f"A surface needs two different numbers. Use plot_lines with by={name!r}."
+            )
+    x, z = (whole_grid(fitted, name) for name in names)
+    given = {**at, names[0]: np.tile(x, len(z)), names[1]: np.repeat(z, len(x))}
+    frame = design.typical_rows(given | of_the_groups(fitted, given))
+    scale = Scale(
+        model,
+        select(fitted.draws, evenly_spaced(count(fitted.draws), _SURFACE_DRAWS)),
+        scale_name,
+        per_trial=True,
+    )
+    grouping = grouping_at(fitted, names[0], at)
+    values = predict_draws(
+        scale, frame, "mean", fitted.rng(), grouping, design.with_typical_noise(frame)
+    )
+    return x, z, values.mean(axis=0).reshape(len(z), len(x), -1)
+
+
 def of_the_groups(fitted: Fitted, given: Mapping[str, Any]) -> dict[str, Any]:
     """For the groups that `given` names, their own values of the predictors that never vary
     within a group. An unseen group has the typical values."""
@@ -130,12 +159,15 @@ def of_the_groups(fitted: Fitted, given: Mapping[str, Any]) -> dict[str, Any]:
     if frame is None:
         return found
     factors = fitted.model.factors.values()
-    for terms in (terms for terms in factors if set(terms.by) <= set(given)):
+    for terms in (
+        terms for terms in factors if set(terms.by) <= set(given) and not terms.is_multiple
+    ):
         codes = terms.codes(design.typical_rows(dict(given)))
         by_level = frame.groupby(terms.codes(frame))
         for name in set(design.predictors) - given.keys() - found.keys():
-            if (by_level[name].nunique() == 1).all() and (codes >= 0).all():
-                found[name] = by_level[name].first().to_numpy()[codes]
+            values = by_level[name].first().reindex(codes)
+            if (by_level[name].nunique() == 1).all() and values.notna().all():
+                found[name] = values.to_numpy()
     return found
 
 
@@ -168,6 +200,10 @@ def _check_names(model: Model, predictor: str, at: Mapping[str, Any]) -> None:
     for name in (name for name in [predictor, *at] if name not in known):
         hint = suggestion(name, known) if known else ""
         raise ArgumentError(f"The model has no predictor {name!r}. {hint}")
+    if (outcomes := design.outcomes) and outcomes.column not in [predictor, *at]:
+        raise ArgumentError(
+            f"Name one of the outcomes, as in at={{{outcomes.column!r}: {outcomes.names[0]!r}}}."
+        )
     if any(map(np.ndim, at.values())):
         raise ArgumentError("at takes one value for each predictor, as in {'group': 'a'}.")
 

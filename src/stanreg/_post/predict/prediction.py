@@ -1,97 +1,39 @@
-"""Results by row, computed a block of rows at a time so that memory stays flat."""
+"""Predictions and log densities by row."""
 
 import math
-import operator
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from stanreg._algebra.quadratic import triangular
-from stanreg._design.design import MEAN
 from stanreg._draws.intervals import equal_tailed
 from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer, listing, warn
 from stanreg._families import censoring
-from stanreg._families.categories import Categorical
 from stanreg._families.family import SIGMA, Family, Point
 from stanreg._families.measurements import AdditiveNoise
 from stanreg._model.blocks.block import OWN, Grouping
 from stanreg._model.draws import Draws, count
 from stanreg._model.model import Model
 from stanreg._parallel import for_each_block, map_blocks
-from stanreg._post.predict.groups import warn_of_unseen
+from stanreg._post.predict.residuals import Given, has_series, joint_noise
+from stanreg._post.predict.rows import RowBlock, row_blocks, width
 from stanreg._post.predict.scales import Scale
 from stanreg._probability.links import CumulativeLink
 from stanreg._types import Array, Rng
 
 MOST_CELLS = 500_000_000
-_DESIGN_CELLS = 2_000_000
-_DRAW_CELLS = 250_000
 
 
-@dataclass(frozen=True)
-class RowBlock:
-    """Some rows without gaps. `y` and `precision` are columns, and `at` is rows by draws."""
-
-    positions: Array  # in the table
-    y: Array
-    precision: Array
-    censored: Array | None
-    at: Point
-
-
-def row_blocks(
-    model: Model,
-    draws: Draws,
+def predict(
+    scale: Scale,
     frame: pd.DataFrame,
-    outcome: bool,
-    grouping: Grouping = OWN,
+    kind: str,
+    prob: float,
+    grouping: Grouping,
+    given: Given | None = None,
     as_seen: pd.DataFrame | None = None,
-) -> Iterator[RowBlock]:
-    """If the predictors in `frame` were changed, `as_seen` has the same rows as they were. They
-    keep their groups, offsets and precisions, even where such a column is a predictor too."""
-    warn_of_unseen(model, draws, frame if as_seen is None else as_seen, grouping)
-    contributions = {
-        name: list(filter(None, (block.contributions(draws, grouping) for block in each.blocks)))
-        for name, each in model.linear_predictors.items()
-    }
-    outer = max(_DESIGN_CELLS // _width(model), 1)
-    inner = max(_DRAW_CELLS // count(draws) // max(len(model.categories), 1), 1)
-    n_targets = model.n_targets
-    hyperparameters = {
-        hyperparameter.name: draws[hyperparameter.name] for hyperparameter in model.auxiliary
-    }
-    has_precisions = model.design.roles.weights_are == "precisions" or model.design.roles.se
-    for start in range(0, len(frame), outer):
-        part = frame.iloc[start : start + outer]
-        complete = np.flatnonzero(part.notna().all(axis=1))
-        if not len(complete):
-            continue
-        part = part.iloc[complete]
-        seen = part if as_seen is None else as_seen.iloc[start + complete]
-        rows = model.rows(seen) if outcome else model.design.rows(seen, outcome=False)
-        parts = {n: [of_rows(part, seen) for of_rows in each] for n, each in contributions.items()}
-        for some in (slice(i, i + inner) for i in range(0, len(complete), inner)):
-            long = slice(some.start * n_targets, some.stop * n_targets)
-            eta = reduce(operator.iadd, (contribution(long) for contribution in parts[MEAN]))
-            if isinstance(model.family, Categorical):
-                eta = eta.reshape(-1, n_targets, eta.shape[1]).swapaxes(0, 1)
-            eta += rows.offset[some, None]
-            at = {"eta": eta, "trials": rows.trials[some, None], **hyperparameters}
-            for each in model.predicted:
-                at[each.name] = each.value(
-                    sum(contribution(some) for contribution in parts[each.name])
-                )
-            precision = rows.precision[some, None]
-            if has_precisions:
-                at[SIGMA.name] = at.get(SIGMA.name, 1) / np.sqrt(precision)
-            censored = None if rows.censored is None else rows.censored[some]
-            yield RowBlock(start + complete[some], rows.y[some, None], precision, censored, at)
-
-
-def predict(scale: Scale, frame: pd.DataFrame, kind: str, prob: float, grouping: Grouping) -> Array:
+) -> Array:
     """The mean and the ends of an interval, for each row or for each row and category."""
     check_choice("kind of prediction", kind, ("mean", "observation"))
     model, family, seed, noise = scale.model, scale.model.family, grouping.seed, None
@@ -116,7 +58,7 @@ def predict(scale: Scale, frame: pd.DataFrame, kind: str, prob: float, grouping:
             if is_unbounded:
                 wild[block.positions] = _few_are_above(values, mean)
         if noise is not None:
-            values = scale.observations(family.mean(block.at) + noise / np.sqrt(block.precision))
+            values = scale.observations(family.mean(block.at) + noise * block.at[SIGMA.name])
         elif kind == "observation":
             values = scale.observations(_replicates(family, block.at, seed))
         ends = equal_tailed(values.reshape(-1, values.shape[-1]), prob).T
@@ -124,7 +66,7 @@ def predict(scale: Scale, frame: pd.DataFrame, kind: str, prob: float, grouping:
         ends = ends.round() if family.discrete and kind != "mean" and not scale.inverse else ends
         result[block.positions, ..., 1:] = ends.reshape(*values.shape[:-1], 2)
 
-    for_each_block(fill, row_blocks(model, scale.draws, frame, outcome=False, grouping=grouping))
+    for_each_block(fill, row_blocks(model, scale.draws, frame, False, grouping, as_seen, given))
     if wild.any():
         warn(
             f"In {wild.sum():,} of {len(frame):,} rows ({listing(frame.index[wild], 5)}) a few "
@@ -141,14 +83,26 @@ def predict_draws(
     rng: Rng,
     grouping: Grouping = OWN,
     as_seen: pd.DataFrame | None = None,
+    given: Given | None = None,
 ) -> Array:
     """Draws by rows, and for the probabilities of categories by those too."""
     check_choice("kind of prediction", kind, ("mean", "observation"))
     model, axis = scale.model, category_axis(scale) if kind == "mean" else ()
     result = _draws_by_rows(count(scale.draws), len(frame), *axis)
-    for block in row_blocks(model, scale.draws, frame, False, grouping, as_seen):
+    is_joint = False
+    if kind == "observation" and model.residuals and has_series(model.residuals.series, frame):
+        complete, is_joint = frame.notna().all(axis=1).to_numpy(), True
+        if complete.any():
+            result[:, complete] = joint_noise(
+                model.residuals, scale.draws, frame[complete], given, rng
+            ).T
+    for block in row_blocks(model, scale.draws, frame, False, grouping, as_seen, given):
         if kind == "mean":
             result[:, block.positions] = scale.mean(block.at).T
+        elif is_joint:
+            result[:, block.positions] = scale.observations(
+                block.at["eta"].T + result[:, block.positions]
+            )
         else:
             result[:, block.positions] = scale.observations(model.family.sample(rng, block.at)).T
     return result
@@ -162,43 +116,65 @@ def as_recorded(model: Model, outcomes: Array) -> Array:
     return np.append(values, np.nan)[np.nan_to_num(outcomes, nan=-1).astype(int)]
 
 
+def by_outcome(model: Model, frame: pd.DataFrame, values: Array) -> Array:
+    """Draws by long rows as draws by rows by outcomes, if the model has several. A gap is NaN."""
+    if not (outcomes := model.design.outcomes):
+        return values
+    rows, distinct = pd.factorize(frame[outcomes.series.within[0]])
+    wide = np.full((len(values), len(distinct), len(outcomes.names)), np.nan)
+    wide[:, rows, outcomes.series.times(frame).astype(int)] = values
+    return wide
+
+
 def observation_sd(model: Model, draws: Draws, X: Array) -> Array:
     """For a family with additive noise, and rows of the design: the SD of a new observation."""
     assert isinstance(model.family, AdditiveNoise)
     coefficients = draws[model.population.name]
     root = triangular(coefficients - coefficients.mean(axis=0)) / np.sqrt(len(coefficients))
-    noise = _stratified_noise(model.family, draws, seed=0)
+    noise = _stratified_noise(model.family, draws, seed=0) * draws.get(SIGMA.name, 1)
     return np.sqrt(np.sum((X @ root.T) ** 2, axis=1) + noise.var())
 
 
 def prior_predictive(model: Model, frame: pd.DataFrame, size: int, rng: Rng) -> Array:
     if not model.population.prior.proper:
         raise ModelError("Flat priors predict nothing, since they cannot be drawn from.")
-    size = check_integer("draws", size, 1, MOST_CELLS // (4 * _width(model)))
+    size = check_integer("draws", size, 1, MOST_CELLS // (4 * width(model)))
     draws = model.sample_prior(rng, size)
     grouping = Grouping("own", int(rng.integers(2**63))) if model.groups else OWN
-    return as_recorded(
-        model, predict_draws(Scale(model, draws), frame, "observation", rng, grouping)
-    )
+    outcomes = predict_draws(Scale(model, draws), frame, "observation", rng, grouping)
+    return by_outcome(model, frame, as_recorded(model, outcomes))
 
 
 def log_likelihood_blocks(
-    model: Model, draws: Draws, frame: pd.DataFrame, grouping: Grouping = OWN
+    model: Model,
+    draws: Draws,
+    frame: pd.DataFrame,
+    grouping: Grouping = OWN,
+    given: Given | None = None,
 ) -> Iterator[tuple[Array, Array]]:
-    """Positions, and the log density of one observation of each of those rows, by draws."""
+    """Positions, and the log density of one observation of each of those rows, by draws.
+
+    Correlated residuals are by default given the other rows of `frame`.
+    """
+    if model.residuals and not given:
+        given = Given(frame.dropna())
 
     def of_block(block: RowBlock) -> tuple[Array, Array]:
         values = censoring.log_likelihood(model.family, block.y, block.censored, block.at)
         return block.positions, values
 
-    return map_blocks(of_block, row_blocks(model, draws, frame, outcome=True, grouping=grouping))
+    return map_blocks(of_block, row_blocks(model, draws, frame, True, grouping, given=given))
 
 
 def log_likelihood(
-    model: Model, draws: Draws, frame: pd.DataFrame, grouping: Grouping = OWN
+    model: Model,
+    draws: Draws,
+    frame: pd.DataFrame,
+    grouping: Grouping = OWN,
+    given: Given | None = None,
 ) -> Array:
     result = _draws_by_rows(count(draws), len(frame))
-    for positions, values in log_likelihood_blocks(model, draws, frame, grouping):
+    for positions, values in log_likelihood_blocks(model, draws, frame, grouping, given):
         result[:, positions] = values.T
     return result
 
@@ -213,17 +189,11 @@ def _few_are_above(values: Array, mean: Array) -> Array:
     return (share < 0.025) & (values[:, 0] != values[:, -1])
 
 
-def _width(model: Model) -> int:
-    """About how many numbers a row of the design, or a draw without its effects, holds."""
-    in_smooths = sum(len(block.terms.names) for block in model.smooths)
-    return (len(model.parameters) + in_smooths) * model.n_targets
-
-
 def _stratified_noise(family: AdditiveNoise, draws: Draws, seed: int) -> Array:
-    """Noise for each draw, spread evenly over its quantiles to cut the Monte Carlo error."""
+    """Noise of sigma one for each draw, spread evenly over its quantiles to cut the Monte Carlo
+    error."""
     ranks = np.random.default_rng(seed).permutation(count(draws))
-    at = {SIGMA.name: 1.0, **draws}  # with known standard errors, each row has its own
-    return family.noise_quantile((ranks + 0.5) / len(ranks), at)
+    return family.noise_quantile((ranks + 0.5) / len(ranks), {**draws, SIGMA.name: 1.0})
 
 
 def _replicates(family: Family, at: Point, seed: int) -> Array:

@@ -63,6 +63,10 @@ class Scale:
         model, outcome = self.model, self.model.design.outcome
         if self.name != "natural" or model.categories or model.family.takes_labels:
             return None
+        if (several := model.design.outcomes) and not several.are_columns:
+            raise ArgumentError(
+                "scale='natural' takes one outcome. Transform the results of predict_draws."
+            )
         if (inverse := inverse_of(outcome)) is None:
             raise ArgumentError(
                 f"The outcome {outcome.name} cannot be undone. scale='natural' takes one column "

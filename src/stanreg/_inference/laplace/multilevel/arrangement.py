@@ -1,7 +1,8 @@
 """A multilevel model's blocks, arranged for sampling.
 
-The grouping factor with the most effects is the eliminated one. Population terms, smooths and small
-factors make one dense block, theta. The factors that remain are the sampled ones.
+Of the factors whose levels are independent, that with the most effects is the eliminated one. So
+may be a sole factor of related levels. Population terms, smooths and small factors make one dense
+block, theta. The factors that remain are the sampled ones.
 """
 
 from dataclasses import dataclass, replace
@@ -10,56 +11,22 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from stanreg._inference.laplace.multilevel.coordinates import Coordinates, Covariance
-from stanreg._model.blocks.block import Block, LatentBlock
+from stanreg._design.design import MEAN
+from stanreg._inference.laplace.multilevel.coordinates import Coordinates, Covariance, Places
+from stanreg._inference.laplace.multilevel.correlated import CorrelatedRows, correlated_rows
+from stanreg._inference.laplace.multilevel.factor import GroupFactor, factors_of, side_by_side
+from stanreg._model.blocks.block import Block
 from stanreg._model.blocks.groups import GroupBlock
 from stanreg._model.derivatives import WorkingRows
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
 from stanreg._priors.block_prior import BlockPrior
 from stanreg._priors.shrinkage import LocalScales, SharedScale
-from stanreg._probability.distributions import Distribution, Normal, PartialCorrelation
-from stanreg._probability.hyperparameter import Hyperparameter, StandardDeviation
+from stanreg._probability.distributions import Distribution, Normal
 from stanreg._types import Array
 
 MOST_DENSE_EFFECTS = 40  # of a factor whose columns are cheaper dense than level by level
 _MOST_DENSE = 120
-
-
-@dataclass(frozen=True, eq=False)
-class GroupFactor:
-    """Its effects are laid out as a levels by q matrix, column after column."""
-
-    block: GroupBlock
-    codes: Array
-    columns: Array  # rows by q, standardised
-    covariance: Covariance
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.block.terms.levels), self.columns.shape[1]
-
-    @property
-    def size(self) -> int:
-        return self.shape[0] * self.shape[1]
-
-    @cached_property
-    def Z(self) -> sparse.csr_array:
-        (n_levels, q), n_rows = self.shape, len(self.codes)
-        places = self.codes[:, None] + n_levels * np.arange(q)
-        entries = self.columns.ravel(), places.ravel(), q * np.arange(n_rows + 1)
-        return sparse.csr_array(entries, (n_rows, self.size))
-
-    def information(self, weights: Array) -> Array:
-        """Levels by q by q: each level's Z'WZ."""
-        n_levels, q = self.shape
-        information = np.empty((n_levels, q, q))
-        for a, b in zip(*np.tril_indices(q), strict=True):
-            products = weights * self.columns[:, a] * self.columns[:, b]
-            information[:, a, b] = information[:, b, a] = np.bincount(
-                self.codes, products, n_levels
-            )
-        return information
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,22 +35,29 @@ class Arrangement:
     coordinates: Coordinates
     X: Array  # the dense block's columns
     prior: BlockPrior  # of theta, but for the learned scales
-    scale_place: (
-        Array  # of the hyperparameter that multiplies each coefficient's prior scale, or -1
-    )
-    slices: dict[Block, slice]  # of theta
+    scale_place: Array  # of what multiplies each coefficient's prior scale, or -1
+    slices: dict[Block, slice]  # of theta, for the population terms and the smooths
     eliminated: GroupFactor | None
     sampled: tuple[GroupFactor, ...]
-    small: tuple[GroupFactor, ...]
+    small: dict[GroupFactor, slice]
+    covariances: dict[GroupBlock, Covariance]
+    residuals: CorrelatedRows | None
 
     @property
     def factors(self) -> list[GroupFactor]:
-        return [self.eliminated, *self.sampled] if self.eliminated else []
+        return [self.eliminated, *self.sampled] if self.eliminated else list(self.sampled)
 
     @cached_property
     def Z_sampled(self) -> sparse.csr_array:
-        empty = sparse.csr_array((len(self.X), 0))
-        return sparse.hstack([empty, *(factor.Z for factor in self.sampled)], format="csr")
+        return side_by_side(self.sampled, len(self.X))
+
+    @property
+    def of_mean(self) -> Array:
+        """Whether each coefficient is the mean's."""
+        marked = np.ones(self.X.shape[1], dtype=bool)
+        for block, span in [*self.slices.items(), *((f.block, s) for f, s in self.small.items())]:
+            marked[span] = block.parameter == MEAN
+        return marked
 
     @cached_property
     def is_unshrunk(self) -> Array:
@@ -114,58 +88,57 @@ class Arrangement:
         """With every column as the working rows take it."""
         if rows.mixing is None:
             return self
-        factors = [replace(factor, columns=rows.mixed(factor.columns)) for factor in self.factors]
-        eliminated = factors[0] if factors else None
-        return replace(
-            self, X=rows.mixed(self.X), eliminated=eliminated, sampled=tuple(factors[1:])
-        )
+        eliminated = self.eliminated.mixed(rows) if self.eliminated else None
+        sampled = tuple(factor.mixed(rows) for factor in self.sampled)
+        return replace(self, X=rows.mixed(self.X), eliminated=eliminated, sampled=sampled)
 
 
 def arrange(problem: Problem) -> Arrangement:
     model, population = problem.model, problem.prior
-    hyperparameters = [*problem.auxiliary, *population.hyperparameters]
-    dense, places = _DenseBlock(), np.full(problem.size, -1)
+    places, covariances = Places([*problem.auxiliary, *population.hyperparameters]), {}
+    for block in [*model.smooths, *model.groups]:
+        sds = places.add_sds(block.sds)
+        if isinstance(block, GroupBlock):
+            covariances[block] = places.add_correlations(sds, block.lkj_powers, block.name)
+        places.add_shapes(block.shapes)
+    residuals = correlated_rows(problem, places)
+
+    dense, scales = _DenseBlock(), np.full(problem.size, -1)
     if isinstance(population.shrinkage, SharedScale):
-        places[population.unshrunk :] = hyperparameters.index(population.shrinkage.scale)
-    dense.add(model.population, problem.X, list(population.coefficients), places)
-
-    dense.slices.update(problem.slices.items())
-
-    def added(block: LatentBlock) -> Array:
-        hyperparameters.extend(StandardDeviation(sd.name, sd.prior) for sd in block.sds)
-        return np.arange(len(hyperparameters))[-len(block.sds) :]
-
+        scales[population.unshrunk :] = places.of(population.shrinkage.scale.name)
+    dense.add(problem.X, list(population.coefficients), scales)
+    slices: dict[Block, slice] = dict(problem.slices.items())
     for smooth in model.smooths:
-        columns = problem.placed(smooth, smooth.matrix(problem.frame))
-        places = np.full(columns.shape[1], -1)
-        for place, positions in zip(added(smooth), smooth.terms.penalised.values(), strict=True):
-            places[positions] = place
-        priors = [Normal(0, 1) if place >= 0 else smooth.line_prior for place in places]
-        dense.add(smooth, columns, priors, places)
-    factors = []
-    for block in model.groups:
-        sds, correlations = added(block), np.full((len(block.sds),) * 2, -1)
-        for (b, a), power in block.lkj_powers.items():
-            correlations[a, b], name = len(hyperparameters), f"partial {a},{b} of {block.name}"
-            hyperparameters.append(Hyperparameter(name, PartialCorrelation(power + 1), -np.inf))
-        columns = problem.placed(block, block.matrix(problem.frame) @ block.basis)
-        codes = problem.long(block.terms.codes(problem.frame))
-        factors.append(GroupFactor(block, codes, columns, Covariance(sds, correlations)))
+        columns = problem.placed(smooth, smooth.matrix(problem.frame) * problem.unit_of(smooth))
+        scales = np.full(columns.shape[1], -1)
+        for sd, positions, spectral in smooth.runs:
+            scales[positions] = places.following(sd, spectral)
+        priors = [Normal(0, 1) if place >= 0 else smooth.line_prior for place in scales]
+        slices[smooth] = dense.add(columns, priors, scales)
+
+    factors = [f for pair in covariances.items() for f in factors_of(problem, *pair, places)]
     factors.sort(key=lambda factor: -factor.size)
-    small = _dense_factors(factors[1:], len(dense.priors))
-    for factor in small:
-        places = np.repeat(factor.covariance.sds, factor.shape[0])
-        dense.add(factor.block, factor.Z.toarray(), [Normal(0, 1)] * factor.size, places)
+    first, small = int(bool(factors) and factors[0].has_independent_levels), {}
+    for factor in _dense_factors(factors[first:], len(dense.priors)):
+        columns = factor.Z.toarray() if factor.root is None else factor.Z @ factor.root
+        scales = np.repeat(factor.covariance.sds, factor.shape[0])
+        small[factor] = dense.add(columns, [Normal(0, 1)] * factor.size, scales)
+    factors = [factor for factor in factors if factor not in small]
+    eliminated = next((factor for factor in factors if factor.has_independent_levels), None)
+    if len(factors) == 1 and factors[0].root is not None and not residuals:
+        eliminated = factors[0]
     return Arrangement(
         problem,
-        Coordinates(tuple(hyperparameters)),
+        places.coordinates(),
         X=np.hstack(dense.columns) if len(dense.columns) > 1 else dense.columns[0],
         prior=replace(population, coefficients=dense.priors),
         scale_place=np.concatenate(dense.places),
-        slices=dense.slices,
-        eliminated=factors[0] if factors else None,
-        sampled=tuple(factor for factor in factors[1:] if factor not in small),
-        small=tuple(small),
+        slices=slices,
+        eliminated=eliminated,
+        sampled=tuple(factor for factor in factors if factor is not eliminated),
+        small=small,
+        covariances=covariances,
+        residuals=residuals,
     )
 
 
@@ -175,7 +148,8 @@ def _dense_factors(factors: list[GroupFactor], columns: int) -> list[GroupFactor
     chosen: list[GroupFactor] = []
     for factor in reversed(factors):
         several_sampled = len(factors) - len(chosen) > 1 and columns + factor.size <= _MOST_DENSE
-        if not factor.block.correlations and (factor.size <= MOST_DENSE_EFFECTS or several_sampled):
+        has_fixed_axes = not factor.block.correlations and factor.gaps is None
+        if has_fixed_axes and (factor.size <= MOST_DENSE_EFFECTS or several_sampled):
             chosen.append(factor)
             columns += factor.size
     return chosen
@@ -192,10 +166,9 @@ class _DenseBlock:
         self.columns: list[Array] = []
         self.priors: list[Distribution] = []
         self.places: list[Array] = []
-        self.slices: dict[Block, slice] = {}
 
-    def add(self, block: Block, columns: Array, priors: list[Distribution], places: Array) -> None:
-        self.slices[block] = slice(len(self.priors), len(self.priors) + len(priors))
+    def add(self, columns: Array, priors: list[Distribution], places: Array) -> slice:
         self.columns.append(columns)
         self.priors += priors
         self.places.append(places)
+        return slice(len(self.priors) - len(priors), len(self.priors))

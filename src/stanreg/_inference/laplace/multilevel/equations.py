@@ -5,13 +5,21 @@ Everything is in units of sigma: a factor's effects are root @ w with w ~ Normal
 level by level, and the others by conjugate gradients.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from stanreg._inference.laplace.multilevel.arrangement import Arrangement, GroupFactor
+from stanreg._inference.laplace.multilevel.alone import (
+    Alone,
+    InSeries,
+    by_level,
+    level_covariances,
+    rotated,
+)
+from stanreg._inference.laplace.multilevel.arrangement import Arrangement
+from stanreg._inference.laplace.multilevel.factor import GroupFactor
 from stanreg._model.derivatives import WorkingRows
 from stanreg._types import Array
 
@@ -26,9 +34,9 @@ class Reduced:
     gram: Array
     log_det: float  # of the effects' posterior precision, over that of their prior
     eliminated_covariance: Array  # levels by q by q
-    sampled_information: list[Array]  # of each level, with the eliminated factor integrated out
-    sampled_covariance: list[Array]
+    sampled: list[Alone]  # with the eliminated factor integrated out
     sampled_regression: Array  # the sampled effects' mean is this times [-delta; 1]
+    sampled_directions: Array  # the same before any rotation
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +51,11 @@ class Equations:
     sampled_cross: Array
     sampled_gram: sparse.csr_array
     crossed: sparse.csr_array  # Z_eliminated' Z_sampled
+    log_det: float  # of the rows' correlation
+    # Of related levels. All else of the eliminated factor is for its directions, and not its
+    # levels.
+    eliminated_rotation: Array | None
+    sampled_rotations: list[Array | None]
 
     @classmethod
     def of(cls, arrangement: Arrangement, rows: WorkingRows) -> "Equations":
@@ -52,7 +65,13 @@ class Equations:
         columns = np.column_stack([mixed.X, rows.outcome - mixed.X @ arrangement.prior.location])
         weighted = columns * weights[:, None]
         eliminated, Z_sampled = mixed.eliminated, mixed.Z_sampled
-        Z_eliminated = eliminated.Z if eliminated else Z_sampled
+        Z_eliminated = eliminated.Z if eliminated else sparse.csr_array((len(weights), 0))
+        information = eliminated.information(weights) if eliminated else np.zeros((0, 1, 1))
+        cross, rotation = Z_eliminated.T @ weighted, None
+        if eliminated and eliminated.root is not None:
+            gram = Z_eliminated.T @ sparse.csr_array(Z_eliminated * weights[:, None])
+            information, rotation = _directions(eliminated.root, gram)
+            cross = rotation.T @ cross
         sampled_gram = crossed = sparse.csr_array((0, 0))
         if arrangement.sampled:
             weighted_sampled = sparse.csr_array(Z_sampled * weights[:, None])
@@ -61,38 +80,51 @@ class Equations:
         return cls(
             arrangement,
             gram=columns.T @ weighted,
-            eliminated_information=eliminated.information(weights)
-            if eliminated
-            else np.zeros((0, 0, 0)),
-            eliminated_cross=Z_eliminated.T @ weighted,
+            eliminated_information=information,
+            eliminated_cross=cross,
             sampled_information=[factor.information(weights) for factor in mixed.sampled],
             sampled_cross=Z_sampled.T @ weighted,
             sampled_gram=sampled_gram,
             crossed=crossed,
+            log_det=rows.log_det,
+            eliminated_rotation=rotation,
+            sampled_rotations=[factor.root for factor in arrangement.sampled],
         )
 
-    def reduce(self, roots: Sequence[Array]) -> Reduced:
-        """Integrate the effects out, given a root for each of the arrangement's factors.
+    def turned(self, signed: Array, sigma: float) -> "Equations":
+        """With the sampled directions that are independent at these hyperparameters."""
+        if all(rotation is None for rotation in self.sampled_rotations):
+            return self
+        explained = _block_diagonal(self._eliminated(signed, sigma)[0]) @ self.crossed
+        rotations = [
+            None
+            if factor.root is None
+            else _directions(factor.root, self._left(span, explained))[1]
+            for factor, span in factor_slices(self.arrangement.sampled).items()
+        ]
+        return replace(self, sampled_rotations=rotations)
+
+    def reduce(self, signed: Array, sigma: float) -> Reduced:
+        """Integrate the effects out, given the hyperparameters.
 
         The log determinant takes the sampled levels one at a time, which is exact if they nest.
         """
-        if not roots:
-            return Reduced(self.gram, 0.0, self.eliminated_information, [], [], self.sampled_cross)
-        covariance, log_det = level_covariances(roots[0], self.eliminated_information)
-        explained = by_level(covariance, self.eliminated_cross)
+        if not self.arrangement.factors:
+            none = self.sampled_cross
+            return Reduced(self.gram, self.log_det, self.eliminated_information, [], none, none)
+        covariance, log_det = self._eliminated(signed, sigma)
+        explained, log_det = by_level(covariance, self.eliminated_cross), log_det + self.log_det
         gram = self.gram - self.eliminated_cross.T @ explained
         if not self.arrangement.sampled:
-            return Reduced(gram, log_det, covariance, [], [], self.sampled_cross)
-
+            return Reduced(gram, log_det, covariance, [], self.sampled_cross, self.sampled_cross)
         eliminated_of_sampled = _block_diagonal(covariance) @ self.crossed
-        information = self._sampled_information(eliminated_of_sampled)
-        levels = [level_covariances(*pair) for pair in zip(roots[1:], information, strict=True)]
+        sampled = list(self._each_alone(signed, sigma, eliminated_of_sampled))
         cross = self.sampled_cross - self.crossed.T @ explained
-        regression = self._sampled_means(roots[1:], information, eliminated_of_sampled, cross)
-        log_det += sum(each for _, each in levels)
-        covariances = [each for each, _ in levels]
-        gram = gram - cross.T @ regression
-        return Reduced(gram, log_det, covariance, information, covariances, regression)
+        regression, directions = self._sampled_means(sampled, eliminated_of_sampled, cross)
+        log_det += sum(each.posterior[1] for each in sampled)
+        return Reduced(
+            gram - cross.T @ regression, log_det, covariance, sampled, regression, directions
+        )
 
     def effects(self, reduced: Reduced, combination: Array) -> tuple[Array, Array]:
         """The mean of the eliminated and of the sampled effects, for each outcome that is [X y]
@@ -110,7 +142,9 @@ class Equations:
         eliminated, sampled = self.effects(reduced, combination)
         arrangement = self.arrangement
         return arrangement.Z_sampled @ sampled + (
-            arrangement.eliminated.Z @ eliminated if arrangement.eliminated else 0
+            arrangement.eliminated.Z @ rotated(self.eliminated_rotation, eliminated)
+            if arrangement.eliminated
+            else 0
         )
 
     def effects_penalty(self, reduced: Reduced, delta: Array) -> float:
@@ -125,45 +159,74 @@ class Equations:
             - fitted
         )
 
-    def _sampled_information(self, eliminated_of_sampled: sparse.csr_array) -> list[Array]:
-        """Each sampled level's own, less what the eliminated effects could explain."""
-        left, right, result = self.crossed.tocsc(), eliminated_of_sampled.tocsc(), []
-        spans = factor_slices(self.arrangement.sampled)
-        for span, own in zip(spans, self.sampled_information, strict=True):
-            n_levels, q, _ = own.shape
-            columns = np.arange(span.start, span.stop).reshape(q, n_levels)
-            lost = np.empty_like(own)
+    def _eliminated(self, signed: Array, sigma: float) -> tuple[Array, float]:
+        factor = self.arrangement.eliminated
+        root = factor.covariance.root(signed) / sigma if factor else np.zeros((1, 1))
+        return level_covariances(root, self.eliminated_information)
+
+    def _left(self, span: slice, eliminated_of_sampled: sparse.csr_array) -> sparse.csr_array:
+        """A sampled factor's Z'WZ, less what the eliminated effects could explain."""
+        return (
+            self.sampled_gram[span, span] - self.crossed[:, span].T @ eliminated_of_sampled[:, span]
+        )
+
+    def _each_alone(
+        self, signed: Array, sigma: float, eliminated_of_sampled: sparse.csr_array
+    ) -> Iterator[Alone]:
+        left, right = self.crossed.tocsc(), eliminated_of_sampled.tocsc()
+        spans = factor_slices(self.arrangement.sampled).items()
+        for (factor, span), own, rotation in zip(
+            spans, self.sampled_information, self.sampled_rotations, strict=True
+        ):
+            root, (n_levels, q) = factor.covariance.root(signed) / sigma, factor.shape
+            if rotation is not None:
+                along = np.einsum(
+                    "jd,jd->d", rotation, self._left(span, eliminated_of_sampled) @ rotation
+                )
+                yield Alone(root, np.maximum(along, 0)[:, None, None], rotation)
+                continue
+            columns, lost = (
+                np.arange(span.start, span.stop).reshape(q, n_levels),
+                np.empty_like(own),
+            )
             for a, b in zip(*np.tril_indices(q), strict=True):
                 products = left[:, columns[a]].multiply(right[:, columns[b]])
                 lost[:, a, b] = lost[:, b, a] = products.sum(axis=0)
-            result.append(own - lost)
-        return result
+            if factor.gaps is None:
+                yield Alone(root, own - lost)
+            else:
+                yield InSeries(root, own - lost, ar=signed[factor.ar], gaps=factor.gaps)
 
     def _sampled_means(
-        self,
-        roots: Sequence[Array],
-        information: list[Array],
-        eliminated_of_sampled: sparse.csr_array,
-        cross: Array,
-    ) -> Array:
-        """Solved for w, whose prior precision is one however small a standard deviation is."""
-        spans, transposed = factor_slices(self.arrangement.sampled), self.crossed.T.tocsr()
+        self, sampled: list[Alone], eliminated_of_sampled: sparse.csr_array, cross: Array
+    ) -> tuple[Array, Array]:
+        """And their directions. Solved for w, whose prior is the same however small an SD is."""
+        spans, transposed = factor_slices(self.arrangement.sampled).values(), self.crossed.T.tocsr()
 
-        def each_factor(matrices: Sequence[Array], x: Array) -> Array:
-            return np.vstack(
-                [by_level(m, x[span]) for m, span in zip(matrices, spans, strict=True)]
-            )
+        def each_factor(function: Callable[[Alone, Array], Array], x: Array) -> Array:
+            return np.vstack([function(f, x[span]) for f, span in zip(sampled, spans, strict=True)])
+
+        def in_w(scores: Array) -> Array:
+            return each_factor(lambda f, x: by_level(f.root.T, f.along(x)), scores)
 
         def precision_times(w: Array) -> Array:
-            u = each_factor(roots, w)
+            u = each_factor(Alone.effects, w)
             product = self.sampled_gram @ u - transposed @ (eliminated_of_sampled @ u)
-            return w + each_factor([root.T for root in roots], product)
+            return each_factor(lambda f, x: f.prior_precision_times(x), w) + in_w(product)
 
-        pairs = zip(roots, information, strict=True)
-        inverses = [np.linalg.inv(np.eye(len(root)) + root.T @ own @ root) for root, own in pairs]
-        right = each_factor([root.T for root in roots], cross)
-        solved = _conjugate_gradients(precision_times, lambda x: each_factor(inverses, x), right)
-        return each_factor(roots, solved)
+        def precondition(w: Array) -> Array:
+            return each_factor(lambda f, x: f.covariance_times(x), w)
+
+        solved = _conjugate_gradients(precision_times, precondition, in_w(cross))
+        return each_factor(Alone.effects, solved), each_factor(
+            lambda f, w: by_level(f.root, w), solved
+        )
+
+
+def _directions(root: Array, gram: sparse.csr_array) -> tuple[Array, Array]:
+    """The information along each, and the root of the same covariance that has them as columns."""
+    information, axes = np.linalg.eigh(root.T @ (gram @ root))
+    return np.maximum(information, 0)[:, None, None], root @ axes
 
 
 def with_signs(cross: Array) -> Array:
@@ -171,38 +234,9 @@ def with_signs(cross: Array) -> Array:
     return np.column_stack([-cross[:, :-1], cross[:, -1]])
 
 
-def factor_slices(factors: Sequence[GroupFactor]) -> list[slice]:
+def factor_slices(factors: Sequence[GroupFactor]) -> dict[GroupFactor, slice]:
     ends = np.cumsum([factor.size for factor in factors]).tolist()
-    return [slice(end - factor.size, end) for factor, end in zip(factors, ends, strict=True)]
-
-
-def level_covariances(root: Array, information: Array) -> tuple[Array, float]:
-    """root (I + root' H root)^-1 root' for each level's information H, and the log determinant."""
-    if len(root) == 1:
-        precision = 1 + root**2 * information
-        return root**2 / precision, float(np.log(precision).sum())
-    # The sweep operator (Goodnight 1979) inverts all the levels' matrices at once. For two terms
-    # it is several times as fast as LAPACK, which takes them one by one.
-    q, both_sides = len(root), np.kron(root, root)
-    swept: Array = (both_sides.T @ information.reshape(-1, q * q).T).reshape(q, q, -1)
-    swept += np.eye(q)[:, :, None]
-    log_det = 0.0
-    for k in range(q):
-        column, pivot = swept[:, k].copy(), swept[k, k].copy()
-        log_det += np.log(pivot).sum()
-        swept -= column[:, None] * (column / pivot)
-        swept[k] = swept[:, k] = column / pivot
-        swept[k, k] = -1 / pivot
-    return -(swept.reshape(q * q, -1).T @ both_sides.T).reshape(-1, q, q), float(log_det)
-
-
-def by_level(matrices: Array, x: Array) -> Array:
-    """Multiply each level's q rows of x by its q by q matrix, or by the one that all share."""
-    q = matrices.shape[-1]
-    if q <= 1:
-        return matrices.reshape(-1, 1) * x
-    levels = x.reshape(q, -1, x.shape[1]).transpose(1, 0, 2)
-    return (matrices @ levels).transpose(1, 0, 2).reshape(x.shape)
+    return {f: slice(end - f.size, end) for f, end in zip(factors, ends, strict=True)}
 
 
 def _block_diagonal(matrices: Array) -> sparse.csr_array:
@@ -210,7 +244,7 @@ def _block_diagonal(matrices: Array) -> sparse.csr_array:
     n_levels, q, _ = matrices.shape
     places = np.tile(np.arange(n_levels)[:, None] + n_levels * np.arange(q), (q, 1))
     entries = matrices.transpose(1, 0, 2).ravel(), places.ravel(), q * np.arange(n_levels * q + 1)
-    return sparse.csr_array(entries)
+    return sparse.csr_array(entries, (n_levels * q,) * 2)
 
 
 def _conjugate_gradients(

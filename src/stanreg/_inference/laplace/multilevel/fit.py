@@ -23,6 +23,7 @@ from stanreg._inference.laplace.approximation import (
 from stanreg._inference.laplace.auxiliary import ConditionalShift
 from stanreg._inference.laplace.multilevel.arrangement import Arrangement
 from stanreg._inference.laplace.multilevel.coordinates import Coordinates
+from stanreg._inference.laplace.multilevel.correlated import VisitRows
 from stanreg._inference.laplace.multilevel.equations import Equations
 from stanreg._inference.laplace.multilevel.working_model import Solution, WorkingModel
 from stanreg._inference.laplace.newton import LONGEST_MOVE, Step, climb, last
@@ -33,7 +34,6 @@ from stanreg._types import Array
 
 _MOST_ROUNDS = 25
 _SETTLED = 0.9  # standard errors of a hyperparameter, whose mode is only a rough guide
-_FIRST_SD = 0.5
 _FLAT_SD = 1e4  # on the standardised scale
 _NO_NOISE = 3e-7  # a sigma this small, beside the outcome, is rounding error in the cross products
 _ROUNDING = 1e-13  # the same in the rows
@@ -70,7 +70,10 @@ class LaplaceFit:
         scales = solution.prior_sd / self.working.normal_prior_sd
         pairs = zip(prior.coefficients, self.theta / scales, strict=True)
         height = sum(float(each.log_density(x)) for each, x in pairs)
-        height += problem.log_likelihood(self.eta, auxiliary_free)
+        eta, y = self.eta, problem.observed.y
+        if residuals := self.arrangement.residuals:  # their determinant is in the solution's
+            eta = y - residuals.working_rows(coordinates.signed(self.free)).mixed(y - eta)
+        height += problem.log_likelihood(eta, auxiliary_free)
         height += coordinates.log_prior(self.free)
         height -= 0.5 * effects_penalty / solution.sigma**2
         log_volume = np.log(self.working.normal_prior_sd).sum() - 0.5 * solution.log_det
@@ -121,8 +124,8 @@ def fit_laplace(
     auxiliary parameters' free values and the SDs, that they are those of a mode that was found
     before."""
     problem, coordinates = arrangement.problem, arrangement.coordinates
-    n_auxiliary, free = len(problem.auxiliary), np.zeros(len(coordinates.names))
-    free[:n_auxiliary], free[coordinates.sds] = start.auxiliary_free, np.arcsinh(_FIRST_SD)
+    n_auxiliary, free = len(problem.auxiliary), coordinates.first_guess()
+    free[:n_auxiliary] = start.auxiliary_free
     if start.learned_free is not None:
         free[n_auxiliary:] = start.learned_free
     theta = np.r_[start.theta, np.zeros(arrangement.X.shape[1] - problem.size)]
@@ -166,7 +169,11 @@ def _step(
     parameters."""
     problem, before = arrangement.problem, previous or first
     free, n_auxiliary, varied = before.free.copy(), len(problem.auxiliary), _varied(arrangement)
-    if problem.gaussian:
+    if residuals := arrangement.residuals:
+        if isinstance(residuals, VisitRows) and not held:
+            free = residuals.scored(before.coordinates, free, eta)[0]
+        rows = residuals.working_rows(before.coordinates.signed(free))
+    elif problem.gaussian:
         rows = WorkingRows(problem.observed.y, problem.observed.weights)
     else:
         derivatives = Derivatives(problem, eta, free[:n_auxiliary])
@@ -178,11 +185,13 @@ def _step(
         rows = derivatives.working_rows(
             held_scores(derivatives) if adapting else derivatives.scores + of_etas
         )
-    reused = before.working if problem.gaussian else None
+    is_exact = problem.gaussian and not isinstance(residuals, VisitRows)
+    reused = before.working if is_exact else None
     equations = reused.equations if reused else Equations.of(arrangement, rows)
     sigma = problem.noise(free[:n_auxiliary])
+    equations = equations.turned(before.coordinates.signed(free), sigma)
     coordinates, free = before.coordinates.with_units(
-        _sd_units(equations, before.coordinates, sigma), free
+        _sd_units(equations, before.coordinates, free, sigma), free
     )
     working = WorkingModel(
         equations, coordinates, _normal_prior_sd(arrangement, before.theta, sigma)
@@ -193,6 +202,7 @@ def _step(
         start, free = free, working.mode(free, varied, spread)
         moved = np.max(np.abs(free - start)[varied] / spread, initial=0)
     solution = working.solve(free)
+    working = replace(working, equations=(equations := working.equations_at(free)))
     _refuse_vanishing_noise(arrangement, solution)
     theta = arrangement.prior.location + solution.delta
     effects = equations.fitted_effects(solution.reduced, np.r_[-solution.delta, 1][:, None])
@@ -204,7 +214,7 @@ def _step(
     settled = adapting or (previous is not None and moved < _SETTLED and widened < _SETTLED / 9)
     change = _damped(problem, change)
     found = _Round(coordinates, free, theta, eta + change, working, solution, spread)
-    return Step(found, change, 0 if problem.gaussian else length, settled)
+    return Step(found, change, 0 if is_exact else length, settled)
 
 
 def _with_covariance(found: _Round) -> LaplaceFit:
@@ -225,6 +235,9 @@ def _with_covariance(found: _Round) -> LaplaceFit:
                 precision + np.diag(solution.prior_sd**-2),
                 arrangement.follows_hyperparameters,
             )
+    if isinstance(visits := arrangement.residuals, VisitRows):
+        curvature = visits.scored(working.coordinates, free, found.eta)[1]
+        root[np.ix_(visits.places, visits.places)] = np.linalg.cholesky(np.linalg.inv(curvature))
     spread = working.spreads(free, varied, working.spreads(free, varied, found.spread))
     root[np.ix_(varied, varied)] = working.covariance_root(free, varied, spread)
     return LaplaceFit(working, free, root, solution, found.eta, shift)
@@ -232,10 +245,10 @@ def _with_covariance(found: _Round) -> LaplaceFit:
 
 def _varied(arrangement: Arrangement) -> Array:
     """The places of the hyperparameters that the working model estimates."""
-    problem = arrangement.problem
-    return np.arange(len(arrangement.coordinates.names))[
-        0 if problem.gaussian else len(problem.auxiliary) :
-    ]
+    problem, places = arrangement.problem, np.arange(len(arrangement.coordinates.names))
+    if isinstance(arrangement.residuals, VisitRows):
+        return np.setdiff1d(places, arrangement.residuals.places)
+    return places[0 if problem.gaussian else len(problem.auxiliary) :]
 
 
 def _leverage(rows: Derivatives, previous: _Round | None) -> Array:
@@ -244,17 +257,22 @@ def _leverage(rows: Derivatives, previous: _Round | None) -> Array:
         return np.zeros(problem.n_rows)
     equations, solution = previous.working.equations, previous.solution
     reduced, arrangement = solution.reduced, equations.arrangement
-    covariances = [reduced.eliminated_covariance, *reduced.sampled_covariance]
+    covariances = [reduced.eliminated_covariance, *(f.posterior[0] for f in reduced.sampled)]
     if not problem.model.predicted:
-        information = [equations.eliminated_information, *reduced.sampled_information]
+        information = [equations.eliminated_information, *(f.information for f in reduced.sampled)]
         of_effects = sum(np.sum(c * h) for c, h in zip(covariances, information, strict=True))
         of_theta = np.linalg.solve(solution.root @ solution.root.T, reduced.gram[:-1, :-1])
         return auxiliary.even_leverage(problem, of_effects + np.trace(of_theta))
     means, columns = slice(None, None, problem.n_etas), np.eye(len(solution.delta) + 1)[:, :-1]
     X = arrangement.X - equations.fitted_effects(reduced, columns)  # what effects cannot mimic
     variances = np.sum((X[means] @ np.linalg.inv(solution.root).T) ** 2, axis=1)
-    for factor, covariance in zip(arrangement.factors, covariances, strict=False):
+    rotations = [equations.eliminated_rotation, *equations.sampled_rotations]
+    factors = [arrangement.eliminated, *arrangement.sampled]
+    for factor, covariance, rotation in zip(factors, covariances, rotations, strict=True):
+        if factor is None:
+            continue
         Z = factor.columns[means]
+        covariance = covariance if rotation is None else np.tensordot(rotation**2, covariance, 1)
         variances += np.einsum("na,nab,nb->n", Z, covariance[factor.codes[means]], Z)
     return auxiliary.leverage_of(rows, variances * solution.sigma**2)
 
@@ -278,18 +296,20 @@ def _normal_prior_sd(arrangement: Arrangement, theta: Array, sigma: float) -> Ar
     return sd
 
 
-def _sd_units(equations: Equations, coordinates: Coordinates, sigma: float) -> Array:
+def _sd_units(equations: Equations, coordinates: Coordinates, free: Array, sigma: float) -> Array:
     """The standard error of a typical effect, below which the data cannot tell an SD from zero."""
-    arrangement, information = equations.arrangement, {}
-    dense = np.diag(equations.gram)[:-1]
-    for place in np.intersect1d(arrangement.scale_place, coordinates.sds):
-        information[place] = dense[arrangement.scale_place == place].max()
-    by_factor = [equations.eliminated_information, *equations.sampled_information]
-    for factor, levels in zip(arrangement.factors, by_factor, strict=False):
-        information |= {
-            place: levels[:, a, a].mean() for a, place in enumerate(factor.covariance.sds)
-        }
-    errors = [sigma / np.sqrt(max(information[place], 1e-300)) for place in coordinates.sds]
+    arrangement, spectral = equations.arrangement, coordinates.spectral
+    information = np.zeros(len(free) + len(spectral.sds) + 1)
+    np.maximum.at(information, arrangement.scale_place, np.diag(equations.gram)[:-1])
+    by_factor = [equations.eliminated_information] * bool(arrangement.eliminated)
+    for factor, levels in zip(
+        arrangement.factors, by_factor + equations.sampled_information, strict=True
+    ):
+        information[factor.covariance.sds] = np.einsum("jaa->a", levels) / len(levels)
+    np.maximum.at(
+        information, spectral.sds, information[len(free) : -1] * spectral.multiples(free) ** 2
+    )
+    errors = sigma / np.sqrt(np.maximum(information[coordinates.sds], 1e-300))
     prior_scales = [coordinates.hyperparameters[place].prior_median for place in coordinates.sds]
     return np.minimum(errors, prior_scales)
 

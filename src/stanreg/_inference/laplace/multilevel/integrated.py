@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from stanreg._inference.laplace.multilevel.arrangement import GroupFactor
+from stanreg._inference.laplace.multilevel.factor import GroupFactor
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._inference.laplace.newton import Step, climb, last
 from stanreg._model.derivatives import Derivatives

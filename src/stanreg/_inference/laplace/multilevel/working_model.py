@@ -1,11 +1,12 @@
 """A Gaussian multilevel model, real or working, as a density of its hyperparameters alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from stanreg._inference.laplace.multilevel.arrangement import Arrangement, local_slice
 from stanreg._inference.laplace.multilevel.coordinates import Coordinates
+from stanreg._inference.laplace.multilevel.correlated import SerialRows
 from stanreg._inference.laplace.multilevel.equations import Equations, Reduced
 from stanreg._priors.shrinkage import LocalScales
 from stanreg._types import Array
@@ -13,6 +14,7 @@ from stanreg._types import Array
 _FIRST_SPREAD = 0.2  # a guess at the posterior SD of a free hyperparameter
 _WIDEST_SPREAD = 0.9
 _SPREAD_ROUNDS = 2
+_MOST_REMEMBERED = 6  # sets of equations
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,26 @@ class WorkingModel:
     equations: Equations
     coordinates: Coordinates
     normal_prior_sd: Array  # of normals for theta's priors, before any learned scale
+    _by_correlation: dict[float, Equations] = field(default_factory=dict, init=False)
 
     @property
     def arrangement(self) -> Arrangement:
         return self.equations.arrangement
+
+    def equations_at(self, free: Array) -> Equations:
+        """They change only with the correlation of AR(1) residuals."""
+        if not isinstance(residuals := self.arrangement.residuals, SerialRows):
+            return self.equations
+        known, key = self._by_correlation, float(free[residuals.places[0]])
+        if key not in known:
+            if len(known) > _MOST_REMEMBERED:
+                del known[next(iter(known))]
+            rows = residuals.working_rows(self.coordinates.signed(free))
+            known[key] = replace(
+                Equations.of(self.arrangement, rows),
+                sampled_rotations=self.equations.sampled_rotations,
+            )
+        return known[key]
 
     def solve(self, free: Array) -> Solution:
         arrangement, problem = self.arrangement, self.arrangement.problem
@@ -58,9 +76,7 @@ class WorkingModel:
             local *= np.exp(scales.log_typical_scale(overall, len(local)))
             local *= sigma if scales.relative_to_sigma else 1
         prior_sd = np.maximum(prior_sd, 1e-100)
-        reduced = self.equations.reduce(
-            [f.covariance.root(signed) / sigma for f in arrangement.factors]
-        )
+        reduced = self.equations_at(free).reduce(signed, sigma)
         curvature, gradient = reduced.gram[:-1, :-1], reduced.gram[:-1, -1]
         # Rounding must not take a direction that the effects can mimic below zero.
         diagonal = (sigma / prior_sd) ** 2 + 1e-12 * np.diag(self.equations.gram)[:-1]

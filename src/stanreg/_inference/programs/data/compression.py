@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanreg._algebra.quadratic import reduce_rows, triangular
+from stanreg._algebra.quadratic import large_sets, reduce_rows, triangular
 from stanreg._inference.laplace.multilevel.equations import with_signs
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._inference.programs.data.effects import blocks_of_draws, whitened_scores
@@ -80,11 +80,3 @@ class SufficientStatistics:
 
 def _log_determinant(L: dict[tuple[int, int], Array], q: int) -> Array:
     return np.log(np.prod([L[a, a] for a in range(q)], axis=0))
-
-
-def large_sets(keys: Array, size: int) -> tuple[Array, list[Array]]:
-    """The positions of the rows of `keys` that occur `size` times or fewer, and the positions of
-    each set of equal rows that is larger."""
-    _, kinds, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-    sets = np.split(np.argsort(kinds, kind="stable"), np.cumsum(counts)[:-1])
-    return np.flatnonzero(counts[kinds] <= size), [each for each in sets if len(each) > size]

@@ -1,16 +1,20 @@
 """From Stan's output to named draws. The effects are rebuilt here from their standard scores, which
 spares Stan from writing them too."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
 
 from stanreg._engine.records import StanOutput
-from stanreg._inference.laplace.multilevel.arrangement import GroupFactor
-from stanreg._inference.laplace.multilevel.equations import by_level, factor_slices, with_signs
+from stanreg._inference.laplace.multilevel.alone import InSeries, by_level
+from stanreg._inference.laplace.multilevel.correlated import VisitRows
+from stanreg._inference.laplace.multilevel.equations import factor_slices, with_signs
+from stanreg._inference.laplace.multilevel.factor import GroupFactor
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._model.draws import Draws
+from stanreg._model.residuals.free_covariance import ROOT
 from stanreg._parallel import for_each_block
 from stanreg._types import Array, Rng
 
@@ -35,60 +39,71 @@ def read_draws(
     arrangement, equations = fit.arrangement, fit.working.equations
     model, coordinates = arrangement.problem.model, fit.working.coordinates
     theta, signed = variables["theta"], coordinates.signed(variables["free"])
-    draws = dict(zip(coordinates.names, variables["hyperparameters"].T, strict=True))
-    for block, span in arrangement.slices.items():
-        draws[block.standardised_name] = theta[:, span]
-    roots = {f: f.covariance.root(signed) for f in (*arrangement.factors, *arrangement.small)}
-    for factor, root in roots.items():
-        draws[factor.block.root_name] = root
-    for factor in arrangement.small:
-        columns = theta[:, arrangement.slices[factor.block]]
-        draws[factor.block.name] = (
-            columns.reshape(-1, *factor.shape[::-1]).transpose(0, 2, 1).copy()
-        )
-    if not (eliminated := arrangement.eliminated):
-        return model.with_absolute_scales(draws)
-    assert eliminated_scores is not None
+    draws = dict(zip(coordinates.names, variables["hyperparameters"].T, strict=False))
+    draws |= {block.standardised_name: theta[:, span] for block, span in arrangement.slices.items()}
+    draws |= {b.root_name: c.root(signed) for b, c in arrangement.covariances.items()}
+    draws["theta"] = theta
+    if isinstance(arrangement.residuals, VisitRows):
+        draws[ROOT] = arrangement.residuals.covariance.root(signed)
+    for block in {factor.block for factor in (*arrangement.factors, *arrangement.small)}:
+        shape = len(theta), len(block.terms.levels), len(block.sds)
+        draws[block.name] = np.zeros(shape, storage_type(math.prod(shape)))
 
+    def add(factor: GroupFactor, some: slice, effects: Array, rotation: Array | None) -> Array:
+        """`effects` are draws by levels or directions, for one term after another."""
+        effects = effects if rotation is None else effects @ rotation.T
+        by_term = effects.reshape(len(effects), *factor.shape[::-1])
+        draws[factor.block.name][some, :, factor.terms] += by_term.mT
+        return effects
+
+    for factor, span in arrangement.small.items():
+        add(factor, slice(None), theta[:, span], factor.root)
+    if not arrangement.factors:
+        return model.with_absolute_scales(draws)
+
+    assert eliminated_scores is not None
     sigma = draws.get("sigma", np.ones(len(theta)))
+    roots = {factor: factor.covariance.root(signed) for factor in arrangement.factors}
     delta = np.column_stack([theta - arrangement.prior.location, np.ones(len(theta))])
     if shift := fit.shift:  # the effects do not answer that move
         delta[:, :-1] -= shift.move(variables["free"][:, : len(shift.centre)])
-    for factor in arrangement.factors:
-        kind = storage_type(len(theta) * factor.size)
-        draws[factor.block.name] = np.empty((len(theta), *factor.shape), kind)
     z_sampled, sampled_scores = variables["z_sampled"], sampled_score(fit).T
     eliminated_score = np.ascontiguousarray(with_signs(equations.eliminated_cross).T)
-    spans, information = (
-        factor_slices(arrangement.sampled),
-        fit.solution.reduced.sampled_information,
+    sampled = list(
+        zip(factor_slices(arrangement.sampled).items(), fit.solution.reduced.sampled, strict=True)
     )
 
-    def fill(factor: GroupFactor, some: slice, information: Array, score: Array, z: Array) -> Array:
-        effects = conditional_effects(roots[factor][some], sigma[some], information, score, z)
-        draws[factor.block.name][some] = np.stack(effects, axis=-1)
-        return np.hstack(effects) if factor is not eliminated else score
+    def drawn(
+        factor: GroupFactor, some: slice, information: Array, score: Array, z: Array
+    ) -> Array:
+        if factor.gaps is None:
+            return np.hstack(
+                conditional_effects(roots[factor][some], sigma[some], information, score, z)
+            )
+        root, ar = roots[factor][some, 0, 0] / sigma[some], signed[some, factor.ar]
+        return InSeries(root, information, ar=ar, gaps=factor.gaps).drawn(sigma[some], score, z)
 
-    def fill_all(block: tuple[slice, Array]) -> None:
+    def fill(block: tuple[slice, Array]) -> None:
         some, z_eliminated = block
-        score = delta[some] @ eliminated_score
-        if arrangement.sampled:
-            scores = delta[some] @ sampled_scores
-            parts = zip(arrangement.sampled, information, spans, strict=True)
-            sampled = [
-                fill(f, some, h, scores[:, span], z_sampled[some, span]) for f, h, span in parts
-            ]
-            score -= (equations.crossed @ np.hstack(sampled).T).T
-        fill(eliminated, some, equations.eliminated_information, score, z_eliminated)
+        score, scores, effects = delta[some] @ eliminated_score, delta[some] @ sampled_scores, []
+        for (factor, span), alone in sampled:
+            own = drawn(factor, some, alone.information, scores[:, span], z_sampled[some, span])
+            effects.append(add(factor, some, own, alone.rotation))
+        if eliminated := arrangement.eliminated:
+            if effects:
+                score -= (equations.crossed @ np.hstack(effects).T).T
+            own = drawn(eliminated, some, equations.eliminated_information, score, z_eliminated)
+            add(eliminated, some, own, equations.eliminated_rotation)
 
     # The scores are taken in order, so the draws do not depend on the number of cores.
-    blocks = blocks_of_draws(len(theta), eliminated.size)
-    for_each_block(fill_all, ((some, eliminated_scores(some)) for some in blocks))
+    blocks = blocks_of_draws(len(theta), max(factor.size for factor in arrangement.factors))
+    for_each_block(fill, ((some, eliminated_scores(some)) for some in blocks))
     return model.with_absolute_scales(draws)
 
 
 def sampled_score(fit: LaplaceFit) -> Array:
-    """The scores that give each sampled level, on its own, the mean that it has among the rest."""
+    """The scores that give each sampled level or direction, on its own, the mean that it has among
+    the rest."""
     arrangement, reduced = fit.arrangement, fit.solution.reduced
     equations, regression = fit.working.equations, reduced.sampled_regression
     if not arrangement.sampled:
@@ -101,9 +116,13 @@ def sampled_score(fit: LaplaceFit) -> Array:
         - equations.sampled_gram @ regression
         - equations.crossed.T @ eliminated
     )
-    pairs = zip(reduced.sampled_information, factor_slices(arrangement.sampled), strict=True)
-    alone = np.vstack([by_level(information, regression[span]) for information, span in pairs])
-    return with_signs(residual + alone)
+    scores = (
+        alone.along(residual[span]) + by_level(alone.information, reduced.sampled_directions[span])
+        for alone, span in zip(
+            reduced.sampled, factor_slices(arrangement.sampled).values(), strict=True
+        )
+    )
+    return with_signs(np.vstack(list(scores)))
 
 
 def blocks_of_draws(n_draws: int, n_effects: int) -> list[slice]:

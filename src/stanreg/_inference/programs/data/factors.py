@@ -12,7 +12,18 @@ from stanreg._inference.programs.data.effects import sampled_score
 from stanreg._inference.programs.job import check_cells
 from stanreg._types import Array
 
-NO_FACTORS = dict.fromkeys(["n_factors", "most_q", "n_eliminated", "n_sampled", "n_crossed"], 0)
+NO_FACTORS = dict.fromkeys(
+    [
+        "n_factors",
+        "most_q",
+        "n_eliminated",
+        "n_sampled",
+        "n_crossed",
+        "n_rotations",
+        "most_rotated",
+    ],
+    0,
+)
 
 
 @dataclass(frozen=True)
@@ -51,20 +62,34 @@ def sparse_rows(name: str, matrix: sparse.csr_array) -> dict[str, Any]:
     }
 
 
-def factors_data(fit: LaplaceFit, levels: EliminatedLevels) -> dict[str, Any]:
-    arrangement, factors = fit.arrangement, fit.arrangement.factors
-    if not factors:
+def factors_data(fit: LaplaceFit, levels: EliminatedLevels, integrated_out: bool) -> dict[str, Any]:
+    """Effects that are `integrated_out` need no rotation."""
+    arrangement, equations = fit.arrangement, fit.working.equations
+    if not arrangement.factors:
         return NO_FACTORS
     check_cells(levels.score.size + arrangement.Z_sampled.shape[1] * levels.score.shape[1])
-    n_levels, q = [factor.shape[0] for factor in factors], [factor.shape[1] for factor in factors]
-    n_levels[0], most_q = len(levels.information), max(q)
+    # Where none is eliminated, the first factor is a stand-in without levels.
+    factors = [arrangement.eliminated or arrangement.sampled[0], *arrangement.sampled]
+    n_levels, q = (list(each) for each in zip(*(f.shape for f in factors), strict=True))
+    (n_levels[0], q[0], _), sampled = levels.information.shape, fit.solution.reduced.sampled
+    most_q = max(q)
+    every = [
+        None if integrated_out else equations.eliminated_rotation,
+        *equations.sampled_rotations,
+    ]
+    rotations, is_rotated = (
+        [each for each in every if each is not None],
+        [each is not None for each in every],
+    )
+    most_rotated = max(map(len, rotations), default=0)
 
-    def padded(array: Array) -> Array:
-        return np.pad(array, [(0, most_q - n) for n in array.shape])
+    def padded(array: Array, size: int = most_q) -> Array:
+        return np.pad(array, [(0, size - n) for n in array.shape])
 
-    flat = (each.reshape(len(each), -1) for each in fit.solution.reduced.sampled_information)
+    flat = (each.information.reshape(len(each.information), -1) for each in sampled)
     information = [np.pad(each, [(0, 0), (0, most_q**2 - each.shape[1])]) for each in flat]
-    return sparse_rows("crossed", fit.working.equations.crossed) | {
+    gaps = [np.zeros(f.shape[0]) if f.gaps is None else f.gaps for f in arrangement.sampled]
+    return sparse_rows("crossed", equations.crossed) | {
         "n_factors": len(factors),
         "most_q": most_q,
         "J": n_levels,
@@ -73,8 +98,14 @@ def factors_data(fit: LaplaceFit, levels: EliminatedLevels) -> dict[str, Any]:
         "cor_index": [padded(factor.covariance.partial_correlations + 1) for factor in factors],
         "n_eliminated": len(levels.score),
         "n_sampled": arrangement.Z_sampled.shape[1],
-        "eliminated_information": levels.information.reshape(n_levels[0], -1),
+        "eliminated_information": levels.information.reshape(n_levels[0], q[0] ** 2),
         "sampled_information": np.vstack([np.zeros((0, most_q**2)), *information]),
         "eliminated_score": levels.score,
         "sampled_score": sampled_score(fit),
+        "ar_index": [factor.ar + 1 for factor in factors],
+        "sampled_gap": np.concatenate([np.zeros(0), *gaps])[:, None],
+        "n_rotations": len(rotations),
+        "most_rotated": most_rotated,
+        "rotation_index": np.cumsum(is_rotated) * is_rotated,
+        "rotations": np.array([padded(each, most_rotated) for each in rotations]),
     }

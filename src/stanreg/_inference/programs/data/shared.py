@@ -8,6 +8,7 @@ import numpy as np
 from stanreg._engine.records import Nuts, StanOutput
 from stanreg._inference.coordinates.curve import Curve
 from stanreg._inference.laplace.approximation import has_laplace_prior
+from stanreg._inference.laplace.multilevel.coordinates import SpectralSds
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._inference.laplace.taylor import Taylor
 from stanreg._inference.modes.search import Modes
@@ -41,7 +42,7 @@ class Shared:
     def of(cls, problem: Problem, modes: Modes) -> "Shared":
         if (fit := modes.laplace_fit) is None:
             return cls.single_level(problem, modes)
-        return cls.multilevel(fit, eliminated_levels(fit))
+        return cls.multilevel(fit, eliminated_levels(fit), integrated_out=False)
 
     @classmethod
     def single_level(cls, problem: Problem, modes: Modes) -> "Shared":
@@ -52,13 +53,17 @@ class Shared:
             hierarchy = Hierarchy.plain(problem, modes.approximation.curve)
             attempts = [*_quick_attempt(problem), ADAPTIVE]
         data = hierarchy.data | whitening.single_level(hierarchy, modes.approximation) | NO_FACTORS
+        data["n_spectral"] = 0
         return cls(problem, hierarchy.curve, data, tuple(attempts))
 
     @classmethod
-    def multilevel(cls, fit: LaplaceFit, levels: EliminatedLevels) -> "Shared":
+    def multilevel(
+        cls, fit: LaplaceFit, levels: EliminatedLevels, integrated_out: bool = True
+    ) -> "Shared":
         hierarchy, problem = Hierarchy.multilevel(fit), fit.arrangement.problem
         data = (
-            factors_data(fit, levels)
+            factors_data(fit, levels, integrated_out)
+            | _spectra_data(fit.working.coordinates.spectral)
             | hierarchy.data
             | whitening.multilevel(hierarchy, fit, levels)
         )
@@ -80,6 +85,15 @@ class Shared:
 def named_draws(problem: Problem, curve: Curve, output: StanOutput, thetas: Any) -> Draws:
     draws = dict(zip(curve.names, output["hyperparameters"].T, strict=True))
     return problem.model.with_absolute_scales(draws | problem.named(thetas))
+
+
+def _spectra_data(spectral: SpectralSds) -> dict[str, Any]:
+    return {
+        "n_spectral": len(spectral.sds),
+        "spectral_sd_index": spectral.sds + 1,
+        "spectral_x_index": spectral.shapes + 1,
+        "spectrum": spectral.spectrum,
+    }
 
 
 def _quick_attempt(problem: Problem) -> list[Nuts]:

@@ -19,6 +19,7 @@ from stanreg._inference.laplace.multilevel.equations import with_signs
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._inference.programs.data.factors import EliminatedLevels
 from stanreg._inference.programs.data.priors import Hierarchy
+from stanreg._inference.programs.data.residuals import follows_correlation
 from stanreg._priors.block_prior import BlockPrior
 from stanreg._types import Array
 
@@ -71,7 +72,10 @@ def multilevel(hierarchy: Hierarchy, fit: LaplaceFit, levels: EliminatedLevels) 
     few = alone is not None and alone.shape[0] <= _FEW_LEVELS
     follows_levels = few and n_levels * q * (q + 1) / 2 * size**2 <= _MOST_GRAM_CHANGE
     most = _CHEAPLY_FACTORISED if _only_clear_smooths(fit) else MOST_FACTORISED
-    if follows_levels and size <= most:
+    if follows_correlation(arrangement):
+        X, y = arrangement.X, arrangement.problem.observed.y
+        data = _factorised(prior_sd, X.T @ np.column_stack([X, y - X @ arrangement.prior.location]))
+    elif follows_levels and size <= most:
         change = _gram_change(levels)
         data = _factorised(prior_sd, fit.working.equations.gram[:-1])
         data |= {"n_covariances": change.shape[1], "gram_change": change}
@@ -162,8 +166,9 @@ def _only_clear_smooths(fit: LaplaceFit) -> bool:
     smooths = arrangement.problem.model.smooths
     places = coordinates.places([sd for block in smooths for sd in block.sds])
     others = arrangement.small or arrangement.problem.prior.shrinkage
+    orthogonal = all(basis.are_orthogonal for block in smooths for basis in block.terms.bases)
     spreads = np.linalg.norm(fit.root[places], axis=1)
-    return bool(not others and (spreads < _WELL_KNOWN).any())
+    return bool(orthogonal and not others and (spreads < _WELL_KNOWN).any())
 
 
 def _gram_change(levels: EliminatedLevels) -> Array:

@@ -1,0 +1,1 @@
+"""Gaussian residuals that are correlated within a series."""
