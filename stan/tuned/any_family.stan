@@ -197,8 +197,7 @@ model {
                                    rotation_index, rotations);
     }
     if (n_crossed) {
-      score -= csr_matrix_times_vector(n_eliminated, n_sampled, crossed_value, crossed_column,
-                                       crossed_start, sampled);
+      score -= crossed_score(sampled, crossed_value, crossed_column, crossed_start, rotation_index[1], rotations);
     }
     vector[n_eliminated] eliminated;
     if (n_eliminated) {

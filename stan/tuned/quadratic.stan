@@ -116,8 +116,7 @@ model {
         fitted -= sampled_cross * (2 * delta);
         squares += dot_product(effects, fitted);
         if (n_crossed) {
-          score -= csr_matrix_times_vector(n_eliminated, n_sampled, crossed_value, crossed_column,
-                                           crossed_start, effects);
+          score -= crossed_score(effects, crossed_value, crossed_column, crossed_start, rotation_index[1], rotations);
         }
       }
       if (n_eliminated) {

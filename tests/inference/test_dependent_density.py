@@ -19,6 +19,7 @@ from stanreg._inference.strategies import choose_job
 from stanreg._model.build import build_problem
 from stanreg._model.residuals.free_covariance import ROOT
 from stanreg._priors.named import as_prior
+from stanreg._probability.positive import BetaPrior
 
 PLAIN = Path(__file__).with_name("plain_dependent.stan")
 RESIDUALS = {"": None, "serial": sr.AR1("t", "id"), "visits": sr.Unstructured("t", "id")}
@@ -82,18 +83,24 @@ def own_parameters(model, draws):
 
 @pytest.mark.parametrize(
     ("kind", "family", "residuals"),
-    [(kind, "gaussian", "") for kind in [*STRUCTURES, "members", "gp", "surface", "cyclic"]]
-    + [(kind, "poisson", "") for kind in [*STRUCTURES, "gp", "dense known"]]
+    [
+        (kind, "gaussian", "")
+        for kind in [*STRUCTURES, "members", "gp", "surface", "cyclic", "spatial map"]
+    ]
+    + [(kind, "poisson", "") for kind in [*STRUCTURES, "gp", "dense known", "spatial map"]]
     + [(kind, "gaussian", "serial") for kind in ("", "nested", "crossed", "known", "gp")]
     + [(kind, "gaussian", "visits") for kind in ("", "nested", "ar")],
 )
 def test_the_programs_equal_the_plain_one(kind, family, residuals, tmp_path, monkeypatch):
-    if kind == kind.removeprefix("dense "):
+    variant, _, kind = kind.rpartition(" ")
+    if variant != "dense":
         monkeypatch.setattr(arrangement, "MOST_DENSE_EFFECTS", 0)
-    kind, data = kind.removeprefix("dense "), panel(24 if kind else 60, 3)
+    data = panel(24 if kind else 60, 3)
     options = {"residuals": RESIDUALS[residuals]}
     options |= {"structure": dict([STRUCTURES[kind]])} if kind in STRUCTURES else {}
-    prior = as_prior({"cor(t)": sr.LKJ(2)} if residuals == "visits" else "weak")
+    share = (9, 1) if variant == "spatial" else (1, 9)
+    prior = {"spatial(g)": BetaPrior(*share)} if kind == "map" else {}
+    prior = as_prior(prior | ({"cor(t)": sr.LKJ(2)} if residuals == "visits" else {}))
     formula = f"{'n' if family == 'poisson' else 'y'} ~ {'x + ' * (kind != 'surface')}{TERMS[kind]}"
     problem = build_problem(formula, data, as_family(family), prior, **options)
     modes = find_modes(problem)
@@ -107,6 +114,7 @@ def test_the_programs_equal_the_plain_one(kind, family, residuals, tmp_path, mon
         Program(SimpleNamespace(program=PLAIN, data=plain), tmp_path),
     )
     assert (job.data["N"] < len(data) / 2) == (not kind) or job.program.stem == "quadratic"
+    assert kind != "map" or (fit.arrangement.eliminated.root is not None) == (variant == "spatial")
     drawn, points, draw = [], [], effects.conditional_effects
     monkeypatch.setattr(
         effects, "conditional_effects", lambda *a: drawn.append(draw(*a)) or drawn[-1]
@@ -116,12 +124,17 @@ def test_the_programs_equal_the_plain_one(kind, family, residuals, tmp_path, mon
         """A walk and a map's spatial part add up to zero. The score that is idle takes the place
         of their last effect."""
         own, idle = own_parameters(problem.model, {k: v[n] for k, v in draws.items()}), []
+        equations = fit.working.equations
+        is_eliminated = equations.eliminated_rotation is not None
         if kind == "map":
-            own["spatial"] = fit.working.equations.sampled_rotations[0] @ drawn[0][0][n]
+            rotation = (
+                equations.eliminated_rotation if is_eliminated else equations.sampled_rotations[0]
+            )
+            own["spatial"] = rotation @ drawn[is_eliminated][0][n]
         points.append(own)
         if summing := {"map": "spatial", "walk": "u"}.get(kind):
             own = own | {summing: own[summing][:-1]}
-            idle = ours.point(x)["z_sampled" if kind == "map" else "z_eliminated"][:1]
+            idle = ours.point(x)["z_eliminated" if is_eliminated else "z_sampled"][:1]
         if "cor" in own:
             own = own | {"cor": own["cor"][np.triu_indices(3, 1)]}
         return np.concatenate([*map(np.ravel, own.values()), idle])
@@ -138,6 +151,7 @@ def test_the_programs_equal_the_plain_one(kind, family, residuals, tmp_path, mon
     ):
         point = lacking | {"spatial": np.zeros(plain["J"])} | points[0]
         density -= weak.logpdf(point["theta"]).sum() + weak.logpdf(point["sigma"]).sum()
+        density -= stats.beta(*share).logpdf(point["shape"]) if kind == "map" else 0
         density += 0.5 * at[-1] ** 2 * (kind in ("map", "walk"))
         gaps.append(density - theirs.log_density(point, jacobian=0))
     assert_constant(gaps)

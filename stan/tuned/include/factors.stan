@@ -155,6 +155,17 @@ vector rotated(vector effects, data matrix rotation) {
   return head(of_levels, rows(effects));
 }
 
+// What the sampled effects take from the eliminated factor's score, along its directions if it has any.
+vector crossed_score(vector sampled, data vector value, data array[] int column, data array[] int start,
+                     int rotation_index, data array[] matrix rotations) {
+  int n = size(start) - 1;
+  vector[n] of_levels = csr_matrix_times_vector(n, rows(sampled), value, column, start, sampled);
+  if (!rotation_index) {
+    return of_levels;
+  }
+  return (of_levels' * rotations[rotation_index])'; // no other factor then has one, so it is not padded
+}
+
 matrix levels_of(data matrix information, int first, int n) {
   return information[first : (first + n - 1)];
 }

@@ -63,7 +63,8 @@ class Modes:
 def find_modes(problem: Problem) -> Modes:
     if problem.model.is_multilevel:
         main, regions = _heaviest(_multilevel_modes(problem))
-        return Modes(main.approximation, None, regions, main.laplace_fit)
+        assert main.laplace_fit is not None
+        return Modes(main.approximation, None, regions, main.laplace_fit.rearranged())
     main, regions = _heaviest(
         _conjugate_modes(problem) if problem.conjugate else _single_level_modes(problem)
     )

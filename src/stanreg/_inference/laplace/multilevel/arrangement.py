@@ -84,6 +84,18 @@ class Arrangement:
         blocks = sorted(self.slices, key=lambda block: self.slices[block].start)
         return np.hstack([standard[block.standardised_name] for block in blocks])
 
+    def with_larger_part_eliminated(self, signed: Array) -> "Arrangement":
+        """Of independent levels and as many related ones. The sampled factor is whitened at the
+        eliminated one's estimated SD, so that had better be the one which is well known."""
+        if not (self.eliminated and len(self.sampled) == 1 and not self.residuals):
+            return self
+        (related,), plain = self.sampled, self.eliminated
+        if related.root is None or plain.shape[1] > 1 or plain.size > related.size:
+            return self
+        sds = np.abs(signed[np.r_[related.covariance.sds, plain.covariance.sds]])
+        is_larger = sds[0] * np.mean(related.root**2) ** 0.5 * related.size**0.5 > sds[1]
+        return replace(self, eliminated=related, sampled=(plain,)) if is_larger else self
+
     def mixed(self, rows: WorkingRows) -> "Arrangement":
         """With every column as the working rows take it."""
         if rows.mixing is None:

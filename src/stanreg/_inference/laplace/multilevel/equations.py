@@ -7,6 +7,8 @@ level by level, and the others by conjugate gradients.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -50,7 +52,7 @@ class Equations:
     sampled_information: list[Array]
     sampled_cross: Array
     sampled_gram: sparse.csr_array
-    crossed: sparse.csr_array  # Z_eliminated' Z_sampled
+    crossed_levels: sparse.csr_array  # Z_eliminated' Z_sampled
     log_det: float  # of the rows' correlation
     # Of related levels. All else of the eliminated factor is for its directions, and not its
     # levels.
@@ -85,11 +87,17 @@ class Equations:
             sampled_information=[factor.information(weights) for factor in mixed.sampled],
             sampled_cross=Z_sampled.T @ weighted,
             sampled_gram=sampled_gram,
-            crossed=crossed,
+            crossed_levels=crossed,
             log_det=rows.log_det,
             eliminated_rotation=rotation,
             sampled_rotations=[factor.root for factor in arrangement.sampled],
         )
+
+    @cached_property
+    def crossed(self) -> Any:
+        """Sparse, unless the eliminated factor is rotated."""
+        rotation = self.eliminated_rotation
+        return self.crossed_levels if rotation is None else rotation.T @ self.crossed_levels
 
     def turned(self, signed: Array, sigma: float) -> "Equations":
         """With the sampled directions that are independent at these hyperparameters."""
@@ -173,7 +181,9 @@ class Equations:
     def _each_alone(
         self, signed: Array, sigma: float, eliminated_of_sampled: sparse.csr_array
     ) -> Iterator[Alone]:
-        left, right = self.crossed.tocsc(), eliminated_of_sampled.tocsc()
+        left, right = self.crossed, eliminated_of_sampled
+        if sparse.issparse(left):
+            left, right = left.tocsc(), right.tocsc()
         spans = factor_slices(self.arrangement.sampled).items()
         for (factor, span), own, rotation in zip(
             spans, self.sampled_information, self.sampled_rotations, strict=True
@@ -186,11 +196,14 @@ class Equations:
                 yield Alone(root, np.maximum(along, 0)[:, None, None], rotation)
                 continue
             columns, lost = (
-                np.arange(span.start, span.stop).reshape(q, n_levels),
+                [
+                    slice(first, first + n_levels)
+                    for first in range(span.start, span.stop, n_levels)
+                ],
                 np.empty_like(own),
             )
             for a, b in zip(*np.tril_indices(q), strict=True):
-                products = left[:, columns[a]].multiply(right[:, columns[b]])
+                products = left[:, columns[a]] * right[:, columns[b]]
                 lost[:, a, b] = lost[:, b, a] = products.sum(axis=0)
             if factor.gaps is None:
                 yield Alone(root, own - lost)
@@ -201,7 +214,7 @@ class Equations:
         self, sampled: list[Alone], eliminated_of_sampled: sparse.csr_array, cross: Array
     ) -> tuple[Array, Array]:
         """And their directions. Solved for w, whose prior is the same however small an SD is."""
-        spans, transposed = factor_slices(self.arrangement.sampled).values(), self.crossed.T.tocsr()
+        spans, transposed = factor_slices(self.arrangement.sampled).values(), self.crossed.T
 
         def each_factor(function: Callable[[Alone, Array], Array], x: Array) -> Array:
             return np.vstack([function(f, x[span]) for f, span in zip(sampled, spans, strict=True)])

@@ -97,6 +97,18 @@ class LaplaceFit:
         assert fit is not None
         return fit
 
+    def rearranged(self) -> "LaplaceFit":
+        """As suits the sampler, now that the SDs are known."""
+        arrangement = self.arrangement.with_larger_part_eliminated(
+            self.working.coordinates.signed(self.free)
+        )
+        if arrangement is self.arrangement:
+            return self
+        start = replace(self.start_at(self.free), held=True)
+        held = fit_laplace(arrangement, start, lambda *_: False)
+        assert held is not None
+        return held
+
     def of_population(self) -> Approximation:
         """For the population terms alone, with all the other blocks integrated out."""
         problem, solution = self.arrangement.problem, self.solution

@@ -63,7 +63,7 @@ def sparse_rows(name: str, matrix: sparse.csr_array) -> dict[str, Any]:
 
 
 def factors_data(fit: LaplaceFit, levels: EliminatedLevels, integrated_out: bool) -> dict[str, Any]:
-    """Effects that are `integrated_out` need no rotation."""
+    """Effects that are `integrated_out` need no rotation, unless others change their scores."""
     arrangement, equations = fit.arrangement, fit.working.equations
     if not arrangement.factors:
         return NO_FACTORS
@@ -74,7 +74,7 @@ def factors_data(fit: LaplaceFit, levels: EliminatedLevels, integrated_out: bool
     (n_levels[0], q[0], _), sampled = levels.information.shape, fit.solution.reduced.sampled
     most_q = max(q)
     every = [
-        None if integrated_out else equations.eliminated_rotation,
+        None if integrated_out and not sampled else equations.eliminated_rotation,
         *equations.sampled_rotations,
     ]
     rotations, is_rotated = (
@@ -89,7 +89,7 @@ def factors_data(fit: LaplaceFit, levels: EliminatedLevels, integrated_out: bool
     flat = (each.information.reshape(len(each.information), -1) for each in sampled)
     information = [np.pad(each, [(0, 0), (0, most_q**2 - each.shape[1])]) for each in flat]
     gaps = [np.zeros(f.shape[0]) if f.gaps is None else f.gaps for f in arrangement.sampled]
-    return sparse_rows("crossed", equations.crossed) | {
+    return sparse_rows("crossed", equations.crossed_levels) | {
         "n_factors": len(factors),
         "most_q": most_q,
         "J": n_levels,
