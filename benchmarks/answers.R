@@ -26,7 +26,27 @@ over_groups <- function(fit, data, predictor, numeric) {
   c(effect(p), sqrt(drop(slope %*% fit$sdr$cov.fixed %*% slope)))
 }
 
+study <- function(case) {
+  data <- read.csv(case$file, stringsAsFactors = TRUE, na.strings = "")
+  data[[case$other]] <- factor(data[[case$other]])
+  formula <- as.formula(gsub("C\\((\\w+)\\)", "\\1", case$formula))
+  data <- na.omit(data[all.vars(formula)])
+  fit <- glm(formula, list(gaussian = gaussian(), bernoulli = binomial(), poisson = poisson(), gamma = Gamma("log"))[[case$family]], data)
+  numeric <- is.numeric(data[[case$predictor]])
+  effect <- function(...) (if (numeric) avg_slopes else avg_comparisons)(fit, variables = case$predictor, ...)
+  first <- function(result) c(result$estimate[1], result$std.error[1])
+  as_if <- do.call(rbind, lapply(levels(data[[case$other]]), function(level) `[[<-`(data, case$other, value = factor(level, levels(data[[case$other]])))))
+  crossed <- effect(newdata = as_if, by = case$other, hypothesis = "b2 - b1 = 0")
+  if (case$family == "gaussian") {
+    crossed <- summary(contrast(emmeans(fit, c(case$predictor, case$other)), interaction = "trt.vs.ctrl"))
+    crossed$std.error <- crossed$SE
+  }
+  table <- cbind(data, people = seq_len(nrow(data)))[c(TRUE, FALSE), ]
+  list(crossed = first(crossed), within = first(effect(newdata = data, by = case$other)), table = first(effect(newdata = table, wts = "people")))
+}
+
 answer <- function(case) {
+  if (nzchar(case$other)) return(study(case))
   data <- read.csv(case$file, stringsAsFactors = TRUE)
   formula <- as.formula(case$formula)
   numeric <- is.numeric(data[[case$predictor]])

@@ -19,6 +19,7 @@ from ._api.posterior import Posterior as Posterior
 from ._api.run import run as run
 from ._api.sampling import fit as fit
 from ._api.sampling import prior_predictive as prior_predictive
+from ._api.selection import Selection as Selection
 from ._design.dependence.stated import AR1 as AR1
 from ._design.dependence.stated import Covariance as Covariance
 from ._design.dependence.stated import Neighbours as Neighbours

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
-from support import assert_follows, assert_matches, simulate
+from support import assert_follows, assert_matches, assert_same_posterior, simulate
 
 import stanreg as sr
 from stanreg._families.families import as_family
@@ -258,3 +258,23 @@ def test_what_bounds_rule_out_is_refused():
         sr.fit("y ~ a", DATA, prior=prior, weights="w", weights_are="survey")
     with pytest.raises(sr.ModelError, match="no Bayes factor for a model with bounds"):
         sr.fit("y ~ a", DATA, prior=prior, seed=1).bayes_factor("a")
+
+
+def test_a_prior_on_the_intercept_at_the_means_is_one_on_the_centred_intercept():
+    data, own = simulate("poisson", 40), {"a": sr.Normal(0, 1), "b": sr.Normal(0, 1)}
+    tight, means = sr.Normal(1.5, 0.1), data[["a", "b"]].mean()
+    fit = sr.fit(
+        "y ~ a + b", data, family="poisson", prior=own | {"Intercept at means": tight}, seed=1
+    )
+    centred = data.assign(**(data[["a", "b"]] - means))
+    other = sr.fit("y ~ a + b", centred, family="poisson", prior=own | {"Intercept": tight}, seed=2)
+    draws = fit.draws.assign(Intercept=fit.draws["Intercept"] + fit.draws[["a", "b"]] @ means)
+    assert_same_posterior(draws, other.draws)
+    assert "Normal(1.5, 0.1)" in fit.priors["Intercept"]
+
+
+def test_sensitivity_names_the_parameter_whose_prior_conflicts():
+    fit = sr.fit("y ~ a + c", simulate(), prior={"a": sr.Normal(-0.3, 0.07)}, seed=1)
+    table = fit.prior_sensitivity()
+    assert table.loc["a", "diagnosis"] == "conflict"
+    assert table.loc["c", "prior"] < 0.05 < table.loc["c", "likelihood"]

@@ -16,7 +16,7 @@ from grouped import (
 )
 
 import stanreg as sr
-from stanreg._plots.style import as_png
+from stanreg._plots.style import rendered
 from stanreg._report.describe import as_code
 
 
@@ -111,7 +111,7 @@ def test_lines_by_level_need_no_data(tmp_path):
     piece = lines_of(ax)[0][4]
     expected = nested().lines("x", at={"school": 2, "room": "q"}).mean()
     np.testing.assert_allclose(piece[:, 1], expected)
-    assert as_png(ax).startswith(b"\x89PNG")
+    assert rendered(ax).startswith(b"\x89PNG")
 
 
 def test_a_boolean_splits_the_lines_and_can_be_their_axis(tmp_path):

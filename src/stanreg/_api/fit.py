@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from stanreg._api.chains import warn_if_poor
 from stanreg._api.posterior import Derived, Names, Posterior
+from stanreg._api.selection import Selection
 from stanreg._dask.partitions import map_rows
 from stanreg._design.table.frames import is_partitioned
 from stanreg._errors import ArgumentError, ModelError, check_integer, check_prob, warn
@@ -29,6 +31,7 @@ from stanreg._post.predict.residuals import Given, has_series
 from stanreg._post.predict.scales import Scale
 from stanreg._probability.statement import StatedModel
 from stanreg._report import answers, display, printout
+from stanreg._report.curves import Curves, along_a_grid
 from stanreg._report.findings import FindingsTable
 from stanreg._report.stated import restated_priors, stated_model
 from stanreg._types import Array, PathLike
@@ -40,6 +43,7 @@ Values: TypeAlias = Mapping[str, Any] | None
 
 REFITS = 10
 _MOST_FOLDS = 1000
+_MOST_UNRELIABLE = 0.05  # of the rows, in a selection
 _COLUMNS = ("mean", "lower", "upper")
 
 
@@ -103,6 +107,8 @@ class Fit(Posterior):
         *,
         groups: str = "own",
         scale: str = "formula",
+        quantity: str = "mean",
+        time: float | None = None,
     ) -> Any:
         """Each row's expected outcome, with an interval.
 
@@ -126,10 +132,17 @@ class Fit(Posterior):
             `"formula"` is the outcome as the formula writes it. `"natural"` undoes a transform, so
             that a fit of `log(y)` gives the mean of `y`, the noise included. `"link"` is the linear
             predictor.
+        quantity
+            What is predicted: the `"mean"`, the `"median"`, `"survival"` beyond `time`, or one of
+            the family's parameters, such as `"sigma"` or `"zero"`.
+        time
+            With the mean of a time, it is that of min(y, time).
         """
         if is_partitioned(table := self._partitioned if new is None else new):
-            return self._predict_partitions(table, kind, prob, groups=groups, scale=scale)
-        grouping, on_scale = Grouping(groups, self.seed), self._scale(scale)
+            return self._predict_partitions(
+                table, kind, prob, groups=groups, scale=scale, quantity=quantity, time=time
+            )
+        grouping, on_scale = Grouping(groups, self.seed), self._scale(scale, quantity, time)
         noise = kind == "observation" or on_scale.needs_sigma
         frame = self._rows(new, noise=noise, grouping=grouping)
         values = prediction.predict(
@@ -147,17 +160,19 @@ class Fit(Posterior):
         *,
         groups: str = "own",
         scale: str = "formula",
+        quantity: str = "mean",
+        time: float | None = None,
     ) -> Array:
         """Draws by rows of the expected outcome, or of a new `"observation"`.
 
-        `groups` and `scale` are as in `predict`. With `groups="new"`, the rows' groups are
+        The options are as in `predict`. With `groups="new"`, the rows' groups are
         independent of each other.
 
         For an ordinal or categorical outcome, the mean has a third axis: each category's
         probability. An observation is a position in `categories`, or the category itself if they
         are numbers. Several outcomes are along a third axis too.
         """
-        rng, on_scale = self._fitted.rng(seed), self._scale(scale)
+        rng, on_scale = self._fitted.rng(seed), self._scale(scale, quantity, time)
         grouping = Grouping(groups, self.seed, rng)
         noise = kind == "observation" or on_scale.needs_sigma
         frame = self._rows(new, noise=noise, grouping=grouping)
@@ -175,16 +190,20 @@ class Fit(Posterior):
         *,
         at: Values = None,
         scale: str = "formula",
+        quantity: str = "mean",
+        time: float | None = None,
     ) -> pd.DataFrame:
         """The expected outcome along one predictor: a row per draw, a column per grid value.
 
         Other predictors stay at their value in `at`, or else their mean or commonest level. `grid`
         defaults to the predictor's range or levels, and `n` keeps that many evenly spaced draws.
-        The lines are the typical group's, unless `at` names a level of a grouping column. `scale`
-        is as in `predict`.
+        The lines are the typical group's, unless `at` names a level of a grouping column. `scale`,
+        `quantity` and `time` are as in `predict`.
         """
         kept = slice(None) if n is None else evenly_spaced(len(self._flat), n)
-        curves = lines.lines(self._fitted, predictor, grid, at or {}, kept, scale)
+        curves = lines.lines(
+            self._fitted, predictor, grid, at or {}, self._scale(scale, quantity, time, True), kept
+        )
         return curves.set_axis(self._index[kept])
 
     def prior_predictive(
@@ -208,11 +227,13 @@ class Fit(Posterior):
         self,
         by: Names = None,
         at: Values = None,
-        over: str = "rows",
+        over: Any = "rows",
         *,
         within: Names = None,
         groups: str = "new",
+        weights: str | None = None,
         scale: str = "formula",
+        quantity: str = "mean",
         time: float | None = None,
     ) -> Posterior:
         """The expected outcome for each value of `by`, averaged over the other predictors.
@@ -230,23 +251,40 @@ class Fit(Posterior):
         over
             `"rows"` gives every fitted row the value, and averages with the rows' weights.
             `"levels"` weighs the levels of the other categories equally, with numbers at their
-            means, as R's emmeans does.
+            means, as R's emmeans does. A table takes the place of the fitted rows, as a census does
+            in poststratification. A factor that it has keeps its own effects.
+        weights
+            The table's column of weights.
         within
-            Like `by`, but each answer is for the rows that have the value, as they are.
+            Like `by`, but each answer is for the rows that have the value, as they are. With a
+            table, it may be any of that one's columns.
         groups
             By default the answer is for the whole population of groups. With `"own"` it is for the
             fitted groups alone, and with `"typical"` for effects of zero. A factor that `by`,
             `within` or `at` names always keeps its own effects.
-        scale
+        scale, quantity
             As in `predict`.
         time
-            For a time, the mean is that of min(y, time). If it is censored on the right, the
-            default is the largest outcome that was seen. `inf` extrapolates beyond that.
+            With survival, it is the time to last beyond. For a time, the mean is that of min(y,
+            time). If it is censored on the right, the default is the largest outcome that was seen.
+            `inf` extrapolates beyond that.
         """
         question = Question.of(
-            self._fitted, by, at, over, within=within, groups=groups, scale=scale, time=time
+            self._fitted,
+            by,
+            at,
+            over,
+            within=within,
+            groups=groups,
+            weights=weights,
+            scale=scale,
+            quantity=quantity,
+            time=time,
         )
-        return self._derived(marginal.means(question), answers.heading_of_means(question), None)
+        found = marginal.means(question)
+        return self._derived(
+            found, answers.heading_of_means(question), None, Curves.of(question, found)
+        )
 
     def effects(
         self,
@@ -254,13 +292,15 @@ class Fit(Posterior):
         values: Sequence[Any] | None = None,
         by: Names = None,
         at: Values = None,
-        over: str = "rows",
+        over: Any = "rows",
         compare: str = "difference",
         pairs: bool = False,
         *,
         within: Names = None,
         groups: str = "new",
+        weights: str | None = None,
         scale: str = "formula",
+        quantity: str = "mean",
         time: float | None = None,
     ) -> Posterior:
         """How much the expected outcome changes with a predictor, on average over the rows.
@@ -271,7 +311,9 @@ class Fit(Posterior):
         Parameters
         ----------
         predictor
-            A column, or a list of them. Left out, every predictor is taken in turn.
+            A column, or a list of them. Left out, every predictor is taken in turn. `"a:b"` gives
+            differences of differences, named like `a: a2 vs a1 | b: b2 vs b1`. A second number goes
+            from its lower to its upper quartile.
         values
             Values to compare in place of the slope or of all levels. `(a, b)` gives `x: b vs a`.
         by
@@ -280,11 +322,21 @@ class Fit(Posterior):
             `"difference"`, `"ratio"` or `"odds_ratio"`, of the averages.
         pairs
             Whether to compare every pair of levels.
-        at, over, within, groups, scale, time
+        at, over, within, groups, weights, scale, quantity, time
             As in `means`.
         """
         question = Question.of(
-            self._fitted, by, at, over, within=within, groups=groups, scale=scale, time=time
+            self._fitted,
+            by,
+            at,
+            over,
+            within=within,
+            groups=groups,
+            weights=weights,
+            scale=scale,
+            quantity=quantity,
+            time=time,
+            compared=marginal.compared_columns(self._fitted, predictor, values),
         )
         found = marginal.effects(question, predictor, values, compare, pairs)
         return self._as_effects(found, question, compare)
@@ -299,13 +351,16 @@ class Fit(Posterior):
         """The results of `effects`, which takes the `options`, with their intervals.
 
         Without a `predictor`, a number goes from its lower to its upper quartile, so that all the
-        effects are in the outcome's units and can share the axis.
+        effects are in the outcome's units and can share the axis. By a number, an effect is a curve
+        with its band.
         """
-        if predictor is not None:
-            return self.effects(predictor, **options).plot_intervals(None, prob, ax)
         compare, pairs = options.pop("compare", "difference"), options.pop("pairs", False)
-        question = Question.of(self._fitted, **options)
-        found = marginal.effects(question, None, None, compare, pairs, slopes=False)
+        values = options.pop("values", None)
+        compared = marginal.compared_columns(self._fitted, predictor, values)
+        question = along_a_grid(Question.of(self._fitted, **options, compared=compared))
+        found = marginal.effects(
+            question, predictor, values, compare, pairs, slopes=predictor is not None
+        )
         return self._as_effects(found, question, compare).plot_intervals(None, prob, ax)
 
     def group_effects(self, group: str | None = None) -> Posterior:
@@ -326,6 +381,51 @@ class Fit(Posterior):
         `influence` of single rows, and of sensitivity to the `prior`.
         """
         return FindingsTable(self._findings, copy=True)
+
+    def prior_sensitivity(self) -> pd.DataFrame:
+        """By parameter, how far it moves as the `prior` and the `likelihood` are made stronger or
+        weaker.
+
+        Above 0.05 it is sensitive. The `diagnosis` is a `"conflict"` if it is so to both, and a
+        `"strong prior"` if to the prior alone.
+        """
+        from stanreg._post.checks.prior import sensitivity_table
+
+        return sensitivity_table(self._fitted, self.parameters)
+
+    def select(self, keep: Names = ()) -> Selection:
+        """The fewest terms that predict as well as this fit, by projecting its draws on to them.
+
+        The search goes forward over whole terms and smooths, and is itself cross-validated. A
+        product or a power enters only after its parts. The terms in `keep` come first, and stay. So
+        do group-level terms.
+        """
+        from stanreg._post.compare.projection import Projection
+
+        projection = Projection.of(
+            self._fitted, [keep] if isinstance(keep, str) else list(keep or ())
+        )
+        table, size, unreliable = projection.table()
+        if unreliable > _MOST_UNRELIABLE:
+            warn(
+                f"Pareto k is high in {unreliable:.0%} of the rows, so the scores may be too "
+                "high. Select from a fit with a shrinkage prior."
+            )
+        names, draws = projection.draws(size)
+        posterior = self._derived(dict(zip(names, draws.T, strict=True)))
+        return Selection(table["term"][1 : size + 1].tolist(), table, posterior)
+
+    def update(self, rows: Any, seed: int | None = None, progress: bool | None = None) -> "Fit":
+        """The fit of the old rows and these, under this fit's priors, scales and knots.
+
+        One batch at a time gives what all at once gives. Levels of groups may be new, and those of
+        categories not.
+        """
+        from stanreg._inference.refitting import updated
+
+        seed = self.seed if seed is None else check_integer("seed", seed, 0, 2**32 - 1)
+        warn_if_poor(result := Fit._of(updated(self._fitted, rows, seed, progress)))
+        return result
 
     def loo(self, refit: int = REFITS, progress: bool | None = None) -> Loo:
         """Leave-one-out cross-validation, with `.elpd`, `.se` and `.pareto_k`.
@@ -381,16 +481,29 @@ class Fit(Posterior):
         *,
         at: Values = None,
         by: str | None = None,
+        panels: str | None = None,
+        band: str | None = None,
+        prob: float = 0.95,
         scale: str = "formula",
+        quantity: str = "mean",
+        time: float | None = None,
     ) -> Any:
-        """The regression lines of `n` draws, over the data. `at` and `scale` are as in `lines`.
+        """The regression lines of `n` draws, over the data. The other options are as in `lines`.
+
+        `band` draws a ribbon in their place: the interval of the `"mean"`, or of a new
+        `"observation"`.
 
         `by` is a category or a grouping factor, whose levels each get lines over their own range
-        of the predictor. Up to six levels get colours, and more get one thin line each.
+        of the predictor. Up to six levels get colours, and more get one thin line each. `panels` is
+        another such column, with a panel for each level. A number is taken at its quartiles.
         """
-        from stanreg._report import figures
+        from stanreg._report.figures import LinesFigure
 
-        return figures.lines_in_panels(self._fitted, predictor, n, at or {}, by, None, scale, ax)
+        ribbon = None if band is None else lines.Ribbon(band, check_prob(prob))
+        on_scale = self._scale(scale, quantity, time, per_trial=True)
+        return LinesFigure(self._fitted, on_scale, predictor, at or {}, n, by, ribbon).drawn(
+            panels, ax
+        )
 
     def plot_surface(
         self, x: str, z: str, ax: "Axes | None" = None, *, at: Values = None, scale: str = "formula"
@@ -401,7 +514,7 @@ class Fit(Posterior):
         """
         from stanreg._report.figures import surface
 
-        return surface(self._fitted, (x, z), at or {}, scale, ax)
+        return surface(self._fitted, self._scale(scale, "mean", None, True), (x, z), at or {}, ax)
 
     def plot_groups(
         self, group: str | None = None, prob: float = 0.95, ax: "Axes | None" = None
@@ -502,13 +615,15 @@ class Fit(Posterior):
             )
         return self._model.population.slope_units
 
-    def _predict_partitions(self, table: Any, kind: str, prob: float, **options: str) -> Any:
+    def _predict_partitions(self, table: Any, kind: str, prob: float, **options: Any) -> Any:
         """Dask has no index of two levels, so a row's categories stand side by side."""
         if self._model.residuals:
             raise ModelError("With correlated residuals, the rows to predict cannot be on Dask.")
         alone = replace(self, _fitted=replace(self._fitted, frame=None), _partitioned=None)
         columns = list(_COLUMNS)
-        if categories := self._scale(options["scale"]).categories:
+        if categories := self._scale(
+            options["scale"], options["quantity"], options["time"]
+        ).categories:
             columns = [f"{name}[{category}]" for category in categories for name in _COLUMNS]
 
         def of_partition(part: pd.DataFrame) -> pd.DataFrame:
@@ -530,12 +645,16 @@ class Fit(Posterior):
             )
         return Given(self._fitted.frame, "forecast")
 
-    def _scale(self, name: str) -> Scale:
-        return Scale(self._model, self._fitted.draws, name)
+    def _scale(
+        self, name: str, quantity: str, time: float | None, per_trial: bool = False
+    ) -> Scale:
+        return Scale.of(self._model, self._fitted.draws, name, quantity, time, per_trial)
 
     def _as_effects(self, found: dict[str, Array], question: Question, compare: str) -> Derived:
         opening = answers.heading_of_effects(question, compare, found)
-        return self._derived(found, opening, 0 if compare == "difference" else 1)
+        return self._derived(
+            found, opening, 0 if compare == "difference" else 1, Curves.of(question, found)
+        )
 
     def _loo(self, refit: int = REFITS, progress: bool | None = None) -> Loo:
         from stanreg._inference.refitting import with_refits

@@ -8,16 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from stanreg._design.table.columns import as_numbers
+from stanreg._design.table.frames import as_frame
 from stanreg._draws import diagnostics, intervals
-from stanreg._errors import ArgumentError, suggestion
+from stanreg._errors import ArgumentError, DataError, listing, suggestion
 from stanreg._post import derived
 from stanreg._report import display
+from stanreg._report.curves import Curves
 from stanreg._types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Names = str | Sequence[str] | None
+_NUMBERING, _LEAST_DRAWS = ("chain", "draw", "iteration"), 4
 _MOST_INTERVALS, _MOST_PANELS = 60, 24
 
 
@@ -37,6 +41,40 @@ class Posterior:
     seed: int
     _values: Array  # chains by draws by parameters
     _sampler: Mapping[str, Array]  # the sampler's statistics by ArviZ's names, chains by draws
+
+    @staticmethod
+    def from_draws(table: Any) -> "Posterior":
+        """Your own draws, as a table or a dict with a column for each parameter.
+
+        A column or an index level `chain` or `.chain` tells the chains apart. Without one, the rows
+        are one chain, in order.
+        """
+        frame = as_frame(table)
+        if "chain" in frame.index.names and "chain" not in frame:
+            frame = frame.reset_index("chain")
+        numbering = [name for name in frame.columns if str(name).lstrip(".").lower() in _NUMBERING]
+        chain = next(
+            (frame[name] for name in numbering if "chain" in name.lower()),
+            pd.Series(0, frame.index),
+        )
+        frame, (codes, _) = (
+            frame.drop(columns=numbering),
+            pd.factorize(chain, use_na_sentinel=False),
+        )
+        if not frame.shape[1] or frame.columns.has_duplicates:
+            raise DataError("The draws need a column for each parameter, with a name of its own.")
+        sizes = np.bincount(codes, minlength=1)
+        if np.ptp(sizes) or sizes[0] < _LEAST_DRAWS:
+            raise DataError(
+                f"Every chain needs the same number of draws, and at least {_LEAST_DRAWS}. These "
+                f"have {listing(sizes.tolist())}."
+            )
+        values = np.column_stack([as_numbers(column) for _, column in frame.items()])[
+            np.argsort(codes, kind="stable")
+        ]
+        return Posterior(
+            tuple(map(str, frame.columns)), 0, values.reshape(len(sizes), sizes[0], -1), {}
+        )
 
     @property
     def draws(self) -> pd.DataFrame:
@@ -163,16 +201,21 @@ class Posterior:
 
     def _closing(self, summary: pd.DataFrame, prob: float) -> list[str]:
         chains, draws, _ = self._values.shape
-        run = f"{chains} chains of {draws:,} draws, seed {self.seed}."
+        seed = f", seed {self.seed}" if self._sampler else ""
+        run = f"{chains} chain{'s' * (chains > 1)} of {draws:,} draws{seed}."
         return [*display.footnotes(summary, prob), run, str(self.diagnostics)]
 
     def _derived(
-        self, named: Mapping[str, Array], heading: Sequence[str] = (), null_value: float | None = 0
+        self,
+        named: Mapping[str, Array],
+        heading: Sequence[str] = (),
+        null_value: float | None = 0,
+        curves: Curves | None = None,
     ) -> "Derived":
         """From a value of each name for every draw, in order."""
         values = np.column_stack(list(named.values())).reshape(*self._values.shape[:2], -1)
         shared = self.seed, values.astype(float), self._sampler, self._doubts()
-        return Derived(tuple(named), *shared, tuple(heading), null_value)
+        return Derived(tuple(named), *shared, tuple(heading), null_value, curves)
 
     @property
     def _title(self) -> str:
@@ -243,6 +286,25 @@ class Derived(Posterior):
     _inherited_doubts: tuple[str, ...]
     _heading: tuple[str, ...] = ()  # a title, and then sentences
     _no_effect: float | None = 0
+    _curves: Curves | None = None
+
+    def plot_intervals(
+        self,
+        parameters: Names = None,
+        prob: float = 0.95,
+        ax: "Axes | None" = None,
+        *,
+        standardize: bool = False,
+        sort: bool = False,
+    ) -> "Axes":
+        """Answers by a number are curves with bands, and those by a few levels are joined points.
+
+        With `parameters` or `sort`, each answer has a row.
+        """
+        if not self._curves or parameters is not None or standardize or sort:
+            return super().plot_intervals(parameters, prob, ax, standardize=standardize, sort=sort)
+        summary = intervals.describe(self._flat, self.parameters, prob, "eti")
+        return self._curves.drawn(summary, self._title, prob, self._no_effect, ax)
 
     def _doubts(self) -> tuple[str, ...]:
         return self._inherited_doubts

@@ -1,4 +1,4 @@
-"""The command that fits a model."""
+"""The commands that fit a model."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,21 +7,11 @@ import typer
 from typer import Argument, Option
 
 import stanreg as sr
-from stanreg._cli.options import (
-    Decimal,
-    Encoding,
-    File,
-    Format,
-    HeaderRow,
-    KeepTotals,
-    Output,
-    Prob,
-    Report,
-    Scheduler,
-    Sep,
-    Sheet,
-)
+from stanreg._cli.options import File, Format, Output, Prob, Reading, Report, Save, Saved, Scheduler
 from stanreg._cli.status import UNRELIABLE
+
+Seed = Annotated[int | None, Option(help="Makes the draws repeatable.")]
+SaveData = Annotated[bool, Option(help="Whether the saved fit holds the rows it used.")]
 
 
 def fit(
@@ -90,22 +80,16 @@ def fit(
         ),
     ] = None,
     missing: Annotated[str, Option(help="drop or raise, for rows with a gap.")] = "drop",
-    seed: Annotated[int | None, Option(help="Makes the draws repeatable.")] = None,
+    seed: Seed = None,
     chains: Annotated[int, Option(help="The number of chains.")] = 4,
     draws: Annotated[int, Option(help="Draws from each chain.")] = 1000,
-    save: Annotated[
-        Path | None, Option(help="Write the fit, for predict, summary and compare.")
-    ] = None,
-    save_data: Annotated[bool, Option(help="Whether the saved fit holds the rows it used.")] = True,
+    save: Save = None,
+    save_data: SaveData = True,
     report: Report = None,
     output: Output = Format.table,
     prob: Prob = 0.95,
-    sep: Sep = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header_row: HeaderRow = None,
-    keep_totals: KeepTotals = False,
+    *,
+    reading: Reading,
     scheduler: Scheduler = None,
 ) -> None:
     """Fit a regression to a file.
@@ -116,7 +100,7 @@ def fit(
       stanreg fit trial.xlsx "cured ~ dose * clinic" --family bernoulli --format json
       stanreg fit lung.csv "days ~ age + sex" --family weibull --right-censored "died == 0"
     """
-    from stanreg._cli import dependence, inputs, outputs, priors
+    from stanreg._cli import dependence, inputs, priors
 
     (correlated, series), (structures, files) = (
         dependence.residuals(residuals),
@@ -141,9 +125,7 @@ def fit(
     }
     ids: dict[str, list[str]] = {name: [] for name in (cluster, strata, *series[1:]) if name}
     with inputs.cluster(file, scheduler):
-        data = inputs.table(
-            file, sep, decimal, encoding, sheet, header_row, keep_totals, ids, formula
-        )
+        data = inputs.table(file, reading, ids, formula)
         terms = " ".join([formula, *filter(None, expressions.values())])
         result = sr.fit(
             formula,
@@ -158,8 +140,48 @@ def fit(
             draws=draws,
             seed=seed,
         )
+    _deliver(result, save, save_data, report, output, prob)
+
+
+def update(
+    saved: Saved,
+    file: File,
+    seed: Seed = None,
+    save: Save = None,
+    save_data: SaveData = True,
+    report: Report = None,
+    output: Output = Format.table,
+    prob: Prob = 0.95,
+    *,
+    reading: Reading,
+) -> None:
+    """Fit a saved fit's rows and a file's together, under the first fit's priors.
+
+    \b
+    Example:
+      stanreg update march.nc april.csv --save april.nc
+    """
+    from stanreg._cli import inputs
+
+    for source in (saved, file):
+        inputs.check_outputs(source, prob, save, report)
+    first = sr.load(saved)
+    result = first.update(inputs.table(file, reading, first.levels), seed)
+    _deliver(result, save, save_data, report, output, prob)
+
+
+def _deliver(
+    result: "sr.Fit",
+    save: Path | None,
+    data: bool,
+    report: Path | None,
+    output: Format,
+    prob: float,
+) -> None:
+    from stanreg._cli import outputs
+
     if save:
-        result.save(save, data=save_data)
+        result.save(save, data=data)
     if report:
         result.report(report)
     outputs.print_fit(result, output, prob)

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 import stanreg as sr
+from stanreg._cli.options import Reading
 from stanreg._dask.partitions import connected, read_parquet_folder
 from stanreg._design.table.spelling import respelt
 from stanreg._errors import ArgumentError, check_prob, warn
@@ -25,12 +26,7 @@ _GROUPING = re.compile(r"\|((?:`[^`]*`|(?:C|mm)\([^()]*\)|[\w.\s:/])++)\)")
 
 def table(
     file: Path,
-    sep: str | None,
-    decimal: str | None,
-    encoding: str | None,
-    sheet: str | None,
-    header_row: int | None,
-    keep_totals: bool = False,
+    reading: Reading,
     levels: dict[str, list[str]] | None = None,
     formula: str = "",
 ) -> pd.DataFrame:
@@ -42,16 +38,7 @@ def table(
         return read_parquet_folder(file.resolve())
     names = _CATEGORIES.findall(formula) + _NAMES.findall(" ".join(_GROUPING.findall(formula)))
     declared: dict[str, list[str]] = {quoted or bare: [] for quoted, bare in names}
-    data = sr.read_table(
-        file,
-        sep=sep,
-        decimal=decimal,
-        encoding=encoding,
-        sheet=sheet,
-        header_row=header_row,
-        keep_totals=keep_totals,
-        levels=declared | (levels or {}),
-    )
+    data = sr.read_table(file, **vars(reading), levels=declared | (levels or {}))
     return data.set_axis(pd.RangeIndex(1, len(data) + 1, name="row"))
 
 

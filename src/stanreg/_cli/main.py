@@ -10,8 +10,8 @@ import typer
 from typer import Option
 
 import stanreg as sr
-from stanreg._cli import fitting, questions
-from stanreg._cli.options import Out
+from stanreg._cli import fitting, plotting, questions
+from stanreg._cli.options import Out, with_records
 from stanreg._cli.status import BROKEN, MISTAKE, tell
 
 app = typer.Typer(
@@ -48,13 +48,25 @@ def overview(
     """
 
 
-app.command()(fitting.fit)
-app.command()(questions.summary)
-app.command()(questions.effects)
-app.command()(questions.means)
-app.command()(questions.predict)
-app.command()(questions.check)
-app.command()(questions.compare)
+for command in (
+    *(
+        fitting.fit,
+        fitting.update,
+        questions.summary,
+        questions.effects,
+        questions.means,
+        questions.predict,
+    ),
+    *(
+        questions.derive,
+        plotting.plot,
+        questions.check,
+        questions.sensitivity,
+        questions.compare,
+        questions.select,
+    ),
+):
+    app.command()(with_records(command))
 
 
 @app.command()

@@ -51,7 +51,8 @@ def print_answers(answers: Posterior, layout: str, prob: float) -> None:
     if layout == "table":
         print(display.as_text(page, most_rows=None))
     else:
-        print(display.printable("\n".join(page.opening)), file=sys.stderr)
+        for line in page.opening:
+            print(display.printable(line), file=sys.stderr)
         print_table(answers.summary(prob), layout)
 
 
@@ -96,7 +97,10 @@ def print_table(table: pd.DataFrame, layout: str, header: bool = True) -> None:
             )
         )
     elif layout == "csv":
-        table.rename(index=_inert).to_csv(sys.stdout, header=header, lineterminator="\n")
+        texts = {name: table[name].map(_inert) for name in table.select_dtypes(exclude="number")}
+        table.assign(**texts).rename(index=_inert).to_csv(
+            sys.stdout, header=header, lineterminator="\n"
+        )
     else:
         _print_json(_records(table))
 

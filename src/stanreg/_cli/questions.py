@@ -1,6 +1,6 @@
 """The commands that ask something of a saved fit."""
 
-from enum import StrEnum
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,56 +9,22 @@ from typer import Argument, Option
 
 import stanreg as sr
 from stanreg._cli.options import (
-    Decimal,
-    Encoding,
+    About,
+    Averaging,
+    Comparing,
     File,
     Format,
     Groups,
-    HeaderRow,
-    KeepTotals,
-    OnScale,
     Output,
     Prob,
+    Reading,
     Report,
     Saved,
-    ScaleName,
     Scheduler,
-    Sep,
-    Sheet,
     Target,
     Whose,
 )
 from stanreg._cli.status import UNRELIABLE, finish
-
-
-class Over(StrEnum):
-    rows = "rows"
-    levels = "levels"
-
-
-By = Annotated[
-    list[str] | None, Option(help="A column, for each of whose values there is an answer.")
-]
-At = Annotated[
-    list[str] | None,
-    Option(
-        help="A value for every row, as in age=50. For a column of --by, repeat it for several."
-    ),
-]
-Within = Annotated[
-    list[str] | None, Option(help="Like --by, but for the rows that have each value, as they are.")
-]
-Time = Annotated[
-    float | None,
-    Option(help="Restrict the mean of a time to this. By default, to the end of follow-up."),
-]
-Population = Annotated[
-    Groups,
-    Option(help="For the whole population of groups, the fitted ones alone, or a typical one."),
-]
-AverageOver = Annotated[
-    Over, Option(help="Average over the fitted rows, or equally over the categories' levels.")
-]
 
 
 def predict(
@@ -68,16 +34,12 @@ def predict(
         Target, Option(help="What the interval is for: the mean, or a new observation.")
     ] = Target.mean,
     groups: Whose = Groups.own,
-    scale: OnScale = ScaleName.formula,
     prob: Prob = 0.95,
     output: Output = Format.table,
-    sep: Sep = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header_row: HeaderRow = None,
-    keep_totals: KeepTotals = False,
     scheduler: Scheduler = None,
+    *,
+    about: About,
+    reading: Reading,
 ) -> None:
     """Predict each row of a file from a saved fit. Rows count from 1, below the header.
 
@@ -89,10 +51,8 @@ def predict(
 
     result = sr.load(saved)
     with inputs.cluster(file, scheduler):
-        data = inputs.table(
-            file, sep, decimal, encoding, sheet, header_row, keep_totals, result.levels
-        )
-        table = result.predict(data, kind.value, prob, groups=groups.value, scale=scale.value)
+        data = inputs.table(file, reading, result.levels)
+        table = result.predict(data, kind.value, prob, groups=groups.value, **about.given())
         outputs.print_predictions(result, table, output)
     finish(result)
 
@@ -130,23 +90,17 @@ def summary(
 def effects(
     saved: Saved,
     predictor: Annotated[
-        str | None, Argument(metavar="[PREDICTOR]", help="A column. Left out, every predictor.")
-    ] = None,
-    values: Annotated[
-        tuple[str, str] | None,
-        Option(
-            metavar="FROM TO", help="Two values to compare, in place of the slope or all levels."
+        str | None,
+        Argument(
+            metavar="[PREDICTOR]",
+            help="A column, or a:b for differences of differences. Left out, every predictor.",
         ),
     ] = None,
-    by: By = None,
-    at: At = None,
-    over: AverageOver = Over.rows,
-    within: Within = None,
-    time: Time = None,
-    compare: Annotated[str, Option(help="difference, ratio or odds_ratio.")] = "difference",
-    pairs: Annotated[bool, Option("--pairs", help="Compare every pair of levels.")] = False,
-    groups: Population = Groups.new,
-    scale: OnScale = ScaleName.formula,
+    *,
+    comparing: Comparing,
+    averaging: Averaging,
+    about: About,
+    reading: Reading,
     prob: Prob = 0.95,
     output: Output = Format.table,
 ) -> None:
@@ -161,18 +115,10 @@ def effects(
     from stanreg._cli import outputs, settings
 
     result = sr.load(saved)
-    name = None if predictor is None else settings.column(result, predictor)
     found = result.effects(
-        name,
-        values and [settings.value(result, name, text) for text in values],
-        *settings.by_and_at(result, by, at),
-        over.value,
-        compare.lower().replace("-", "_"),
-        pairs,
-        groups=groups.value,
-        scale=scale.value,
-        time=time,
-        within=[settings.column(result, each) for each in within or []],
+        **settings.compared(result, predictor, comparing),
+        **settings.averaged(result, averaging, reading),
+        **about.given(),
     )
     outputs.print_answers(found, output, prob)
     finish(result)
@@ -183,13 +129,10 @@ def means(
     columns: Annotated[
         list[str] | None, Argument(metavar="[COLUMN]...", help="The same as --by.")
     ] = None,
-    by: By = None,
-    at: At = None,
-    over: AverageOver = Over.rows,
-    within: Within = None,
-    time: Time = None,
-    groups: Population = Groups.new,
-    scale: OnScale = ScaleName.formula,
+    *,
+    averaging: Averaging,
+    about: About,
+    reading: Reading,
     prob: Prob = 0.95,
     output: Output = Format.table,
 ) -> None:
@@ -198,21 +141,74 @@ def means(
     \b
     Examples:
       stanreg means m.nc --by wool --by tension
-      stanreg means m.nc --by age --at age=40 --at age=60
+      stanreg means m.nc --by age --at age=20:80:10
+      stanreg means m.nc --within state --over census.csv --weights people
     """
     from stanreg._cli import outputs, settings
 
     result = sr.load(saved)
-    where = settings.by_and_at(result, [*(columns or []), *(by or [])], at)
-    found = result.means(
-        *where,
-        over.value,
-        groups=groups.value,
-        scale=scale.value,
-        time=time,
-        within=[settings.column(result, each) for each in within or []],
-    )
+    averaging = replace(averaging, by=[*(columns or []), *(averaging.by or [])])
+    found = result.means(**settings.averaged(result, averaging, reading), **about.given())
     outputs.print_answers(found, output, prob)
+    finish(result)
+
+
+def derive(
+    saved: Saved,
+    expressions: Annotated[
+        list[str],
+        Argument(
+            metavar="EXPRESSION...", help="Of the parameters, with a name before it if you like."
+        ),
+    ],
+    prob: Prob = 0.95,
+    output: Output = Format.table,
+) -> None:
+    """Show functions of the parameters. The mean of a condition is its probability.
+
+    \b
+    Example:
+      stanreg derive m.nc "exp(dose)" "peak = -a / (2 * b)" "a > b"
+    """
+    from stanreg._cli import outputs, settings
+
+    result = sr.load(saved)
+    outputs.print_answers(result.derive(settings.named(expressions)), output, prob)
+    finish(result)
+
+
+def select(
+    saved: Saved,
+    keep: Annotated[list[str] | None, Option(help="A term that stays in any case.")] = None,
+    prob: Prob = 0.95,
+    output: Output = Format.table,
+) -> None:
+    """Find the fewest terms that predict as well as the whole fit.
+
+    \b
+    Example:
+      stanreg select m.nc --keep age
+    """
+    from stanreg._cli import outputs
+
+    result = sr.load(saved)
+    selection = result.select(keep or ())
+    if output == Format.table:
+        print(selection, end="\n\n")
+        outputs.print_answers(selection.posterior, output, prob)
+    else:
+        table = selection.table
+        outputs.print_table(table.assign(selected=table.index <= len(selection.terms)), output)
+    finish(result)
+
+
+def sensitivity(saved: Saved, output: Output = Format.table) -> None:
+    """Show how far each parameter moves as the prior and the likelihood are made stronger."""
+    from stanreg._cli import outputs
+
+    result = sr.load(saved)
+    table = result.prior_sensitivity()
+    outputs.print_table(table.round(3) if output == Format.table else table, output)
     finish(result)
 
 

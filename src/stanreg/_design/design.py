@@ -1,6 +1,6 @@
 """The recipe that turns rows of a table into arrays, the same way for every row."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -10,7 +10,7 @@ import pandas as pd
 from stanreg._design.dependence.series import Series
 from stanreg._design.formula.expression import require
 from stanreg._design.outcomes import Outcomes
-from stanreg._design.table.columns import as_numbers, match_levels, row_name
+from stanreg._design.table.columns import as_numbers, match_levels, refuse_rows
 from stanreg._design.table.frames import as_frame
 from stanreg._design.table.ids import match_ids
 from stanreg._design.table.roles import Roles
@@ -163,6 +163,33 @@ class Design:
             series.require_visits(frame)
         return frame
 
+    def conform_population(self, table: pd.DataFrame, settable: Collection[str]) -> pd.DataFrame:
+        """Rows to average over. They may lack the `settable` columns, any groups, and their
+        trials."""
+        made_up = [self.outcomes.column] if self.outcomes else []
+        needed = {*self.predictors, *self.offset_columns}
+        absent = needed.intersection([*settable, *made_up]).difference(table.columns)
+        table = table.assign(**{name: self.columns[name].span[0] for name in absent})
+        ids = [name for name in self.grouping_columns if name in table.columns]
+        ids += (
+            [self.series.time]
+            if self.series and self.series.visits and self.series.time in table
+            else []
+        )
+        noise = (
+            self.roles.se or (self.roles.weights_are == "precisions" and self.roles.weights)
+        ) in table.columns
+        frame = replace(self, roles=replace(self.roles, trials=None))._conform(
+            table, False, noise, ids
+        )
+        for name in frame.columns:
+            refuse_rows(
+                table[name],
+                frame[name].isna().to_numpy(),
+                "can have no gap in a table to average over",
+            )
+        return frame if noise else self.with_typical_noise(frame)
+
     def _stacked(
         self, table: pd.DataFrame, outcomes: Outcomes, with_values: bool, ids: list[str]
     ) -> pd.DataFrame:
@@ -190,9 +217,11 @@ class Design:
         columns = {n: as_numbers(c) for n, c in given.items() if not self.columns[n].text}
         for name in (name for name in columns if self.columns[name].true_false):
             bad = (columns[name] != 0) & (columns[name] != 1) & ~np.isnan(columns[name])
-            _refuse(given[name], bad, "was True or False in the fit")
+            refuse_rows(given[name], bad, "was True or False in the fit")
         if precisions:
-            _refuse(given[precisions], columns[precisions] <= 0, "must hold precisions above zero")
+            refuse_rows(
+                given[precisions], columns[precisions] <= 0, "must hold precisions above zero"
+            )
         complete = ~np.logical_or.reduce([pd.isna(column.array) for column in given.values()])
         for name in (name for name in given if name not in columns):
             levels = self.columns[name].span
@@ -276,10 +305,3 @@ def pick(table: pd.DataFrame, name: str) -> pd.Series:
 
 def _column_or_ones(frame: pd.DataFrame, name: str | None) -> Array:
     return frame[name].to_numpy() if name in frame.columns else np.ones(len(frame))
-
-
-def _refuse(column: pd.Series, bad: Array, rule: str) -> None:
-    if bad.any():
-        first = int(np.argmax(bad))
-        where = row_name(column.index, first)
-        raise DataError(f"{column.name!r} {rule}, but {where} has {column.iloc[first]}.")

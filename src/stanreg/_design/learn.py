@@ -103,7 +103,7 @@ def learn_design(
     others = [name for name in frame.columns if table[name].dtype.kind in "bO"]
     true_false = {name for name in others if pd.api.types.infer_dtype(table[name]) == "boolean"}
     columns = {
-        name: _describe(column, counts, name in discrete, name in true_false)
+        name: described(column, counts, name in discrete, name in true_false)
         for name, column in frame.items()
         if not (outcomes and name in outcomes.columns)
     }
@@ -287,7 +287,7 @@ def _check_size_with_smooths(rows: int, population: Population, smooths: list[Sm
         )
 
 
-def _describe(column: pd.Series, counts: Array | None, discrete: bool, true_false: bool) -> Column:
+def described(column: pd.Series, counts: Array | None, discrete: bool, true_false: bool) -> Column:
     text = isinstance(column.dtype, pd.CategoricalDtype)
     if text or discrete:
         codes, levels = pd.factorize(column, sort=True)

@@ -66,6 +66,12 @@ class GammaFamily(Amounts):
     def information(self, y: Array, at: Point) -> Any:
         return at["shape"]
 
+    def spread_of_eta(self, at: Point) -> Any:
+        return np.minimum(at["shape"] ** -0.5, 2)
+
+    def median(self, at: Point) -> Array:
+        return self.mean(at) * special.gammaincinv(at["shape"], 0.5) / at["shape"]
+
     def _share_of_mean_below(self, limit: float, at: Point) -> Array:
         return special.gammainc(at["shape"] + 1, at["shape"] * limit * np.exp(-at["eta"]))
 
@@ -89,6 +95,9 @@ class Lognormal(Amounts):
 
     def mean(self, at: Point) -> Array:
         return _LOG.inverse(at["eta"] + at["sigma"] ** 2 / 2)
+
+    def median(self, at: Point) -> Array:
+        return _LOG.inverse(at["eta"])
 
     @property
     def sampled_as(self) -> Family:
@@ -128,6 +137,9 @@ class Weibull(Amounts):
     def mean(self, at: Point) -> Array:
         return _LOG.inverse(at["eta"] + special.gammaln(1 + 1 / at["shape"]))
 
+    def median(self, at: Point) -> Array:
+        return _LOG.inverse(at["eta"] + np.log(np.log(2)) / at["shape"])
+
     def _share_of_mean_below(self, limit: float, at: Point) -> Array:
         return special.gammainc(1 + 1 / at["shape"], -self.log_tail(limit, 1, at))
 
@@ -163,6 +175,12 @@ class BetaFamily(Family):
 
     def impossible(self, y: Array, trials: Array) -> Array:
         return (y <= 0) | (y >= 1)
+
+    def median(self, at: Point) -> Array:
+        return special.betaincinv(*beta_shapes(at), 0.5)
+
+    def spread_of_eta(self, at: Point) -> Any:
+        return np.minimum(2 * at["phi"] ** -0.5, 2)
 
     def _outline(self) -> tuple[Array, Point]:
         return np.linspace(0.005, 0.995, 199), {"eta": -0.6}

@@ -16,6 +16,7 @@ from stanreg._types import Array, Rng
 # Where a family is evaluated: "eta", the linear predictor; "trials"; and each of the family's own
 # parameters by its name. The values broadcast against each other and against the outcome.
 Point: TypeAlias = Mapping[str, Any]
+_HALVINGS = 48
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,19 @@ class Family:
         """The expected outcome."""
         return self.link.inverse(at["eta"])
 
+    def median(self, at: Point) -> Array:
+        """By bisection on log(y), for a family that has no value below zero."""
+        high = np.log(2 * self.mean(at) + self.discrete)  # by Markov's inequality
+        low = np.full_like(high, -1) if self.discrete else high - 200
+        as_outcome = (lambda x: np.floor(np.exp(x))) if self.discrete else np.exp
+        with np.errstate(all="ignore"):
+            for _ in range(_HALVINGS):
+                is_above = self.cdf(as_outcome(middle := (low + high) / 2), at) >= 0.5
+                low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+                if self.discrete and np.all(as_outcome(high) - as_outcome(low) <= 1):
+                    break
+            return np.where(self.cdf(0 * low, at) >= 0.5, 0, as_outcome(high))
+
     def boundaries(self, y: Array, trials: Array) -> dict[str, tuple[int, float]]:
         """For each parameter at whose limit the family becomes a simpler one: the side of that
         limit, and the free value beyond which the two differ little."""
@@ -86,6 +100,10 @@ class Family:
     def unit_of_eta(self, at: Point) -> Any:
         """A change in eta over which the log density is still smooth."""
         return at.get(SIGMA.name, 1.0)
+
+    def spread_of_eta(self, at: Point) -> Any:
+        """A change in eta over which the chance of lying beyond some value changes much."""
+        return self.unit_of_eta(at)
 
     def information(self, y: Array, at: Point) -> Any:
         """The Fisher information of each row about eta, or a positive estimate of it. Where this

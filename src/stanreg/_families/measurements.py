@@ -28,6 +28,11 @@ class AdditiveNoise(Family):
         """The quantiles of y less its mean."""
         raise NotImplementedError
 
+    def median(self, at: Point) -> Array:
+        return self.mean(at) + at["sigma"] * self.noise_quantile(
+            np.array(0.5), {**at, "sigma": 1.0}
+        )
+
     @property
     def additive(self) -> bool:
         return self.link == Identity()

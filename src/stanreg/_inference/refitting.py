@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from stanreg._inference.importance.bridge import log_evidence_ratio, longest_ste
 from stanreg._inference.sampling import SamplingRequest, sample_posterior
 from stanreg._model.draws import Draws
 from stanreg._model.problem import Problem
+from stanreg._model.updating import with_more_rows
 from stanreg._post.compare.folds import held_out_weights
 from stanreg._post.compare.loo import Loo, log_mean_exp
 from stanreg._post.fitted import Fitted
@@ -67,6 +69,21 @@ class Refitter:
         return prediction.log_likelihood(
             refit.model, refit.draws, frame.iloc[positions], given=Given(frame)
         )
+
+
+def updated(fitted: Fitted, rows: Any, seed: int, progress: bool | None) -> Fitted:
+    chains, draws, _ = fitted.values.shape
+    request = SamplingRequest(
+        "tuned", chains, draws, fitted.provenance.warmup, seed, progress, refines_smooths=False
+    )
+    result = sample_posterior(with_more_rows(fitted.model, fitted.data, rows), request)
+    first = fitted.provenance.sampler.get("priors_from_rows", fitted.n_rows)
+    return replace(
+        result,
+        provenance=replace(
+            result.provenance, sampler=result.provenance.sampler | {"priors_from_rows": first}
+        ),
+    )
 
 
 def with_refits(loo: Loo, most: int, progress: bool | None) -> Loo:

@@ -23,7 +23,7 @@ from stanreg._model.blocks.block import LatentBlock
 from stanreg._model.blocks.population import PopulationBlock
 from stanreg._model.blocks.smooth import SmoothBlock
 from stanreg._model.blocks.structured import kind_of_block
-from stanreg._model.choices import Choices, match_priors
+from stanreg._model.choices import AT_MEANS, Choices, match_priors
 from stanreg._model.model import LinearPredictor, Model
 from stanreg._model.outcome_scale import OutcomeScale
 from stanreg._model.population import parameter_block, population_block
@@ -99,6 +99,7 @@ def resolved_model(
         choices,
         likelihood,
         of_outcomes,
+        sizes.observed.column_means if AT_MEANS in choices.coefficients else None,
     )
     if isinstance(family, Ordinal):
         block = _without_prior_of_intercept(block)

@@ -17,6 +17,7 @@ from stanreg._probability.positive import BetaPrior
 
 # A prior with less of its mass within a parameter's range is surely a slip, and slow to draw from.
 _LEAST_MASS_IN_RANGE = 0.01
+AT_MEANS = "Intercept at means"
 _MOST_REORDERED = 4  # factors of a term whose key may name them in any order
 
 
@@ -44,6 +45,8 @@ def match_priors(
     groups = dict(_keys_for_several(mean, of_parameters))
     known = {name: [name] for name in [*names, *by_name] if not (has_cuts and name == "Intercept")}
     known = groups | known
+    if mean.intercept and not (has_cuts or mean.targets):
+        known[AT_MEANS], names = [AT_MEANS], [*names, AT_MEANS]
     keys = {key: _spelt_as_known(key, known, of_parameters, has_cuts) for key in given}
     coefficients: dict[str, LocationScale] = {}
     chosen_others = {}
@@ -54,10 +57,12 @@ def match_priors(
                 key, given[key], hyperparameter
             )
         else:
-            in_mean = set(known[keys[key]]) <= set(mean.coefficients)
+            in_mean = set(known[keys[key]]) <= {*mean.coefficients, AT_MEANS}
             coefficients |= dict.fromkeys(
                 known[keys[key]], _for_coefficient(key, given[key], in_mean)
             )
+    if {"Intercept", AT_MEANS} <= coefficients.keys():
+        raise ArgumentError(f"Give a prior for 'Intercept' or for {AT_MEANS!r}, and not for both.")
     return Choices({n: coefficients[n] for n in names if n in coefficients}, chosen_others)
 
 
@@ -105,8 +110,10 @@ def _spelt_as_known(
             if keys
             else "The model has no correlations."
         )
-    elif has_cuts and (key == "Intercept" or key.startswith("cut")):
+    elif has_cuts and (key.startswith("Intercept") or key.startswith("cut")):
         reason = "The cuts stand for the intercept, and take no prior but the flat Dirichlet."
+    elif key == AT_MEANS:
+        reason = "It is for a model with one intercept."
     elif any((key,) == terms.targets for terms in of_parameters):
         reason = f"It has a formula, so name its coefficients, such as '{key}~Intercept'."
     else:

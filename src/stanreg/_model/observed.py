@@ -78,6 +78,11 @@ class Observed:
             return self.of_all_rows
         return reduce_rows(self.X, self.y, self.weights * self.trials, self.has_ones)
 
+    @property
+    def column_means(self) -> Array:
+        """If the first is the intercept's."""
+        return self.quadratic.R[0] / self.quadratic.R[0, 0]
+
     def take(self, rows: Array | slice) -> "Observed":
         by_row: dict[str, Any] = {
             n: v[rows] for n, v in vars(self).items() if isinstance(v, np.ndarray)

@@ -12,7 +12,7 @@ from stanreg._design.terms.population import Population
 from stanreg._design.terms.variable import in_bulk
 from stanreg._errors import FormulaError
 from stanreg._model.blocks.population import PopulationBlock
-from stanreg._model.choices import Choices
+from stanreg._model.choices import AT_MEANS, Choices
 from stanreg._priors.basis import Basis, Standardiser
 from stanreg._priors.block_prior import BlockPrior, Chosen
 from stanreg._priors.components import CONSTANT, Component, level_effects, split_terms
@@ -69,9 +69,11 @@ def population_block(
     choices: Choices,
     likelihood: Likelihood,
     of_outcomes: Array | None = None,
+    means: Array | None = None,
 ) -> PopulationBlock:
     """The `standardiser` is that of the terms without targets, if they are to be standardised.
-    Several outcomes multiply `centre` and `unit` by the two rows of `of_outcomes`."""
+    Several outcomes multiply `centre` and `unit` by the two rows of `of_outcomes`. The columns'
+    `means` are given if the intercept's prior is for those."""
     named, plain = requested.named, terms.plain
     if standardiser is None:
         basis = own = Basis.identity(plain.reported, plain.intercept)
@@ -93,6 +95,9 @@ def population_block(
         source, n_slopes = np.repeat(source, contrasts.shape[1]), n_slopes * n_targets
     given = {n: prior for n, prior in choices.coefficients.items() if n in terms.coefficients}
     columns = [terms.names.index(each) for each in given]
+    if means is not None:  # the prediction there counts as one more coefficient, for a while
+        given[AT_MEANS], columns = choices.coefficients[AT_MEANS], [*columns, len(means)]
+        basis, own = basis.with_combination(means), own.with_combination(np.eye(1, len(means))[0])
     basis, places, kept = basis.with_places_for(columns, own.matrix)
     source = source[kept]
     n_slopes -= sum(place >= basis.n_intercepts for place in places)
@@ -117,6 +122,9 @@ def population_block(
         likelihood.has_sigma,
     )
     prior = _with_chosen(named.resolve(setting), basis, given, columns, places)
+    basis = replace(
+        basis, matrix=basis.matrix[: len(terms.names)], origin=basis.origin[: len(terms.names)]
+    )
     if prior.shrinkage:
         prior = replace(prior, shrinkage=prior.shrinkage.with_priors(choices.hyperparameters))
     return PopulationBlock(terms, basis, prior, requested, parameter=parameter)

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from stanreg._plots.lines import Points, draw_points, keep_data_in_view, name_categories
-from stanreg._plots.style import BLUE, GREY, PALETTE, RED, caption, panel, plain
+from stanreg._plots.style import BLUE, GREY, PALETTE, RED, caption, draw_band, panel, plain
 from stanreg._post.predict.lines import LevelLines
 from stanreg._types import Array
 
@@ -99,6 +99,10 @@ def _draw_level(ax: Axes, level: LevelLines, x: Array, colour: str, slot: float)
 
     drawn = [piece for values in level.draws for piece in pieces(values)]
     fade = float(np.clip(6 / len(level.draws), 0.02, 0.4))
-    ax.add_collection(LineCollection(drawn, colors=colour, alpha=fade, linewidths=0.7))
+    if level.band is None:
+        ax.add_collection(LineCollection(drawn, colors=colour, alpha=fade, linewidths=0.7))
+    else:
+        draw_band(ax, x, level.band, colour, 0.45 * slot)
+        ax.use_sticky_edges = False
     ax.add_collection(LineCollection(pieces(level.mean), colors=colour, linewidths=2.2, zorder=3))
     return Line2D([], [], color=colour, linewidth=2.2)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from stanreg._plots.style import BLUE, GREY, RED, caption, panel, plain
+from stanreg._plots.style import BLUE, GREY, RED, caption, draw_band, panel, plain
 from stanreg._types import Array
 
 
@@ -33,8 +33,12 @@ def plot_lines(
     outcome: str,
     held: str,
     ax: Axes | None = None,
+    band: tuple[str, Array] | None = None,
 ) -> Axes:
-    """`curves` is draws by grid values. The `shown` ones are drawn, and the mean of all."""
+    """`curves` is draws by grid values. The `shown` ones are drawn, and the mean of all.
+
+    A `band`, as its label and its ends, takes the place of the draws.
+    """
     ax, grid, values = panel(ax), curves.columns, curves.to_numpy()
     x = np.arange(len(grid), dtype=float) if discrete else grid.to_numpy(float)
     handles: list[Any] = []
@@ -56,13 +60,17 @@ def plot_lines(
         pieces = [np.column_stack([x, values[draw]]) for draw in shown]
         ax.plot(x, values.mean(axis=0), color=RED, linewidth=1.6, zorder=3)
     fade = float(np.clip(12 / len(shown), 0.02, 0.6))
-    ax.add_collection(LineCollection(pieces, colors=BLUE, alpha=fade, linewidths=0.8))
+    if band:
+        handles.append(draw_band(ax, x, band[1], BLUE, 0.3 * discrete, band[0]))
+        ax.use_sticky_edges = False
+    else:
+        ax.add_collection(LineCollection(pieces, colors=BLUE, alpha=fade, linewidths=0.8))
+        handles.append(
+            Line2D([], [], color=BLUE, linewidth=0.8, label=f"{len(shown)} posterior draws")
+        )
     ax.autoscale_view()
     notes += keep_data_in_view(ax, points, [values])
-    handles += [
-        Line2D([], [], color=BLUE, linewidth=0.8, label=f"{len(shown)} posterior draws"),
-        Line2D([], [], color=RED, linewidth=1.6, label="Posterior mean"),
-    ]
+    handles.append(Line2D([], [], color=RED, linewidth=1.6, label="Posterior mean"))
     ax.legend(handles=handles, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     ax.set(xlabel=plain(grid.name), ylabel=plain(outcome, 40))
     if notes:

@@ -65,10 +65,38 @@ def legend_above(ax: Axes, columns: int = 2) -> None:
 
 def share_legend(axes: Array) -> None:
     """One legend above panels that all have the same."""
-    handles, labels = axes[0].get_legend_handles_labels()
-    for ax in axes:
-        ax.get_legend().remove()
-    figure_of(axes).legend(handles, labels, frameon=False, loc="outside upper center", ncols=2)
+    if (legend := axes[0].get_legend()) is None:
+        return
+    labels, title = [text.get_text() for text in legend.texts], legend.get_title().get_text()
+    for each in filter(None, (ax.get_legend() for ax in axes)):
+        each.remove()
+    figure_of(axes).legend(
+        legend.legend_handles,
+        labels,
+        title=title or None,
+        frameon=False,
+        loc="outside upper center",
+        ncols=6,
+    )
+
+
+def share_caption(axes: Array) -> None:
+    """One note under panels that all have the same."""
+    notes = {" ".join(text.get_text().split()) for ax in axes for text in ax.texts}
+    if len(notes) == 1:
+        for text in [text for ax in axes for text in ax.texts]:
+            text.remove()
+        figure_of(axes).supxlabel(textwrap.fill(notes.pop(), 130), size="small", color=GREY)
+
+
+def draw_band(
+    ax: Axes, x: Array, ends: Array, colour: str, half_width: float = 0, label: str | None = None
+) -> Any:
+    """Between two lines, or with a `half_width` as a bar at each x."""
+    look: dict[str, Any] = {"color": colour, "alpha": 0.22, "linewidth": 0, "label": label}
+    if half_width:
+        return ax.bar(x, ends[1] - ends[0], 2 * half_width, ends[0], **look)
+    return ax.fill_between(x, *ends, **look)
 
 
 def panel(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
@@ -101,15 +129,15 @@ def figure_of(axes: Axes | Array) -> Figure:
     return np.ravel(np.asarray(axes, dtype=object))[0].figure
 
 
-def as_png(axes: Axes | Array) -> bytes:
-    """Render the figure that holds `axes`, and release it."""
+def rendered(axes: Axes | Array, kind: str = "png", dpi: int = 160) -> bytes:
+    """The figure that holds `axes`, which is then released."""
     figure, buffer = figure_of(axes), io.BytesIO()
     try:
-        figure.savefig(buffer, format="png", dpi=160)
+        figure.savefig(buffer, format=kind, dpi=dpi)
     finally:
         plt.close(figure)
     return buffer.getvalue()
 
 
-def save(axes: Axes | Array, path: Path) -> None:
-    write_atomically(path, as_png(axes))
+def save(axes: Axes | Array, path: Path, dpi: int = 160) -> None:
+    write_atomically(path, rendered(axes, path.suffix[1:].lower(), dpi))

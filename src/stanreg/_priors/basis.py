@@ -64,6 +64,13 @@ class Basis:
         matrix = sparse.csr_array(sparse.kron(contrasts, self.matrix))[:, order]
         return Basis(matrix, np.tile(self.origin, n_targets), self.unit, width * self.n_intercepts)
 
+    def with_combination(self, multiples: Array) -> "Basis":
+        """With a last coefficient that is this sum of the others."""
+        matrix = sparse.vstack(
+            [self.matrix, sparse.csr_array((multiples @ self.matrix)[None])], format="csr"
+        )
+        return replace(self, matrix=matrix, origin=np.r_[self.origin, multiples @ self.origin])
+
     def with_places_for(
         self, columns: Sequence[int], own: sparse.csr_array
     ) -> tuple["Basis", list[int], Array]:

@@ -26,7 +26,7 @@ _COMPARISONS = {
 
 
 def heading_of_means(question: Question) -> list[str]:
-    quantity = _quantity(question)
+    quantity = quantity_in_words(question.scale)
     return [quantity[0].upper() + quantity[1:], _averaged(question), *_restricted(question)]
 
 
@@ -34,35 +34,42 @@ def heading_of_effects(question: Question, compare: str, names: Collection[str])
     predictors = question.fitted.model.design.predictors
     has_slopes = any(name.split(" | ")[0] in predictors for name in names)
     per_unit = " A number's effect is its slope, for each unit." if has_slopes else ""
-    title = f"{_COMPARISONS[compare]} {_quantity(question)}"
+    title = f"{_COMPARISONS[compare]} {quantity_in_words(question.scale)}"
+    crossed = any(" vs " in name.partition(" | ")[2] for name in names)
+    per_unit += " A comparison after a bar is between the effects before it." * crossed
     return [title, _averaged(question) + per_unit, *_restricted(question)]
 
 
-def quantity_in_words(model: Model, scale: str) -> str:
-    name, inverse = model.design.outcome.name, Scale(model, {}, scale).inverse
-    if scale == "link":
+def quantity_in_words(scale: Scale) -> str:
+    model, inverse = scale.model, scale.inverse
+    name = (
+        "each outcome"
+        if model.design.outcomes
+        else inverse.column
+        if inverse
+        else model.design.outcome.name
+    )
+    if scale.is_parameter:
+        return f"the parameter {scale.quantity}"
+    if scale.quantity == "survival":
+        return f"the probability that {name} is above {number(scale.time)}"
+    if scale.name == "link":
         return f"the linear predictor of {name}"
     if model.categories:
         return f"the probability of each category of {name}"
     if model.event is not None:
         return f"the probability that {name} = {model.event}"
-    if model.design.outcomes:
-        return "the mean of each outcome"
     per_trial = " per trial" if model.design.roles.trials else ""
-    return f"the mean of {inverse.column if inverse else name}{per_trial}"
+    limit = f", up to {number(scale.time)}" if np.isfinite(scale.time) else ""
+    return f"the {scale.quantity} of {name}{per_trial}{limit}"
 
 
 def as_settings(values: Mapping[str, Any]) -> list[str]:
     return [f"{k} = {number(v) if isinstance(v, float) else v}" for k, v in values.items()]
 
 
-def _quantity(question: Question) -> str:
-    words, time = quantity_in_words(question.fitted.model, question.scale.name), question.scale.time
-    return f"{words}, up to {number(time)}" if np.isfinite(time) else words
-
-
 def _restricted(question: Question) -> list[str]:
-    if not np.isfinite(time := question.scale.time):
+    if not np.isfinite(time := question.scale.time) or question.scale.quantity != "mean":
         return []
     return [
         f"This is the restricted mean: a longer time counts as {number(time)}. time= sets the "
@@ -71,7 +78,10 @@ def _restricted(question: Question) -> list[str]:
 
 
 def _averaged(question: Question) -> str:
-    over, model = "the fitted rows", question.fitted.model
+    over, model = (
+        question.table.in_words if question.table else "the fitted rows",
+        question.fitted.model,
+    )
     if question.over == "levels":
         over = "the levels of the other categories, with numbers at their means"
     elif split := [name for name in question.within if name in question.by]:

@@ -112,7 +112,7 @@ def _expected(sample: Sample) -> pd.Series:
     if model.categories:
         ranks = np.arange(1, len(expected) + 1)
         return pd.Series(ranks @ expected, name="Expected category, counted from 1")
-    name = describe.expected_outcome(model)
+    name = describe.expected_outcome(Scale(model, sample.draws))
     return pd.Series(expected, name=name if model.event else f"Expected {name}")
 
 

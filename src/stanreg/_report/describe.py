@@ -12,6 +12,7 @@ from stanreg._model.blocks.groups import GroupBlock
 from stanreg._model.blocks.structured import StructuredBlock
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
+from stanreg._post.predict.scales import Scale
 from stanreg._priors.named import Weak
 from stanreg._report.answers import as_settings, quantity_in_words
 
@@ -48,6 +49,10 @@ def heading(fitted: Fitted) -> list[str]:
             f"{len(terms.levels):,} levels of {name}" for name, terms in model.factors.items()
         )
         lines.append(f"Groups: {'; '.join(counts)}.")
+    if first := fitted.provenance.sampler.get("priors_from_rows"):
+        lines.append(
+            f"It is an update, with the priors, scales and knots of the first {first:,} rows."
+        )
     if model.residuals:
         lines.append(f"Residuals: {_residuals(model)}.")
     if roles.cluster and fitted.frame is not None:
@@ -176,13 +181,13 @@ def as_code(fitted: Fitted) -> str:
     )
 
 
-def expected_outcome(
-    model: Model, scale: str = "formula", at: Mapping[str, Any] | None = None
-) -> str:
+def expected_outcome(scale: Scale, at: Mapping[str, Any] | None = None) -> str:
     """As the label of an axis."""
-    if outcomes := model.design.outcomes:
-        return str((at or {}).get(outcomes.column, "outcome"))
-    label = quantity_in_words(model, scale).removeprefix("the ")
+    label = quantity_in_words(scale).removeprefix("the ").removeprefix("parameter ")
+    if outcomes := scale.model.design.outcomes:
+        label = label.replace("each outcome", str((at or {}).get(outcomes.column, "outcome")))
+    if scale.is_parameter:
+        return label
     if label.startswith("mean of "):
         return label.removeprefix("mean of ")
     return label[0].upper() + label[1:]

@@ -18,6 +18,7 @@ from stanreg._post.classical import HIGH_VIF, variance_inflation
 from stanreg._post.compare.explained import error_r2, has_residuals
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict.groups import factor_named
+from stanreg._post.predict.scales import Scale
 from stanreg._report import check_figures, describe, display, figures, printout
 from stanreg._report.effects import effects_section
 from stanreg._report.stated import stated_model
@@ -64,7 +65,10 @@ def write_report(
         if fitted.frame is not None:
             page |= _checks(fitted)
             if effects := effects_section(fitted, clearest):
-                page |= {"effects": effects, "effects_figure": _picture(effects.figure())}
+                page |= {
+                    "effects": effects,
+                    "effects_figures": {n: _picture(draw()) for n, draw in effects.figures.items()},
+                }
     loader = jinja2.PackageLoader("stanreg._report", "templates")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
     write_atomically(path, template.render(page).encode(errors="replace"))
@@ -95,6 +99,7 @@ def _slopes(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
 def _lines(fitted: Fitted, clearest: list[str]) -> dict[str, Any]:
     """The smooths' curves, the lines that vary by group, and those of the clearest slopes."""
     model, columns = fitted.model, fitted.model.design.columns
+    scale = Scale(model, fitted.draws, per_trial=True)
     wanted: list[tuple[str, str | None]] = []
     for smooth in (block.terms for block in model.smooths if block.parameter == MEAN):
         splits = [c for c in (smooth.by.columns if smooth.by else []) if columns[c].discrete]
@@ -118,9 +123,9 @@ def _lines(fitted: Fitted, clearest: list[str]) -> dict[str, Any]:
             len(smooth.arguments) == len(set(numbers)) == 2
             and (title := " and ".join(numbers)) not in pictures
         ):
-            pictures[title] = _picture(figures.surface(fitted, (numbers[0], numbers[1]), {}))
+            pictures[title] = _picture(figures.surface(fitted, scale, (numbers[0], numbers[1]), {}))
     for name, by in wanted:
-        drawn = figures.lines_in_panels(fitted, name, 100, {}, by, None, "formula")
+        drawn = figures.LinesFigure(fitted, scale, name, by=by).drawn()
         pictures[name if by is None else f"{name}, by {by}"] = _picture(drawn)
     shown = {made_up, *(name for pair in wanted for name in pair)}
     return {"lines": pictures, "more_lines": not shown.issuperset(model.design.predictors)}
@@ -143,4 +148,4 @@ def _checks(fitted: Fitted) -> dict[str, Any]:
 
 
 def _picture(axes: Any) -> str:
-    return "data:image/png;base64," + base64.b64encode(style.as_png(axes)).decode()
+    return "data:image/png;base64," + base64.b64encode(style.rendered(axes)).decode()

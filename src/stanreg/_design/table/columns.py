@@ -55,6 +55,13 @@ def row_name(index: pd.Index, position: int) -> str:
     return f"row {label!r}" if isinstance(label, str) else f"row {label}"
 
 
+def refuse_rows(column: pd.Series, bad: Array, rule: str) -> None:
+    if bad.any():
+        first = int(np.argmax(bad))
+        where = row_name(column.index, first)
+        raise DataError(f"{column.name!r} {rule}, but {where} has {column.iloc[first]}.")
+
+
 def interpret(column: pd.Series, declared_category: bool) -> Array | pd.Categorical:
     """A column to fit on. `declared_category` says that the formula wraps it in C()."""
     declared = declared_category or isinstance(column.dtype, pd.CategoricalDtype)

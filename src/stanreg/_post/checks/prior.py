@@ -4,6 +4,8 @@ Raising the prior to a power near one is a reweighting of the draws. An estimate
 how far its distribution then moves, in the cumulative Jensen-Shannon distance.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -22,6 +24,23 @@ _POWERS = (0.99, 1.01)
 _MOST_TESTED = 12
 
 
+def sensitivity_table(fitted: Fitted, names: Sequence[str]) -> pd.DataFrame:
+    values = fitted.values.reshape(count(fitted.draws), -1)
+    draws = pd.DataFrame(values, columns=fitted.model.parameters)[list(names)]
+    given, weights = Given(fitted.data, "earlier"), fitted.weights
+    blocks = log_likelihood_blocks(fitted.model, fitted.draws, fitted.data, given=given)
+    log_likelihood = np.asarray(sum(weights[rows] @ by_draw for rows, by_draw in blocks))
+    table = pd.DataFrame(
+        {
+            "prior": _sensitivities(draws, log_prior_of_draws(fitted)),
+            "likelihood": _sensitivities(draws, log_likelihood),
+        }
+    )
+    to_prior, to_data = (table > _SENSITIVE).to_numpy().T
+    diagnosis = np.select([to_prior & to_data, to_prior], ["conflict", "strong prior"], "")
+    return table.assign(diagnosis=diagnosis).rename_axis("parameter")
+
+
 def prior_sensitivity(fitted: Fitted) -> Finding:
     """An estimate that both the prior and the likelihood move is being pulled two ways."""
     log_prior = log_prior_of_draws(fitted)
@@ -35,12 +54,7 @@ def prior_sensitivity(fitted: Fitted) -> Finding:
         return Finding(
             True, "The estimates hardly change if the priors are made stronger or weaker."
         )
-    blocks = log_likelihood_blocks(
-        fitted.model, fitted.draws, fitted.data, given=Given(fitted.data, "earlier")
-    )
-    weights = fitted.weights
-    log_likelihood = np.asarray(sum(weights[rows] @ by_draw for rows, by_draw in blocks))
-    both = _sensitivities(draws[sensitive], log_likelihood) > _SENSITIVE
+    both = sensitivity_table(fitted, sensitive)["diagnosis"] == "conflict"
     sentences = []
     if both.any():
         sentences.append(
@@ -59,6 +73,8 @@ def prior_sensitivity(fitted: Fitted) -> Finding:
 def _sensitivities(draws: pd.DataFrame, log_density: Array) -> pd.Series:
     from arviz_stats.base import array_stats
 
+    if np.ptp(log_density) == 0:
+        return pd.Series(0.0, draws.columns)
     centred = np.clip(log_density - np.median(log_density), -1e3, 1e3)
     lower, upper = (np.exp((power - 1) * centred)[None] for power in _POWERS)
     return draws.apply(

@@ -14,6 +14,7 @@ from stanreg._errors import ArgumentError, listing
 from stanreg._model.blocks.block import Grouping
 from stanreg._model.draws import count
 from stanreg._parallel import map_blocks
+from stanreg._post.effects.population import Population
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict.groups import variances_of_effects
 from stanreg._post.predict.rows import RowBlock, row_blocks
@@ -45,13 +46,12 @@ class Average:
     levels_alike: bool = False  # a nested category's levels weigh the same, and not as they occur
 
     @classmethod
-    def over_rows(cls, fitted: Fitted, scale: Scale, grouping: Grouping) -> "Average":
-        rows = fitted.model.design.rows(fitted.data, outcome=False)
-        weights = rows.weights * rows.trials
-        if outcomes := fitted.model.design.outcomes:  # a row counts once, however many it has
-            codes = outcomes.series.codes(fitted.data)
-            weights = weights / np.bincount(codes)[codes]
-        return cls(fitted, scale, grouping, fitted.data, fitted.data, weights / weights.sum())
+    def over_rows(
+        cls, fitted: Fitted, scale: Scale, grouping: Grouping, rows: Population
+    ) -> "Average":
+        return cls(
+            fitted, scale, grouping, rows.frame, rows.frame, rows.weights / rows.weights.sum()
+        )
 
     @classmethod
     def over_levels(

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stanreg._families.family import SIGMA
 from stanreg._model.model import Model
 from stanreg._parallel import map_blocks
 from stanreg._post.effects.averaging import Average
@@ -55,6 +54,8 @@ def may_condense(average: Average) -> bool:
     """Whether the rows are many, and differ in nothing but the dense blocks' part of one eta."""
     model, scale, roles = average.fitted.model, average.scale, average.fitted.model.design.roles
     has_precisions = roles.se or roles.weights_are == "precisions"
+    if scale.quantity not in ("mean", "survival") or model.residuals:
+        return False
     if len(average.frame) < LEAST_ROWS or model.predicted or model.n_targets > 1 or has_precisions:
         return False
     alike = (not (average.grouping.keeps_own(b) or b.terms.columns) for b in model.groups)
@@ -145,9 +146,8 @@ def condensed(
 
 
 def _width(average: Average) -> float:
-    """A restricted mean bends over the spread of a time's logarithm."""
+    """A survival curve, and the mean up to a time, bend over the outcome's spread."""
     draws = average.fitted.draws
     if not np.isfinite(average.scale.time):
         return 1.0
-    spread = draws[SIGMA.name] if SIGMA.name in draws else 1 / draws["shape"]
-    return float(min(spread.min(), 1))
+    return float(np.min(average.fitted.model.family.spread_of_eta(draws)))

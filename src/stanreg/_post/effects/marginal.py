@@ -1,9 +1,12 @@
 """Marginal means, and average effects: what the expected outcome does as a predictor changes."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,14 +18,14 @@ from stanreg._post.effects.question import (
     Situation,
     check_columns,
     check_count,
-    quartiles,
-    shown,
-    values_of,
 )
 from stanreg._post.effects.slopes import NoSlopeError, average_slope, comparable
-from stanreg._post.predict.lines import is_discrete
+from stanreg._post.fitted import Fitted
+from stanreg._post.predict.values import is_discrete, quartiles, shown, values_of
 from stanreg._probability.links import CumulativeLink
 from stanreg._types import Array
+
+Answer: TypeAlias = Callable[[Situation], dict[str, Array]]
 
 
 def means(question: Question) -> dict[str, Array]:
@@ -51,6 +54,9 @@ def effects(
         raise ArgumentError("values needs the predictor that they belong to.")
     found: dict[str, Array] = {}
     for name in design.predictors if predictor is None else predictor:
+        if len(_crossed(fitted, name)) > 1:
+            found |= _effects_of(question, name, None, compare, pairs)
+            continue
         _check_predictor(question, name)
         discrete, own = is_discrete(fitted, name), None
         if name in question.by or (name in question.at and (discrete or not slopes)):
@@ -70,28 +76,97 @@ def effects(
     return found
 
 
+def compared_columns(fitted: Fitted, predictor: Any, values: Any) -> list[str]:
+    """Those that an effect sets in every row, and so does not read."""
+    design = fitted.model.design
+    listed = (
+        design.predictors
+        if predictor is None
+        else list(predictor)
+        if np.ndim(predictor)
+        else [predictor]
+    )
+    names = [name for each in listed for name in _crossed(fitted, each) if name in design.columns]
+    return [name for name in names if values is not None or is_discrete(fitted, name)]
+
+
+def _crossed(fitted: Fitted, predictor: Any) -> list[Any]:
+    """The columns of `a:b`, or the one column."""
+    if not isinstance(predictor, str) or predictor in fitted.model.design.columns:
+        return [predictor]
+    return [re.sub(r"^C\((.*)\)$", r"\1", name.strip()).strip("`") for name in predictor.split(":")]
+
+
 def _effects_of(
     question: Question, predictor: str, values: Sequence[Any] | None, compare: str, pairs: bool
 ) -> dict[str, Array]:
-    _check_predictor(question, predictor)
-    if values is None and is_discrete(question.fitted, predictor):
-        values = values_of(question.fitted, predictor, reference_first=True)
-    if values is None:
-        return _answers(question, lambda each: {predictor: average_slope(each, predictor, compare)})
-    if np.ndim(values) != 1 or len(values) < 2:
+    fitted, names = question.fitted, _crossed(question.fitted, predictor)
+    for name in names:
+        _check_predictor(question, name)
+    if len(set(names)) < len(names):
+        raise ArgumentError(f"{predictor!r} names a column twice.")
+    if values is None:  # a number goes first, since it has a slope
+        names.sort(key=lambda name: is_discrete(fitted, name))
+    predictor, *others = names
+    if values is None and is_discrete(fitted, predictor):
+        values = values_of(fitted, predictor, reference_first=True)
+    if values is not None and (np.ndim(values) != 1 or len(values) < 2):
         raise ArgumentError(f"values must list two or more values of {predictor!r}: (a, b).")
-    if predictor in {*question.by, *question.at}:
-        raise ArgumentError(f"{predictor!r} is compared, so it cannot also be in by or at.")
-    check_count(len(values) * (len(values) - 1) // 2 if pairs else len(values))
-    return _answers(question, lambda each: _contrasts(each, predictor, values, compare, pairs))
+    for name in {*question.by, *question.at}.intersection(others if values is None else names):
+        raise ArgumentError(f"{name!r} is compared, so it cannot also be in by or at.")
+    answer: Answer = partial(_slope, predictor, compare)
+    if values is not None:
+        check_count(len(values) * (len(values) - 1) // 2 if pairs else len(values))
+        answer = partial(
+            _contrasts, predictor=predictor, values=values, compare=compare, pairs=pairs
+        )
+    for name in others:
+        answer = partial(_differences, answer, name, compare, pairs)
+    return _answers(question, answer)
 
 
-def _answers(
-    question: Question, answer: Callable[[Situation], dict[str, Array]]
+def _slope(predictor: str, compare: str, situation: Situation) -> dict[str, Array]:
+    return {predictor: average_slope(situation, predictor, compare)}
+
+
+def _differences(
+    answer: Answer, column: str, compare: str, pairs: bool, situation: Situation
 ) -> dict[str, Array]:
+    """Of the answers, between a category's levels or between a number's quartiles."""
+    fitted, levels = situation.question.fitted, []
+    values = (
+        values_of(fitted, column, reference_first=True)
+        if is_discrete(fitted, column)
+        else quartiles(fitted, column)
+    )
+    for value in values if is_discrete(fitted, column) else (values[0], values[-1]):
+        with suppress(ImpossibleError):
+            found = answer(replace(situation, values={**situation.values, column: value}))
+            levels.append((shown(fitted, column, value), found))
+    between = np.subtract if compare == "difference" else np.divide
+    differences = {
+        f"{name} | {column}: {b} vs {a}": between(of_b[name], of_a[name])
+        for (a, of_a), (b, of_b) in _compared(levels, pairs)
+        for name in of_a
+        if name in of_b
+    }
+    if not differences:
+        raise ImpossibleError(
+            f"{column!r} is nested with the other column, so no two of its values share a "
+            "comparison."
+        )
+    check_count(len(differences))
+    return differences
+
+
+def _compared(levels: list[Any], pairs: bool) -> Iterable[tuple[Any, Any]]:
+    return itertools.combinations(levels, 2) if pairs else ((levels[0], b) for b in levels[1:])
+
+
+def _answers(question: Question, answer: Answer) -> dict[str, Array]:
     """In each situation that can exist."""
     found, refusal = {}, None
-    for labels, situation in question.situations():
+    for situation in question.situations():
         try:
             results = answer(situation)
         except ImpossibleError as error:
@@ -99,7 +174,13 @@ def _answers(
             continue
         for name, result in results.items():
             for category, draws in _by_category(question, result):
-                found[" | ".join(filter(None, [name, ", ".join(labels + category)]))] = draws
+                values = {column: situation.values[column] for column in question.by} | category
+                labels = (
+                    f"{c}={v if c in category else shown(question.fitted, c, v)}"
+                    for c, v in values.items()
+                )
+                found[whole := " | ".join(filter(None, [name, ", ".join(labels)]))] = draws
+                question.layout[whole] = name, values
     if refusal and not found:
         raise refusal
     return found
@@ -119,7 +200,7 @@ def _contrasts(
             f"{predictor!r} is nested with a column that is held fixed, and no two of its values "
             "go with that."
         )
-    compared = itertools.combinations(levels, 2) if pairs else ((levels[0], b) for b in levels[1:])
+    compared = _compared(levels, pairs)
     back = np.asarray if compare == "difference" else np.exp
     return {f"{predictor}: {b} vs {a}": back(of_b - of_a) for (a, of_a), (b, of_b) in compared}
 
@@ -154,16 +235,18 @@ def _check_comparison(question: Question, compare: str) -> None:
             "On the link scale, effects are differences. Leave compare or scale out."
         )
     family = question.fitted.model.family
-    if compare == "odds_ratio" and not isinstance(family.link, CumulativeLink):
+    if compare == "odds_ratio" and not (
+        isinstance(family.link, CumulativeLink) or question.scale.quantity in ("survival", "zero")
+    ):
         raise ArgumentError(
             f"An odds ratio compares probabilities, which family {family.name!r} does not predict. "
             "Use compare='ratio'."
         )
 
 
-def _by_category(question: Question, draws: Array) -> Iterator[tuple[list[str], Array]]:
+def _by_category(question: Question, draws: Array) -> Iterator[tuple[dict[str, str], Array]]:
     outcome = question.fitted.model.design.outcome
     if not question.scale.categories:
-        yield [], draws
+        yield {}, draws
     for category, column in zip(question.scale.categories, draws.T, strict=False):
-        yield [f"{outcome.columns[0]}={category}"], column
+        yield {outcome.columns[0]: category}, column

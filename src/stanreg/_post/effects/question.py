@@ -1,7 +1,7 @@
 """What `means` and `effects` are asked, and the averages that the answers are made of."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,18 +11,18 @@ import pandas as pd
 from stanreg._design.design import Design
 from stanreg._design.table.columns import level_name
 from stanreg._design.table.ids import combinations
-from stanreg._errors import ArgumentError, check_choice, check_number, listing, suggestion
+from stanreg._errors import ArgumentError, check_choice, listing, suggestion
 from stanreg._model.blocks.block import Grouping
 from stanreg._post.effects.averaging import Average
 from stanreg._post.effects.condensing import Condensed, condensed, may_condense
+from stanreg._post.effects.population import Population
 from stanreg._post.fitted import Fitted
-from stanreg._post.predict.lines import is_discrete
 from stanreg._post.predict.scales import Scale
+from stanreg._post.predict.values import values_of
 from stanreg._types import Array
 
 MOST_ANSWERS = 5000
 _MOST_REMEMBERED = 4  # condensed averages, which can be large
-_MOST_LISTED = 12  # a number with more values than these is taken at its quartiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,9 @@ class Question:
     over: str
     scale: Scale
     grouping: Grouping
+    table: Population | None = None  # the user's, in place of the fitted rows
+    # For each answer that has been given, its own name, and its values of `by` and of the outcome.
+    layout: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)
     _condensed: dict[Any, Condensed | None] = field(default_factory=dict)  # by situation
 
     @classmethod
@@ -47,32 +50,62 @@ class Question:
         fitted: Fitted,
         by: Any = None,
         at: Any = None,
-        over: str = "rows",
+        over: Any = "rows",
         *,
         within: Any = None,
         groups: str = "new",
         scale: str = "formula",
         time: float | None = None,
+        weights: str | None = None,
+        quantity: str = "mean",
+        compared: Collection[str] = (),
     ) -> "Question":
-        """From arguments as users give them."""
+        """From arguments as users give them. A table may lack the columns that are `compared`."""
         if not isinstance(at, Mapping | None):
             raise ArgumentError("at is a dictionary from columns to values, as in {'age': 50}.")
-        check_choice("choice of over", over, ("rows", "levels"))
         design, at = fitted.model.design, at or {}
         by, within = _column_names(fitted, by), _column_names(fitted, within)
-        check_columns(design, list(at))
+        table, only_ids = (
+            None,
+            set(design.grouping_columns) - {*design.predictors, *design.offset_columns},
+        )
+        if isinstance(over, str):
+            check_choice("choice of over", over, ("rows", "levels"))
+            check_columns(design, within)
+            if weights is not None:
+                raise ArgumentError("weights names a column of a table, which over must then be.")
+        else:
+            settable = {*by, *at, *compared} - set(within)
+            table, over = Population.of_table(fitted, over, weights, within, settable), "rows"
+        check_columns(design, [*by, *(name for name in at if name not in within)])
         outcome = [design.outcomes.column] if design.outcomes else []
         by = list(dict.fromkeys([*by, *within, *outcome]))
         if several := [name for name in at if np.ndim(at[name]) and name not in by]:
             raise ArgumentError(f"at takes one value for {several[0]!r}, unless that is in by too.")
-        only_ids = set(design.grouping_columns) - {*design.predictors, *design.offset_columns}
-        within = list(dict.fromkeys([*within, *(name for name in [*by, *at] if name in only_ids)]))
-        grouping = Grouping(groups, fitted.seed, own=_named_factors(fitted, within))
-        on_scale = Scale(fitted.model, fitted.draws, scale, per_trial=True)
-        return cls(fitted, by, within, at, over, _with_time(fitted, on_scale, time), grouping)
+        named = [name for name in [*by, *at] if name in only_ids]
+        within = list(
+            dict.fromkeys([*within, *(n for n in named if not table or n in table.frame)])
+        )
+        if table:
+            own = frozenset(
+                n for n, f in fitted.model.factors.items() if set(f.by) <= {*table.frame, *named}
+            )
+            for name in sorted(fitted.model.factors.keys() - own) if groups == "own" else ():
+                raise ArgumentError(f"groups='own' needs the table to have the groups of {name!r}.")
+        else:
+            own = _named_factors(fitted, within)
+        on_scale = Scale.of(fitted.model, fitted.draws, scale, quantity, time, per_trial=True)
+        on_scale = _within_follow_up(fitted, on_scale) if time is None else on_scale
+        return cls(
+            fitted, by, within, at, over, on_scale, Grouping(groups, fitted.seed, own=own), table
+        )
 
-    def situations(self) -> Iterator[tuple[list[str], "Situation"]]:
-        """Each combination of the values of `by`, with its labels."""
+    @property
+    def population(self) -> Population:
+        return self.table or Population.of_fit(self.fitted)
+
+    def situations(self) -> Iterator["Situation"]:
+        """Each combination of the values of `by`."""
         fitted, at = self.fitted, self.at
         listed = {
             name: np.atleast_1d(at[name]).tolist() if name in at else values_of(fitted, name)
@@ -91,13 +124,14 @@ class Question:
             for values in itertools.product(*listed.values())
         ]
         whole = (
-            Average.over_rows(fitted, self.scale, self.grouping) if self.over == "rows" else None
+            Average.over_rows(fitted, self.scale, self.grouping, self.population)
+            if self.over == "rows"
+            else None
         )
         for values, rows in sorted(
             found, key=lambda pair: [places[n][pair[0][n]] for n in self.by]
         ):
-            labels = [f"{name}={shown(fitted, name, values[name])}" for name in self.by]
-            yield labels, Situation(self, {**at, **values}, rows, whole)
+            yield Situation(self, {**at, **values}, rows, whole)
 
     def _subgroups(self) -> list[tuple[dict[str, Any], Array | None]]:
         """Values of the columns in `within`, and the rows that have them. Those are None where the
@@ -107,22 +141,25 @@ class Question:
             return [({}, None)]
         asked = {
             name: design.typical_rows({name: np.atleast_1d(self.at[name])})[name].tolist()
+            if name in design.columns
+            else list(map(level_name, np.atleast_1d(self.at[name])))
             for name in names
             if name in self.at
         }
-        only_groups, rows_of = set(names) <= set(design.grouping_columns), {}
+        only_groups, rows_of = set(names) <= set(design.grouping_columns) and not self.table, {}
         if self.fitted.frame is not None or not only_groups:
-            cells = self.fitted.data.groupby(names, observed=True).ngroup().to_numpy()
+            frame = self.population.frame
+            cells = frame.groupby(names, observed=True).ngroup().to_numpy()
             order = np.argsort(cells, kind="stable")
             parts = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
-            firsts = self.fitted.data[names].iloc[[rows[0] for rows in parts]]
+            firsts = frame[names].iloc[[rows[0] for rows in parts]]
             rows_of = dict(zip(firsts.itertuples(index=False, name=None), parts, strict=True))
         keys = list(rows_of)
         if only_groups and (not rows_of or len(asked) == len(names)):
             keys = list(itertools.product(*(asked.get(n, design.columns[n].span) for n in names)))
         found = [(dict(zip(names, key, strict=True)), rows_of.get(key)) for key in keys]
         if not (found := [each for each in found if all(each[0][n] in asked[n] for n in asked)]):
-            raise ArgumentError(f"No fitted row has those values of {listing(asked)}.")
+            raise ArgumentError(f"No row has those values of {listing(asked)}.")
         return found
 
 
@@ -189,33 +226,6 @@ class Situation:
         return (data if self.rows is None else data.iloc[self.rows]).drop_duplicates()
 
 
-def values_of(fitted: Fitted, name: str, reference_first: bool = False) -> list[Any]:
-    if is_discrete(fitted, name):
-        return fitted.model.design.levels_of(name, reference_first)
-    distinct = np.unique(fitted.data[name])
-    return distinct.tolist() if len(distinct) <= _MOST_LISTED else quartiles(fitted, name)
-
-
-def quartiles(fitted: Fitted, name: str) -> list[float]:
-    """To three digits of their range. If they coincide, that value and the median of the others."""
-    x, weights = fitted.data[name].to_numpy(), fitted.weights
-    found = np.quantile(x, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
-    if not np.ptp(found) and (others := x != found[0]).any():
-        found[2] = np.quantile(x[others], 0.5, weights=weights[others], method="inverted_cdf")
-    span = fitted.model.design.columns[name].span
-    if not np.ptp(found):
-        return span
-    decimals = 2 - int(np.floor(np.log10(np.ptp(found))))
-    return np.unique(np.clip([round(float(value), decimals) for value in found], *span)).tolist()
-
-
-def shown(fitted: Fitted, name: str, value: Any) -> str:
-    column = fitted.model.design.columns[name]
-    if column.true_false and not column.text:
-        return str(bool(value))
-    return f"{value:.10g}" if isinstance(value, float) else level_name(value)
-
-
 def check_columns(design: Design, names: Sequence[str]) -> None:
     known = design.predictors + design.offset_columns + design.grouping_columns
     for name in (name for name in names if not isinstance(name, str) or name not in known):
@@ -240,7 +250,6 @@ def _column_names(fitted: Fitted, given: Any) -> list[str]:
         for each in listed
         for n in (factors.get(each, [each]) if isinstance(each, str) else [each])
     ]
-    check_columns(fitted.model.design, names)
     return names
 
 
@@ -262,14 +271,12 @@ def _decides(fitted: Fitted, columns: Sequence[str], others: Sequence[str]) -> b
     return bool(np.ptp([each.max() for each in cells]) == 0)
 
 
-def _with_time(fitted: Fitted, scale: Scale, time: float | None) -> Scale:
+def _within_follow_up(fitted: Fitted, scale: Scale) -> Scale:
     """Beyond the end of follow-up, a mean would rest on the family's tail alone."""
-    if time is not None:
-        return replace(
-            scale, time=np.inf if time == np.inf else check_number("time", time, above=0)
-        )
     design = fitted.model.design
-    if "right_censored" not in design.censoring or not scale.is_a_time:
+    if "right_censored" not in design.censoring or not (
+        scale.is_a_time and scale.quantity == "mean"
+    ):
         return scale
     rows = fitted.frame
     if rows is None and len(columns := design.outcome.columns) == 1:

@@ -47,6 +47,7 @@ def average_slope(situation: Situation, predictor: str, compare: str) -> Array:
     if (
         steep
         or _is_steep_at_the_floor(trial, predictor, fine)
+        or (average.scale.quantity == "median" and average.fitted.model.family.discrete)
         or _enters_in_steps(average.fitted, predictor)
     ):
         raise NoSlopeError(

@@ -1,7 +1,7 @@
 """Regression lines: the expected outcome along one predictor, for each draw."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,17 @@ from stanreg._design.table.columns import level_name
 from stanreg._design.table.ids import combinations
 from stanreg._design.terms.groups import level_ids, level_label
 from stanreg._errors import ArgumentError, listing, suggestion
+from stanreg._families.events import Events
 from stanreg._model.blocks.block import Grouping
 from stanreg._model.draws import count, evenly_spaced, select
 from stanreg._model.model import Model
 from stanreg._post.fitted import Fitted
-from stanreg._post.predict.prediction import category_axis, predict_draws
+from stanreg._post.predict.prediction import category_axis, predict, predict_draws
 from stanreg._post.predict.rows import row_blocks
 from stanreg._post.predict.scales import Scale
+from stanreg._post.predict.values import GRID_POINTS, is_discrete, quartiles, whole_grid
 from stanreg._types import Array
 
-GRID_POINTS = 100
 _SURFACE_DRAWS = 500
 MOST_LEVELS = 200  # more lines than these only fill a figure
 _MOST_NUMERIC_LEVELS = 6  # a column of numbers with no more values can split the lines
@@ -31,8 +32,8 @@ def lines(
     predictor: str,
     grid: Any,
     at: Mapping[str, Any],
+    scale: Scale,
     kept: Any = slice(None),
-    scale: str = "formula",
 ) -> pd.DataFrame:
     """The `kept` draws by grid values, or by grid values and the outcome's categories."""
     model, design = fitted.model, fitted.model.design
@@ -45,7 +46,7 @@ def lines(
     frame, rng = design.typical_rows(given | of_the_groups(fitted, given)), fitted.rng()
     # An unseen level's effects must not depend on the draws kept.
     before, after = (slice(None), kept) if grouping.own else (kept, slice(None))
-    on_scale = Scale(model, select(fitted.draws, before), scale, per_trial=True)
+    on_scale = replace(scale, draws=select(fitted.draws, before))
     values = predict_draws(
         on_scale, frame, "mean", rng, grouping, design.with_typical_noise(frame)
     )[after]
@@ -62,6 +63,39 @@ class LevelLines:
     grid: Array
     mean: Array
     draws: Array  # a few of them, by grid values, and like the mean by any categories
+    band: Array | None = None  # its two ends, by the same
+
+
+@dataclass(frozen=True)
+class Ribbon:
+    """An interval for the `"mean"`, or for an `"observation"`, whose group is new unless it is
+    named."""
+
+    kind: str
+    prob: float
+
+    @property
+    def label(self) -> str:
+        return (
+            f"{100 * self.prob:g}% {'credible' if self.kind == 'mean' else 'prediction'} interval"
+        )
+
+    def ends(self, scale: Scale, frame: pd.DataFrame, grouping: Grouping) -> Array:
+        if self.kind == "observation":
+            if isinstance(scale.model.family, Events):
+                raise ArgumentError("The lines are chances of an event, so use band='mean'.")
+            grouping = replace(grouping, kind="new")
+        as_seen = scale.model.design.with_typical_noise(frame)
+        return np.moveaxis(
+            predict(scale, frame, self.kind, self.prob, grouping, as_seen=as_seen)[..., 1:], -1, 0
+        )
+
+    def along(
+        self, fitted: Fitted, predictor: str, grid: Any, at: Mapping[str, Any], scale: Scale
+    ) -> Array:
+        given = {**at, predictor: grid}
+        frame = fitted.model.design.typical_rows(given | of_the_groups(fitted, given))
+        return self.ends(scale, frame, grouping_at(fitted, predictor, at))
 
 
 @dataclass(frozen=True)
@@ -83,10 +117,16 @@ def split_by(fitted: Fitted, by: str) -> Split:
         or design.columns[name].true_false
         or (frame is not None and frame[name].nunique() <= _MOST_NUMERIC_LEVELS)
     ]
-    if by not in (known := [*factors, *categories]):
+    if by not in (known := [*factors, *design.predictors]):
         hint = suggestion(by, known) if known else "The model has none."
-        raise ArgumentError(f"by takes a category or a grouping factor, not {by!r}. {hint}")
+        raise ArgumentError(
+            f"by and panels take a predictor or a grouping factor, not {by!r}. {hint}"
+        )
     columns = factors[by].by if by in factors else (by,)
+    if by not in [*factors, *categories]:  # a row goes with the nearest quartile
+        values = np.array(quartiles(fitted, by))
+        nearest = np.abs(fitted.data[by].to_numpy()[:, None] - values).argmin(axis=1)
+        return Split(columns, [(f"{value:.10g}",) for value in values], nearest)
     if frame is not None:
         codes, ids = combinations(frame, columns)
         return Split(columns, ids, codes)
@@ -96,7 +136,13 @@ def split_by(fitted: Fitted, by: str) -> Split:
 
 
 def lines_by_level(
-    fitted: Fitted, predictor: str, split: Split, at: Mapping[str, Any], n: int, scale_name: str
+    fitted: Fitted,
+    predictor: str,
+    split: Split,
+    at: Mapping[str, Any],
+    n: int,
+    scale: Scale,
+    ribbon: "Ribbon | None" = None,
 ) -> list[LevelLines]:
     """The mean line and those of `n` draws for each level, or for `MOST_LEVELS` evenly spaced."""
     model = fitted.model
@@ -111,7 +157,6 @@ def lines_by_level(
     given_rows = given | {predictor: np.concatenate(grids)}
     frame = model.design.typical_rows(given_rows | of_the_groups(fitted, given_rows))
     shown = evenly_spaced(count(fitted.draws), n)
-    scale = Scale(model, fitted.draws, scale_name, per_trial=True)
     means = np.full((len(frame), *category_axis(scale)), np.nan)
     draws = np.full((len(shown), *means.shape), np.nan)
     grouping = grouping_at(fitted, predictor, given)
@@ -120,12 +165,19 @@ def lines_by_level(
         values = scale.mean(block.at).T
         means[block.positions], draws[:, block.positions] = values.mean(axis=0), values[shown]
     ends = np.cumsum(list(map(len, grids)))[:-1]
-    parts = zip(levels, grids, np.split(means, ends), np.split(draws, ends, axis=1), strict=True)
-    return [LevelLines(level_label(split.ids[level]), *rest) for level, *rest in parts]
+    bands = (
+        np.split(ribbon.ends(scale, frame, grouping), ends, axis=1)
+        if ribbon
+        else [None] * len(grids)
+    )
+    parts = zip(
+        levels, grids, np.split(means, ends), np.split(draws, ends, axis=1), bands, strict=True
+    )
+    return [LevelLines(level_label(split.ids[part[0]]), *part[1:]) for part in parts]
 
 
 def surface(
-    fitted: Fitted, names: tuple[str, str], at: Mapping[str, Any], scale_name: str
+    fitted: Fitted, names: tuple[str, str], at: Mapping[str, Any], scale: Scale
 ) -> tuple[Array, Array, Array]:
     """Two predictors' grids, and the posterior mean at each pair of values, by any categories."""
     model, design = fitted.model, fitted.model.design
@@ -138,11 +190,8 @@ def surface(
     x, z = (whole_grid(fitted, name) for name in names)
     given = {**at, names[0]: np.tile(x, len(z)), names[1]: np.repeat(z, len(x))}
     frame = design.typical_rows(given | of_the_groups(fitted, given))
-    scale = Scale(
-        model,
-        select(fitted.draws, evenly_spaced(count(fitted.draws), _SURFACE_DRAWS)),
-        scale_name,
-        per_trial=True,
+    scale = replace(
+        scale, draws=select(fitted.draws, evenly_spaced(count(fitted.draws), _SURFACE_DRAWS))
     )
     grouping = grouping_at(fitted, names[0], at)
     values = predict_draws(
@@ -208,20 +257,8 @@ def _check_names(model: Model, predictor: str, at: Mapping[str, Any]) -> None:
         raise ArgumentError("at takes one value for each predictor, as in {'group': 'a'}.")
 
 
-def is_discrete(fitted: Fitted, predictor: str) -> bool:
-    """Whether nothing lies between the predictor's values, as for a category or a column of two."""
-    column, frame = fitted.model.design.columns[predictor], fitted.frame
-    two_valued = frame is not None and frame[predictor].isin(column.span).all()
-    return column.discrete or column.true_false or bool(two_valued)
-
-
-def whole_grid(fitted: Fitted, predictor: str) -> Any:
-    span = fitted.model.design.columns[predictor].span
-    return span if is_discrete(fitted, predictor) else np.linspace(span[0], span[1], GRID_POINTS)
-
-
 def _own_grid(fitted: Fitted, predictor: str, split: Split, level: int, discrete: bool) -> Array:
-    if split.codes is None:
+    if split.codes is None or level not in split.codes:
         return np.asarray(whole_grid(fitted, predictor))
     values = fitted.data[predictor][split.codes == level]
     if discrete:

@@ -35,7 +35,7 @@ def predict(
     as_seen: pd.DataFrame | None = None,
 ) -> Array:
     """The mean and the ends of an interval, for each row or for each row and category."""
-    check_choice("kind of prediction", kind, ("mean", "observation"))
+    _check_kind(scale, kind)
     model, family, seed, noise = scale.model, scale.model.family, grouping.seed, None
     if kind == "observation" and model.categories:
         raise ArgumentError(
@@ -48,7 +48,9 @@ def predict(
         warn(f"{lacks_mean} Only the intervals are given.")
     result = np.full((len(frame), *category_axis(scale), 3), np.nan)
     wild = np.zeros(len(frame), dtype=bool)
-    is_unbounded = not (scale.is_linear or isinstance(family.link, CumulativeLink))
+    is_unbounded = not (
+        scale.is_linear or isinstance(family.link, CumulativeLink) or scale.quantity != "mean"
+    )
 
     def fill(block: RowBlock) -> None:
         if not lacks_mean:
@@ -86,7 +88,7 @@ def predict_draws(
     given: Given | None = None,
 ) -> Array:
     """Draws by rows, and for the probabilities of categories by those too."""
-    check_choice("kind of prediction", kind, ("mean", "observation"))
+    _check_kind(scale, kind)
     model, axis = scale.model, category_axis(scale) if kind == "mean" else ()
     result = _draws_by_rows(count(scale.draws), len(frame), *axis)
     is_joint = False
@@ -181,6 +183,16 @@ def log_likelihood(
 
 def category_axis(scale: Scale) -> tuple[int, ...]:
     return (len(scale.categories),) if scale.categories else ()
+
+
+def _check_kind(scale: Scale, kind: str) -> None:
+    check_choice("kind of prediction", kind, ("mean", "observation"))
+    if kind == "observation" and (
+        scale.quantity not in ("mean", "median") or np.isfinite(scale.time)
+    ):
+        raise ArgumentError(
+            "An observation is of the outcome itself, so leave quantity and time out."
+        )
 
 
 def _few_are_above(values: Array, mean: Array) -> Array:

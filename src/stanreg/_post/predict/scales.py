@@ -1,4 +1,4 @@
-"""The scales of a prediction: the outcome as the formula has it, the column itself, or eta."""
+"""What a prediction is about, and on which scale: the formula's, the column's own, or eta's."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,9 +9,10 @@ from scipy import special
 
 from stanreg._design.design import MEAN
 from stanreg._design.terms.inverse import Inverse, inverse_of
-from stanreg._errors import ArgumentError, ModelError, check_choice
-from stanreg._families.amounts import Amounts, Lognormal, Weibull
+from stanreg._errors import ArgumentError, ModelError, check_choice, check_number
+from stanreg._families.amounts import Amounts, Lognormal
 from stanreg._families.categories import Categorical
+from stanreg._families.events import Events
 from stanreg._families.family import Point
 from stanreg._families.measurements import Gaussian, SkewNormal
 from stanreg._families.zeros import ZERO, ExtraZeros, Hurdle
@@ -32,15 +33,42 @@ class Scale:
     name: str = "formula"
     per_trial: bool = False
     time: float = np.inf  # the mean is that of the outcome or this, whichever is less
+    quantity: str = (
+        "mean"  # or "median", "survival" beyond `time`, or one of the family's parameters
+    )
 
     def __post_init__(self) -> None:
         check_choice("scale", self.name, ("formula", "natural", "link"))
-        if np.isfinite(self.time) and not self.is_a_time:
+        if self.quantity != "mean":
+            self._check_quantity()
+        elif np.isfinite(self.time) and not self.is_a_time:
             raise ArgumentError(
                 "time restricts the mean of a time. That needs the weibull, lognormal or gamma "
                 "family, or a Gaussian fit of its logarithm with scale='natural', and it does not "
                 "go with scale='link'."
             )
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        draws: Draws,
+        name: str,
+        quantity: str,
+        time: float | None,
+        per_trial: bool = False,
+    ) -> "Scale":
+        """From arguments as users give them."""
+        limit = (
+            np.inf
+            if time is None or time == np.inf
+            else check_number("time", time, above=-np.inf if quantity == "survival" else 0)
+        )
+        return cls(model, draws, name, per_trial, limit, quantity)
+
+    @property
+    def is_parameter(self) -> bool:
+        return self.quantity not in ("mean", "median", "survival")
 
     @property
     def is_a_time(self) -> bool:
@@ -78,18 +106,22 @@ class Scale:
     def is_linear(self) -> bool:
         """Whether `mean` is eta, times a constant and plus one."""
         straight = not (self.inverse and self.inverse.curve)
-        return self.name == "link" or (straight and self.model.family.additive)
+        return self.quantity == "mean" and (
+            self.name == "link" or (straight and self.model.family.additive)
+        )
 
     @property
     def needs_sigma(self) -> bool:
         family, curved = self.model.family, bool(self.inverse and self.inverse.curve)
+        if self.quantity != "mean":
+            return self.quantity in ("sigma", "survival") or isinstance(family, SkewNormal)
         return self.name != "link" and (curved or family.sampled_as != family)
 
     @cached_property
     def why_no_mean(self) -> str:
         """Empty if there is one that can be computed."""
         family, inverse = self.model.family, self.inverse
-        if not (inverse and inverse.curve):
+        if not (inverse and inverse.curve) or self.quantity != "mean":
             return ""
         power = inverse.power if inverse.curve == "power" else None
         where = f"{inverse.column!r} when {self.model.design.outcome.name} has"
@@ -101,12 +133,16 @@ class Scale:
         return f"The mean of {where} the {family.name} family is not computed."
 
     def mean(self, at: Point) -> Array:
-        """The expected outcome on this scale, the noise included."""
+        """The quantity on this scale. The expected outcome has the noise included."""
         family, inverse = self.model.family, self.inverse
+        if self.is_parameter:
+            return at[self.quantity] + np.zeros_like(at["eta"])
+        if self.quantity == "median":
+            return self.observations(family.median({"sigma": 1.0, **at}))
         if self.name == "link":
             return self._linear_predictor(at["eta"])
         if np.isfinite(self.time):
-            return self._restricted_mean(at)
+            return self._at_the_time(at)
         at = {**at, "trials": 1.0} if self.per_trial else at
         if not (inverse and inverse.curve):
             return inverse(family.mean(at)) if inverse else family.mean(at)
@@ -129,23 +165,34 @@ class Scale:
     def mean_over_groups(self, at: Point, variances: Mapping[str, Array]) -> Array:
         """Where linear predictors are normal, with these variances around their values in `at`."""
         family, curved = self.model.family, bool(self.inverse and self.inverse.curve)
+        if self.is_parameter:
+            variances = {name: each for name, each in variances.items() if name == self.quantity}
         if name := next((name for name in variances if name != MEAN), None):
             return self._over_auxiliary(name, at, variances)
         if self.is_linear or not variances:
             return self.mean(at)
         variance = variances[MEAN]
         base = family.base if isinstance(family, ExtraZeros) else family
+        if self.quantity == "median":
+            width = 1 / abs(self.inverse.inner.factor) if self.inverse else 1
+            is_line = family.additive and not curved
+            return (
+                self.mean(at)
+                if is_line
+                else normal_average(self.mean, at, np.sqrt(variance), width, grows=True)
+            )
         if base.sampled_as == Gaussian():  # the effects are then so much more noise
             return self.mean({**at, "sigma": np.sqrt(at.get("sigma", 0) ** 2 + variance)})
         bounded = isinstance(family.link, CumulativeLink) or np.isfinite(self.time)
         if not (bounded or curved or (isinstance(family, Hurdle) and family.discrete)):
             return self.mean({**at, "eta": at["eta"] + variance / 2})  # a multiple of exp(eta)
         steepness = abs(self.inverse.inner.factor) if self.inverse and curved else 1
-        if np.isfinite(self.time):
-            steepness = max(
-                2 * float(np.median(at["shape"])) ** (1 if base == Weibull() else 0.5), 1
-            )
-        return normal_average(self.mean, at, np.sqrt(variance), 1 / steepness, grows=not bounded)
+        width = (
+            float(np.median(family.spread_of_eta(at))) / 2
+            if np.isfinite(self.time)
+            else 1 / steepness
+        )
+        return normal_average(self.mean, at, np.sqrt(variance), width, grows=not bounded)
 
     def observations(self, outcomes: Array) -> Array:
         if self.name == "link":
@@ -155,7 +202,7 @@ class Scale:
     def _over_auxiliary(self, name: str, at: Point, variances: Mapping[str, Array]) -> Array:
         parameter, others = self.model.auxiliary_named(name), {**variances}
         sd, free = np.sqrt(others.pop(name)), parameter.free(at[name])
-        if name == ZERO.name:  # every mean is a line in it
+        if name == ZERO.name and self.quantity != "median":  # all else is a line in it
             zero = normal_average(lambda point: parameter.value(point["eta"]), {"eta": free}, sd, 1)
             return self.mean_over_groups({**at, name: zero}, others)
 
@@ -172,21 +219,47 @@ class Scale:
         if np.array_equal(here := given({**point, "eta": free}), given({**point, "eta": free + 1})):
             return here
         is_bounded = np.isfinite(self.time) or (self.inverse and self.inverse.curve == "logistic")
-        if name in ("sigma", "shape") and not is_bounded:
+        if name in ("sigma", "shape") and self.quantity == "mean" and not is_bounded:
             raise ModelError(
                 f"Over the whole population of groups there is no mean: it grows without bound in "
                 f"the few groups that have an extreme {name}. Pass groups='own' for the fitted "
                 "groups, or groups='typical'."
             )
-        return normal_average(given, {**point, "eta": free}, sd, 1)
+        return normal_average(given, {**point, "eta": free}, sd, 1, grows=self.is_parameter)
 
-    def _restricted_mean(self, at: Point) -> Array:
+    def _check_quantity(self) -> None:
+        model, family = self.model, self.model.family
+        known = ["mean"] + ([] if model.categories else [each.name for each in family.parameters])
+        known += ["median"] * (not (model.categories or isinstance(family, Events))) + [
+            "survival"
+        ] * family.censorable
+        check_choice(f"quantity of the {family.name} family", self.quantity, known)
+        if self.name == "link" or (self.is_parameter and self.inverse):
+            raise ArgumentError(f"quantity={self.quantity!r} does not go with scale={self.name!r}.")
+        if np.isfinite(self.time) != (self.quantity == "survival"):
+            raise ArgumentError(
+                "quantity='survival' needs a time, as in time=5. Only the mean takes one too."
+            )
+        if self.quantity == "survival" and self.inverse and not self.is_a_time:
+            raise ArgumentError(
+                "Give the time as the formula has the outcome, and leave scale out."
+            )
+
+    def _at_the_time(self, at: Point) -> Array:
+        """The chance of lasting beyond it, or the mean up to it."""
         family, inverse = self.model.family, self.inverse or Inverse("")
         last = inverse.outer if inverse.curve else inverse.inner
         if inverse.curve:
             at = {"eta": inverse.inner(at["eta"]), "sigma": inverse.inner.factor * at["sigma"]}
-        times = family if isinstance(family, Amounts) else Lognormal()
-        return last(times.restricted_mean(max((self.time - last.shift) / last.factor, 1e-300), at))
+        times, time = (
+            Lognormal() if inverse.curve else family,
+            (self.time - last.shift) / last.factor,
+        )
+        time = time if times.additive else max(time, 1e-300)
+        if self.quantity == "survival":
+            return np.exp(times.log_tail(time, 1, at))
+        assert isinstance(times, Amounts)
+        return last(times.restricted_mean(time, at))
 
     def _linear_predictor(self, eta: Array) -> Array:
         if self.model.cut_names:  # the cuts that users see have taken up the intercept
