@@ -2,6 +2,9 @@
 # It has brms's own priors. Further formulas in TERMS follow a semicolon.
 arguments <- commandArgs(trailingOnly = TRUE)
 out <- arguments[6]
+# conda-forge's rstan must be told that its TBB is of the new kind.
+writeLines("CXX17FLAGS += -DTBB_INTERFACE_NEW", makevars <- file.path(out, "Makevars"))
+Sys.setenv(R_MAKEVARS_USER = makevars)
 suppressMessages(library(brms))
 options(mc.cores = 2)
 data <- read.csv(arguments[5])

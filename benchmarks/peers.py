@@ -39,7 +39,19 @@ def brms_rscript() -> Path:
 
 def classical_rscript() -> Path:
     return _rscript(
-        "classical", "r-glmmtmb", "r-lme4", "r-mgcv", "r-marginaleffects", "r-reformulas"
+        "classical",
+        *(
+            f"r-{name}"
+            for name in (
+                "glmmtmb",
+                "lme4",
+                "mgcv",
+                "marginaleffects",
+                "reformulas",
+                "survival",
+                "mice",
+            )
+        ),
     )
 
 
