@@ -17,7 +17,9 @@ from scipy import stats
 
 import stanreg as sr
 from stanreg._families.categories import Categories
+from stanreg._families.cox import Cox
 from stanreg._families.families import as_family
+from stanreg._families.shares import OrderedBeta
 from stanreg._families.zeros import ExtraZeros
 from stanreg._inference.programs import job
 from stanreg._model.build import build_problem
@@ -43,6 +45,7 @@ class Case:
     more: str = ""  # formulas for the family's parameters
     link: str | None = None
     seen_within: tuple[float, float] = (-np.inf, np.inf)  # outcomes beyond these are censored
+    between: float = 0  # outcomes are then known only to this width, and every third enters late
     options: dict[str, Any] = field(default_factory=dict)  # `visit` counts the rows of each g
 
 
@@ -91,6 +94,23 @@ CASES = {
     "bernoulli-cloglog": Case("bernoulli", "weak", columns=2, link="cloglog"),
     "tobit": Case("gaussian", "weak", columns=1, seen_within=(-5, 20)),
     "weibull-censored": Case("weibull", _TIGHT, columns=1, seen_within=(0.3, 4)),
+    **{
+        family: Case(family, _TIGHT, columns=1, seen_within=(0, 8))
+        for family in ("exponential", "loglogistic")
+    },
+    "inverse_gaussian": Case("inverse_gaussian", _TIGHT | {"shape": sr.Gamma(4, 1)}, columns=1),
+    "ordered_beta": Case("ordered_beta", _TIGHT | {"phi": sr.Gamma(10, 0.5)}, 30, 1),
+    "cox": Case("cox", {"x0": sr.Normal(0.3, 0.4)}, 40, 1, seen_within=(0, 3)),
+    "cox-groups": Case(
+        "cox",
+        {"x0": sr.Normal(0.3, 0.4), "sd(Intercept|g)": sr.Normal(0, 1)},
+        40,
+        1,
+        terms="(1|g)",
+        seen_within=(0, 3),
+    ),
+    "intervals-and-entry": Case("weibull", _TIGHT | {"shape": sr.Gamma(6, 5)}, 30, 1, between=1),
+    "monotonic": Case("gaussian", _NOISE | {"mo(g)": sr.Normal(0, 2)}, 30, 1, terms="mo(g)"),
     "sigma-formula": Case("gaussian", _SPREAD, rows=30, columns=2, more="; sigma ~ x0"),
     "bounds": Case("gaussian", _BOUNDS),
     "r2d2": Case("gaussian", "r2d2"),
@@ -143,6 +163,11 @@ def recorded(case: Case, model: Model, y: np.ndarray) -> pd.DataFrame | None:
 
     That depends on the data alone, so leaving such simulations out changes no posterior.
     """
+    if case.between:
+        lower = y // case.between * case.between
+        return pd.DataFrame({"y": lower, "end": lower + case.between})
+    if isinstance(model.family, OrderedBeta) and np.sum(y % 1 > 0) < 2:
+        return None
     low, high = case.seen_within
     table = pd.DataFrame({"y": np.clip(y, low, high), "side": (y > high) * 1 - (y <= low)})
     lacks_a_category = len(np.unique(y)) < len(model.categories)
@@ -162,19 +187,31 @@ def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int, int
     )
     y = row % 2 if family.discrete else 0.1 + row % 2 / 2  # any that the family can have
     y = row % 3 if isinstance(family, Categories) else y
+    y = 3 * (row + 1) / case.rows if isinstance(family, Cox) else y
     data = data.assign(n=trials, y=y, side=0, g=row % case.groups, h=row // 12, t=np.sqrt(row))
     data["visit"] = row // case.groups
     # Standardising would make the priors depend on the outcome.
     options: dict[str, Any] = {"standardize": False, **case.options}
     if np.isfinite(case.seen_within).any():
         options |= {"left_censored": "side < 0", "right_censored": "side > 0"}
+    if case.between:
+        data = data.assign(y=1, end=2, entry=case.between * (row % 3 == 0))
+        options |= {"upper": "end", "entry": "entry"}
     built = build_problem(formula, data, family, as_prior(case.prior), **options)
     model, frame = built.model, built.frame
-    options |= {"family": family, "prior": case.prior, "chains": 2, "draws": 500}
+    options |= {
+        "family": model.family if isinstance(family, Cox) else family,
+        "prior": case.prior,
+        "chains": 2,
+        "draws": 500,
+    }
     found, poor, reweighted = [], 0, 0
     while len(found) < simulations:
         truth = with_effects(model, model.sample_prior(rng, 1), rng)
         y = prediction.predict_draws(Scale(model, truth), frame, "observation", rng)[0]
+        while case.between and (is_early := y <= data["entry"]).any():
+            again = prediction.predict_draws(Scale(model, truth), frame, "observation", rng)[0]
+            y = np.where(is_early, again, y)
         if (outcomes := recorded(case, model, y)) is None:
             continue
         fit = sr.fit(formula, data.assign(**outcomes), seed=len(found), **options)

@@ -42,6 +42,35 @@ def counts(rows: int, levels: int) -> pd.DataFrame:
     return pd.DataFrame({"y": y, "x": x, "g": [f"level {k}" for k in g]})
 
 
+def survival_and_gaps() -> None:
+    rng, data = np.random.default_rng(2), logistic(10_000, 1).drop(columns="g")
+    X = data.filter(like="x")
+    life, end = (
+        rng.weibull(1.4, len(X)) * np.exp(X @ rng.normal(0, 0.3, 5)),
+        rng.exponential(2, len(X)),
+    )
+    times = data.assign(y=np.minimum(life, end), died=1 * (life < end))
+    seconds = ours(FIVE, times, "cox", right_censored="died == 0")[0]
+    its_seconds = theirs("survival", FIVE, times, "cox")
+    row("Cox, 10,000 rows", seconds, "coxph", its_seconds, round(max(20, 2 / its_seconds)))
+    X = X[:1000] + rng.normal(size=(1000, 1))
+    y = X.sum(axis=1) / 5 + rng.normal(size=1000)
+    gaps = X.mask(rng.random(X.shape) < expit(-2 + 0.5 * y.to_numpy()[:, None])).assign(y=y)
+    seconds, fit = ours(FIVE, gaps, "gaussian", missing="impute")
+    count = len(fit.imputations)
+    its_seconds = (
+        theirs("mice", FIVE, gaps, str(count))
+        + count * ours(FIVE, fit.imputations[0], "gaussian")[0]
+    )
+    row(
+        "Imputing 1,000 rows, five columns with gaps",
+        seconds,
+        f"mice and {count} fits",
+        its_seconds,
+        1,
+    )
+
+
 def timed(run: Callable[[], Any]) -> tuple[float, Any]:
     """The least of up to three runs, as classical.R takes it."""
     seconds: list[float] = []
@@ -51,8 +80,10 @@ def timed(run: Callable[[], Any]) -> tuple[float, Any]:
     return min(seconds), result
 
 
-def ours(terms: str, data: pd.DataFrame, family: str) -> tuple[float, sr.Fit]:
-    return timed(partial(sr.fit, f"y ~ {terms}", data, family=family, seed=1, progress=False))
+def ours(terms: str, data: pd.DataFrame, family: str, **options: Any) -> tuple[float, sr.Fit]:
+    return timed(
+        partial(sr.fit, f"y ~ {terms}", data, family=family, seed=1, progress=False, **options)
+    )
 
 
 def theirs(tool: str, terms: str, data: pd.DataFrame, family: str) -> float:
@@ -118,6 +149,7 @@ def main(reference: str = "") -> None:
         theirs(tool, FIVE, many, "bernoulli"),
         0.2,
     )
+    survival_and_gaps()
 
 
 if __name__ == "__main__":

@@ -22,7 +22,16 @@ import stanreg as sr
 
 MOST_Z = 4.5  # over about 100 comparisons, chance passes this once in 1,500 runs
 DRAWS = 5000
-PEER_KINDS = ("weights", "groups", "smooth", "outcomes", "answers", "dependent", "structured")
+PEER_KINDS = (
+    "weights",
+    "groups",
+    "smooth",
+    "outcomes",
+    "answers",
+    "dependent",
+    "structured",
+    "survival",
+)
 MOST_GAP = 0.5  # from a classical estimate, in its standard errors
 MOST_GAP_OF_A_SMOOTH = 1
 SD_RATIOS = (0.8, 1.6)

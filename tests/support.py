@@ -20,7 +20,8 @@ ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "tests" / "reference"
 Z = 4.5  # standard errors
 WITH_TRIALS = {"binomial": sr.Binomial("n"), "beta_binomial": sr.BetaBinomial("n")}
-# Those whose outcome is a number. The two families of categories have tests of their own.
+# Those whose outcome is a number. The families of categories, cox and ordered_beta have tests of
+# their own.
 FAMILIES = {
     name: WITH_TRIALS.get(name, name)
     for name in (
@@ -29,6 +30,7 @@ FAMILIES = {
         *("gamma", "lognormal", "weibull", "beta", "beta_binomial"),
         *("zero_inflated_poisson", "zero_inflated_negative_binomial"),
         *("hurdle_poisson", "hurdle_negative_binomial", "hurdle_gamma", "hurdle_lognormal"),
+        *("exponential", "loglogistic", "inverse_gaussian"),
     )
 }
 CATEGORIES = ("ordinal", "categorical")
@@ -128,6 +130,9 @@ def scipy_family(family, eta, trials, own, link=None):
         "gamma": lambda: stats.gamma(own["shape"], scale=np.exp(eta) / own["shape"]),
         "lognormal": lambda: stats.lognorm(own["sigma"], scale=np.exp(eta)),
         "weibull": lambda: stats.weibull_min(own["shape"], scale=np.exp(eta)),
+        "exponential": lambda: stats.expon(scale=np.exp(eta)),
+        "loglogistic": lambda: stats.fisk(own["shape"], scale=np.exp(eta)),
+        "inverse_gaussian": lambda: stats.invgauss(np.exp(eta) / own["shape"], scale=own["shape"]),
         "beta": lambda: stats.beta(*shapes()),
         "beta_binomial": lambda: stats.betabinom(trials, *shapes()),
     }[family]()
@@ -144,7 +149,9 @@ def scipy_prior(name, value, family=None):
         "nu": stats.gamma(2, scale=10).logpdf,
         "skew": stats.norm(0, 4).logpdf,
         "phi": inverse_squared_exponential,
-        "shape": stats.lognorm(1.5).logpdf if family == "weibull" else inverse_squared_exponential,
+        "shape": stats.lognorm(1.5).logpdf
+        if family in ("weibull", "loglogistic")
+        else inverse_squared_exponential,
         "zero": stats.uniform.logpdf,
         "lambda": stats.expon.logpdf,
     }[name](value)

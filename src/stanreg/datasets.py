@@ -45,3 +45,13 @@ def grunfeld() -> pd.DataFrame:
     equipment. All are in millions of 1947 dollars.
     """
     return pd.read_csv(DATA / "grunfeld.csv")
+
+
+def colon() -> pd.DataFrame:
+    """929 patients in a trial of chemotherapy after surgery for colon cancer.
+
+    The `arm` is control, levamisole, or that with fluorouracil. `days` are to death or, where
+    `died` is 0, to the end of follow-up. `nodes` counts the lymph nodes with cancer, the tumour's
+    `grade` runs from 1 to 3, and the `extent` of its spread from 1 to 4. Two columns have gaps.
+    """
+    return pd.read_csv(DATA / "colon.csv")

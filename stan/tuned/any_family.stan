@@ -45,10 +45,15 @@ data {
   vector[N] y;
   vector[N] trials;
   vector[N] weight;
-  // They come in runs of one kind. A run's side is -1 if it is censored on the left, and 1 on the right.
+  // They come in runs of one kind. A run's side is -1 if it is censored on the left, 1 on the right,
+  // and 2 if it lies between y and y_upper. A late entry is a row of its own, with a negative weight.
   int<lower=1> n_runs;
   array[n_runs] int run_end;
-  array[n_runs] int<lower=-1, upper=1> run_side;
+  array[n_runs] int<lower=-1, upper=2> run_side;
+  int<lower=0, upper=1> has_upper;
+  vector[has_upper * N] y_upper;
+  int<lower=0> n_pieces; // of a Cox baseline, on which y is a position
+  vector[n_pieces] piece_width;
 
   // The mean has one linear predictor in a row, or one for each category after the first.
   int<lower=1> n_targets;
@@ -155,7 +160,7 @@ transformed parameters {
       theta += shift_slope * (regular(free, boundary_side, boundary_pivot, sd_unit) - shift_centre);
     }
     if (n_bounded) {
-      theta = within_bounds_jacobian(theta, bounded, bounded_lower, bounded_upper, bend_width,
+      theta = within_bounds_jacobian(theta, bounded, bounded_lower, bounded_upper, bend_width, steps_end,
                                      bounded_shift, bounded_map, theta_on_bounded);
     }
   }
@@ -173,8 +178,15 @@ model {
               - log_volume(scales, scale_index, rows(local));
   }
   target += coefficients_log_prior(t, student, student_df, gauss, laplace);
-  vector[n_cuts] cuts = centred_cuts(hyperparameters, gap_index, n_cuts);
-  target += cuts_log_prior(link, cuts, theta, intercept_index);
+  if (n_totals) {
+    target += totals_log_prior(theta, total_of_theta, total_df, total_location, total_scale);
+  }
+  vector[n_cuts] cuts;
+  if (n_cuts) {
+    cuts = joint_values(hyperparameters, joint_index, joint_map);
+    target += wiggle_df > 0 ? wiggles_log_prior(hyperparameters, joint_index, wiggle_df, wiggle_scale)
+                            : cuts_log_prior(link, cuts, theta[intercept_index]);
+  }
   if (has_surrogate) {
     target += surrogate_log_likelihood(theta, regular(free, boundary_side, boundary_pivot, sd_unit),
         surrogate_centre, surrogate_gradient, surrogate_root, surrogate_widening);
@@ -243,7 +255,8 @@ model {
       target += unstructured_log_likelihood(y - eta, diag_pre_multiply(hyperparameters[time_sigma_index], root),
                                             kind_visits, kind_n_visits, kind_n_subjects, kind_count);
     } else {
-      target += log_likelihood(family, link, extra_zeros, y, trials, weight, run_end, run_side, eta, aux);
+      target += log_likelihood(family, link, extra_zeros, y, y_upper, trials, weight, run_end, run_side,
+                               piece_width, eta, aux);
     }
   }
 }

@@ -76,7 +76,7 @@ transformed parameters {
       theta += shift_slope * (regular(free, boundary_side, boundary_pivot, sd_unit) - shift_centre);
     }
     if (n_bounded) {
-      theta = within_bounds_jacobian(theta, bounded, bounded_lower, bounded_upper, bend_width,
+      theta = within_bounds_jacobian(theta, bounded, bounded_lower, bounded_upper, bend_width, steps_end,
                                      bounded_shift, bounded_map, theta_on_bounded);
     }
   }
@@ -94,8 +94,15 @@ model {
               - log_volume(scales, scale_index, rows(local));
   }
   target += coefficients_log_prior(t, student, student_df, gauss, laplace);
-  vector[n_cuts] cuts = centred_cuts(hyperparameters, gap_index, n_cuts);
-  target += cuts_log_prior(link, cuts, theta, intercept_index);
+  if (n_totals) {
+    target += totals_log_prior(theta, total_of_theta, total_df, total_location, total_scale);
+  }
+  vector[n_cuts] cuts;
+  if (n_cuts) {
+    cuts = joint_values(hyperparameters, joint_index, joint_map);
+    target += wiggle_df > 0 ? wiggles_log_prior(hyperparameters, joint_index, wiggle_df, wiggle_scale)
+                            : cuts_log_prior(link, cuts, theta[intercept_index]);
+  }
   if (has_surrogate) {
     target += surrogate_log_likelihood(theta, regular(free, boundary_side, boundary_pivot, sd_unit),
         surrogate_centre, surrogate_gradient, surrogate_root, surrogate_widening);

@@ -10,6 +10,7 @@ import pytest
 from support import command
 
 from stanreg._cli import inputs
+from stanreg._cli.options import Reading
 
 MEANS = [10, 20, 40]
 
@@ -41,7 +42,7 @@ def test_codes_stay_apart_from_fit_to_predict(codes, tmp_path):
 def test_only_codes_under_c_keep_their_spelling(tmp_path):
     (file := tmp_path / "data.csv").write_text("Item no,dose,x\n1.10,0.50,1.10\n1.2,1.00,1.2\n")
     formula = "x ~ C(`item no`, contr.sum) + C(dose) + log(dose)"
-    data = inputs.table(file, None, None, None, None, None, formula=formula)
+    data = inputs.table(file, Reading(), formula=formula)
     assert data.to_dict("list") == {"Item no": ["1.10", "1.2"], "dose": [0.5, 1], "x": [1.1, 1.2]}
 
 

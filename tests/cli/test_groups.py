@@ -8,6 +8,7 @@ from support import command
 
 import stanreg as sr
 from stanreg._cli import inputs
+from stanreg._cli.options import Reading
 
 CODES = ["1.1", "1.10", "1.2", "1.20", "2.1", "2.2", "2.3", "2.4"]
 
@@ -46,5 +47,5 @@ def test_a_meta_analysis_from_fit_to_effects_and_predictions(tmp_path):
 def test_ids_after_a_bar_are_read_as_written(term, ids, tmp_path):
     codes = ["1.9", "1.10", "1.11"]  # as numbers, these would be sorted and spelt otherwise
     pd.DataFrame(dict.fromkeys(["a", "b", "c d"], codes)).to_csv(tmp_path / "t.csv", index=False)
-    data = inputs.table(tmp_path / "t.csv", None, None, None, None, None, False, formula=term)
+    data = inputs.table(tmp_path / "t.csv", Reading(), formula=term)
     assert [name for name in data if data[name].tolist() == codes] == ids

@@ -180,7 +180,7 @@ def test_the_alphabet_is_no_order(dtype):
     [
         ("c ~ a", "ordinal", "weak", "150 different values"),
         ("I(y > 0) ~ a", "categorical", "weak", "single category"),
-        ("y ~ 0 + a", "ordinal", "weak", "cuts stand for the intercept"),
+        ("y ~ 0 + a", "ordinal", "weak", "needs the intercept"),
         ("y ~ a", "ordinal", {"cut(1|2)": sr.Normal(0, 1)}, "flat Dirichlet"),
         ("y ~ a; sigma ~ a", "ordinal", "weak", "no parameter 'sigma'"),
         ("y ~ a + I(y == 4)", "ordinal", "weak", "also among the predictors"),

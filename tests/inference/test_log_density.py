@@ -102,8 +102,9 @@ CONTRADICTED = {"a": sr.StudentT(4, -3, 0.1)}
 def test_the_codes_in_stan_are_those_in_python():
     text = "".join(path.read_text() for path in (TUNED / "include").glob("*.stan"))
     in_stan = {n: int(c) for n, c in re.findall(r"int ([A-Z_]+)\(\) \{ return (\d+); \}", text)}
-    records = [as_family(name).sampled_as for name in (*FAMILIES.values(), *CATEGORIES)]
-    parameters = {p.name: p.code for family in records for p in family.parameters}
+    names = *FAMILIES.values(), *CATEGORIES, "cox", "ordered_beta"
+    records = [as_family(name).sampled_as for name in names if name != "exponential"]
+    parameters = {p.name: p.code for family in records for p in family.parameters if p.code}
     parameters["first_cut"] = max(parameters.values()) + 1
     families = {family.name: family.code for family in records if not family.extra_zeros_code}
     wrappers = {getattr(f, "prefix", "no_extra_zeros"): f.extra_zeros_code for f in records}

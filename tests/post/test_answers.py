@@ -138,7 +138,7 @@ def test_within_leaves_the_rows_as_they_are():
     found = fit.effects("x", values=(0, 1), within="year").draws["x: 1 vs 0 | year=2003"]
     low, high = (fit.predict_draws(rows.assign(x=x)).mean(axis=1) for x in (0, 1))
     np.testing.assert_allclose(found, high - low)
-    with pytest.raises(sr.ArgumentError, match="No fitted row has those values of 'x'"):
+    with pytest.raises(sr.ArgumentError, match="No row has those values of 'x'"):
         fit.means(within="x", at={"x": 99})
 
 

@@ -12,7 +12,8 @@ import stanreg as sr
 from stanreg._families.families import as_family
 from stanreg._post.checks.residuals import Sample, quantile_residuals
 
-CHECKS = ["zeros", "spread", "tails", "trend", "dependence", "survival", "influence", "prior"]
+CHECKS = ["zeros", "spread", "tails", "trend", "dependence", "survival"]
+CHECKS += ["hazards", "influence", "prior"]
 
 
 def failures(formula, data, **options):

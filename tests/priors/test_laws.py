@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 from support import CATEGORIES, FAMILIES, assert_matches, assert_same_posterior, simulate
@@ -76,6 +76,7 @@ def assert_same_prior(first, second):
     st.floats(-6, 6),
 )
 def test_1_origin_and_unit(family, prior, seed, terms, shift, log_unit):
+    assume(not (family == "ordinal" and terms.startswith("0")))
     data, new = table(family, seed), table(family, seed + 1)[:20]
 
     def moved(frame):

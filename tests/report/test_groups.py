@@ -125,8 +125,8 @@ def test_a_boolean_splits_the_lines_and_can_be_their_axis(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "room"}, "by takes a category or a grouping factor"),
-        ({"by": "x"}, "by takes a category or a grouping factor"),
+        ({"by": "room"}, "take a predictor or a grouping factor"),
+        ({"by": "x"}, "cannot also be their axis"),
         ({"by": "school", "at": {"school": 1}}, "splits the lines"),
     ],
 )

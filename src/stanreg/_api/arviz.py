@@ -90,6 +90,8 @@ def _why_not_by_row(fitted: Fitted) -> str:
     weights, advice = fitted.weights, "Use fit.loo() and sr.compare"
     if design := fitted.model.design.roles.sampling_design:
         return f"under {design} it cannot give a LOO"
+    if fitted.imputation:
+        return "the filled values have seen the outcomes, so it cannot give a LOO"
     if (weights % 1).any():
         return f"the weights are not whole, and ArviZ takes a row for one observation. {advice}"
     if (weights > 1).any() and weights.sum() * fitted.values[..., 0].size > _MOST_REPEATED:
@@ -115,7 +117,9 @@ def _row_groups(fitted: Fitted) -> dict[str, xr.Dataset]:
         "log_likelihood": by_row(prediction.log_likelihood(model, fitted.draws, frame)),
         "observed_data": xr.Dataset({"y": ("row", typed(model.rows(frame).y))}, rows),
     }
-    if not model.design.censoring:  # ArviZ would set simulated outcomes against mere bounds
+    if not (
+        model.design.roles.censoring or model.is_survival
+    ):  # ArviZ would set simulated outcomes against mere bounds
         scale = Scale(model, fitted.draws)
         simulated = prediction.predict_draws(scale, frame, "observation", fitted.rng())
         groups["posterior_predictive"] = by_row(typed(simulated))

@@ -6,6 +6,7 @@ Matplotlib, the engine and the storage are imported by the methods that need the
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from stanreg._api.posterior import Derived, Names, Posterior
 from stanreg._api.selection import Selection
 from stanreg._dask.partitions import map_rows
 from stanreg._design.table.frames import is_partitioned
+from stanreg._draws.intervals import equal_tailed
 from stanreg._errors import ArgumentError, ModelError, check_integer, check_prob, warn
 from stanreg._model.blocks.block import OWN, Grouping
 from stanreg._model.draws import evenly_spaced
@@ -42,7 +44,7 @@ if TYPE_CHECKING:
 Values: TypeAlias = Mapping[str, Any] | None
 
 REFITS = 10
-_MOST_FOLDS = 1000
+_MOST_FOLDS, _FILLED_AT_A_TIME = 1000, 2000
 _MOST_UNRELIABLE = 0.05  # of the rows, in a selection
 _COLUMNS = ("mean", "lower", "upper")
 
@@ -96,8 +98,15 @@ class Fit(Posterior):
 
     @property
     def data(self) -> pd.DataFrame:
-        """A copy of the rows and columns that were used."""
-        return self._fitted.data.copy()
+        """A copy of the rows and columns that were used, with any gaps that were filled."""
+        return self._fitted.completed(None)
+
+    @property
+    def imputations(self) -> list[pd.DataFrame]:
+        """The completed tables, if gaps were filled."""
+        return list(
+            map(self._fitted.completed, range((self._fitted.imputation or {}).get("tables", 0)))
+        )
 
     def predict(
         self,
@@ -148,6 +157,10 @@ class Fit(Posterior):
         values = prediction.predict(
             on_scale, frame, kind, check_prob(prob), grouping, self._given(new, frame, grouping)
         )
+        if new is None and self._fitted.filled is not None:
+            self._predict_filled(
+                values, kind, prob, groups=groups, scale=scale, quantity=quantity, time=time
+            )
         categories = on_scale.categories
         index = _by_category(frame.index, categories) if categories else frame.index
         return pd.DataFrame(values.reshape(-1, 3), index, list(_COLUMNS))
@@ -173,6 +186,16 @@ class Fit(Posterior):
         are numbers. Several outcomes are along a third axis too.
         """
         rng, on_scale = self._fitted.rng(seed), self._scale(scale, quantity, time)
+        if new is None and self._fitted.filled is not None:
+            options: dict[str, Any] = {
+                "groups": groups,
+                "scale": scale,
+                "quantity": quantity,
+                "time": time,
+            }
+            return self._by_table(
+                lambda part: part.predict_draws(None, kind, int(rng.integers(2**32)), **options)
+            )
         grouping = Grouping(groups, self.seed, rng)
         noise = kind == "observation" or on_scale.needs_sigma
         frame = self._rows(new, noise=noise, grouping=grouping)
@@ -219,6 +242,8 @@ class Fit(Posterior):
         `groups` is as in `predict`. With correlated residuals, each row is given the other rows of
         its series in the same table.
         """
+        if new is None and self._fitted.filled is not None:
+            return self._by_table(lambda part: part.log_likelihood(groups=groups))
         grouping = Grouping(groups, self.seed)
         frame = self._rows(new, outcome=True, noise=True, grouping=grouping)
         return prediction.log_likelihood(self._model, self._fitted.draws, frame, grouping)
@@ -377,8 +402,9 @@ class Fit(Posterior):
         """Whether the model suits the data: a table by check, with `ok` and a `finding` in words.
 
         The checks are of the `zeros`, the `spread` and the `tails` of the outcomes, of a `trend` in
-        the residuals and of their `dependence`, of a censored outcome's `survival` curve, of the
-        `influence` of single rows, and of sensitivity to the `prior`.
+        the residuals and of their `dependence`, of a censored outcome's `survival` curve, of
+        proportional `hazards`, of the `influence` of single rows, and of sensitivity to the
+        `prior`.
         """
         return FindingsTable(self._findings, copy=True)
 
@@ -391,7 +417,7 @@ class Fit(Posterior):
         """
         from stanreg._post.checks.prior import sensitivity_table
 
-        return sensitivity_table(self._fitted, self.parameters)
+        return sensitivity_table(self._of_one_table, self.parameters)
 
     def select(self, keep: Names = ()) -> Selection:
         """The fewest terms that predict as well as this fit, by projecting its draws on to them.
@@ -463,7 +489,7 @@ class Fit(Posterior):
         It is var(fitted) / (var(fitted) + var(residuals)). It describes a model that suits the
         data, and is no check of that: as predictions go wildly wrong, it tends to a half.
         """
-        return explained.bayes_r2(self._fitted)
+        return self._by_table(lambda part: explained.bayes_r2(part._fitted))
 
     def bayes_factor(self, coefficient: str, log: bool = False) -> float:
         """The Savage–Dickey Bayes factor for "not zero" against "zero", or its logarithm."""
@@ -515,6 +541,18 @@ class Fit(Posterior):
         from stanreg._report.figures import surface
 
         return surface(self._fitted, self._scale(scale, "mean", None, True), (x, z), at or {}, ax)
+
+    def plot_survival(
+        self, by: str | None = None, prob: float = 0.95, ax: "Axes | None" = None
+    ) -> "Axes":
+        """The fitted rows' chance of lasting beyond each time, over the Kaplan–Meier estimate.
+
+        `by` gives a curve for the rows of each level, as they are. A number is cut at its
+        quartiles.
+        """
+        from stanreg._report.check_figures import survival
+
+        return survival(self._fitted, by, check_prob(prob), ax)
 
     def plot_groups(
         self, group: str | None = None, prob: float = 0.95, ax: "Axes | None" = None
@@ -632,6 +670,39 @@ class Fit(Posterior):
 
         return map_rows(table, of_partition)
 
+    def _by_table(self, compute: Callable[["Fit"], Array]) -> Array:
+        if self._fitted.filled is None:
+            return compute(self)
+        return self._fitted.by_table(lambda part: {"": compute(Fit._of(part))})[""]
+
+    def _predict_filled(self, values: Array, kind: str, prob: float, **options: Any) -> None:
+        """A row that had a gap is predicted over all its fillings, in place of the first."""
+        assert self._fitted.filled is not None
+        rows, seeds = self._fitted.filled.index.unique(1), count(self.seed)
+        for some in np.array_split(rows, len(rows) // _FILLED_AT_A_TIME + 1):
+
+            def draws(kind: str, some: Array = some) -> Array:
+                def of_table(part: Fit) -> Array:
+                    own = replace(
+                        part, _fitted=replace(part._fitted, frame=part._fitted.data.iloc[some])
+                    )
+                    return own.predict_draws(None, kind, next(seeds), **options)
+
+                return np.moveaxis(self._by_table(of_table), 0, -1)
+
+            has_mean = ~np.isnan(values[some, ..., 0]).all()
+            found = draws("mean") if has_mean else np.full(1, np.nan)
+            values[some, ..., 0], found = (
+                found.mean(axis=-1),
+                found if kind == "mean" else draws(kind),
+            )
+            ends = equal_tailed(found.reshape(-1, found.shape[-1]), prob).T.reshape(
+                *found.shape[:-1], 2
+            )
+            values[some, ..., 1:] = (
+                ends.round() if kind != "mean" and self._model.family.discrete else ends
+            )
+
     def _given(self, new: Any, frame: pd.DataFrame, grouping: Grouping) -> Given | None:
         series, design = self._model.design.series, self._model.design
         if new is None or not grouping.needs_ids or design.outcomes:
@@ -669,11 +740,17 @@ class Fit(Posterior):
         return {0: psis_loo(self._fitted)}
 
     @cached_property
+    def _of_one_table(self) -> Fitted:
+        from stanreg._inference.refitting import of_one_table
+
+        return of_one_table(self._fitted)
+
+    @cached_property
     def _findings(self) -> pd.DataFrame:
         from stanreg._inference.refitting import Refitter
         from stanreg._post.checks import run_checks
 
-        findings = run_checks(self._fitted, Refitter(self._fitted).draws_without_row)
+        findings = run_checks(self._of_one_table, Refitter(self._of_one_table).draws_without_row)
         rows = [(each.ok, each.text) for each in findings.values()]
         return pd.DataFrame(rows, pd.Index(findings, name="check"), ["ok", "finding"])
 

@@ -13,6 +13,7 @@ from stanreg._design.table.frames import as_frame
 from stanreg._draws import diagnostics, intervals
 from stanreg._errors import ArgumentError, DataError, listing, suggestion
 from stanreg._post import derived
+from stanreg._post.fitted import IMPUTATION
 from stanreg._report import display
 from stanreg._report.curves import Curves
 from stanreg._types import Array
@@ -94,7 +95,11 @@ class Posterior:
         """
         table = intervals.describe(self._flat, self.parameters, prob, kind)
         table[["r_hat", "ess_bulk", "ess_tail"]] = self._convergence
-        return table.assign(mcse=diagnostics.monte_carlo_error(self._values))
+        errors = diagnostics.monte_carlo_error(self._values)
+        if IMPUTATION in self._sampler:  # the tables are a sample too
+            means = pd.DataFrame(self._flat).groupby(self._sampler[IMPUTATION].ravel()).mean()
+            errors = np.fmax(errors, means.sem().to_numpy())
+        return table.assign(mcse=errors)
 
     def intervals(self, prob: float = 0.95, kind: str = "eti") -> pd.DataFrame:
         """Credible intervals: equal-tailed (`"eti"`), or shortest (`"hpd"`) with a row a piece."""

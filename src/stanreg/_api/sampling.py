@@ -10,14 +10,17 @@ from stanreg._api.chains import checked_seed, warn_if_poor
 from stanreg._api.coin import Beta
 from stanreg._api.fit import Fit
 from stanreg._dask.problem import build_partitioned
-from stanreg._design.dependence.stated import AR1, Structure, Unstructured
+from stanreg._design.dependence.stated import AR1, Dependence, Structure, Unstructured
 from stanreg._design.table.frames import is_partitioned
-from stanreg._errors import check_choice, check_integer
+from stanreg._design.table.roles import Roles
+from stanreg._errors import ArgumentError, check_choice, check_integer
 from stanreg._families.families import as_family
 from stanreg._families.family import Family
+from stanreg._inference.imputation.filling import first_filling
+from stanreg._inference.imputation.pooling import are_tables, fit_given, fit_imputing, mixed_table
 from stanreg._inference.offsets import refuse_raw_exposure
 from stanreg._inference.sampling import SamplingRequest, sample_posterior
-from stanreg._model.build import build_problem
+from stanreg._model.build import build_problem, kind_of_outcome
 from stanreg._post.predict import prediction
 from stanreg._priors.named import Prior, as_prior
 from stanreg._probability import positive
@@ -38,6 +41,8 @@ def fit(
     se: str | None = None,
     left_censored: str | None = None,
     right_censored: str | None = None,
+    upper: str | None = None,
+    entry: str | None = None,
     cluster: str | None = None,
     strata: str | None = None,
     residuals: AR1 | Unstructured | None = None,
@@ -61,11 +66,12 @@ def fit(
         `"y1 + y2 ~ x"` has two Gaussian outcomes, whose residuals are correlated.
     data
         A DataFrame, or what converts to one. It is never modified. It may be a Dask DataFrame,
-        whose rows then stay in their partitions.
+        whose rows then stay in their partitions, or a list of tables whose gaps another tool has
+        filled.
     family
         How outcomes scatter around their mean: a name such as `"gaussian"`, `"gamma"`,
-        `"bernoulli"`, `"negative_binomial"` or `"ordinal"`, or `Binomial(trials="column")`.
-        docs/choosing.md leads from the kind of outcome to the family.
+        `"bernoulli"`, `"cox"`, `"negative_binomial"` or `"ordinal"`, or
+        `Binomial(trials="column")`. docs/choosing.md leads from the kind of outcome to the family.
     link
         In place of the family's own: `"probit"` or `"cloglog"` for a binary, binomial or ordinal
         outcome, and `"log"` for the Gaussian family.
@@ -87,6 +93,12 @@ def fit(
     left_censored, right_censored
         A condition, such as `"status == 0"`, that holds in the rows whose true outcome is
         only known to be at most, or more than, the recorded one.
+    upper
+        A column, between which and its own the outcome is known to lie. A gap there is no upper
+        end, a gap in the outcome is no lower end, and equal values are exact.
+    entry
+        A column that the outcome had to exceed for the row to be seen, as with late entry or a
+        predictor that changes over time.
     cluster, strata
         Columns that name a sampling design's clusters and strata. The intervals then allow for
         them, with or without survey weights.
@@ -100,6 +112,7 @@ def fit(
         Whether named priors apply to standardised data. Results are in the data's units either way.
     missing
         `"drop"` leaves out rows with a gap in a used column, and warns. `"raise"` refuses them.
+        `"impute"` fills the gaps of predictors many times over, and pools the fits.
     program
         `"tuned"`, or `"literal"` for a plainly written Stan program that has the same posterior.
         That is far slower, and exists only for Gaussian models under flat, weak and ridge priors.
@@ -112,29 +125,63 @@ def fit(
     """
     check_choice("program", program, ("tuned", "literal"))
     seed = checked_seed(chains, draws, warmup, seed)
-    build = build_partitioned if is_partitioned(data) else build_problem
-    problem = build(
-        formula,
-        data,
+    check_choice("missing", missing, ("drop", "raise", "impute"))
+    request, own = (
+        SamplingRequest(program, chains, draws, warmup, seed, progress),
         as_family(family, link),
+    )
+    roles = {
+        "weights": weights,
+        "weights_are": weights_are,
+        "offset": offset,
+        "exposure": exposure,
+        "se": se,
+        "left_censored": left_censored,
+        "right_censored": right_censored,
+        "upper": upper,
+        "entry": entry,
+        "cluster": cluster,
+        "strata": strata,
+    }
+    table, gaps, rng = data, dict[str, Array](), np.random.default_rng([seed, 3])
+    if are_tables(data):
+        if missing == "impute":
+            raise ArgumentError(
+                "A list of tables is completed already, so leave missing='impute' out."
+            )
+        table = mixed_table(data)
+    elif missing == "impute":
+        if is_partitioned(data):
+            raise ArgumentError(
+                "missing='impute' needs all the rows in one process, so the data cannot stay on "
+                "Dask."
+            )
+        stated = (
+            Roles(**roles, trials=own.trials_column),
+            kind_of_outcome(own),
+            Dependence(residuals, structure),
+        )
+        table, gaps = first_filling(formula, data, *stated, rng)
+    problem = (build_partitioned if is_partitioned(data) else build_problem)(
+        formula,
+        table,
+        own,
         _as_prior(prior),
-        weights=weights,
-        weights_are=weights_are,
-        offset=offset,
-        exposure=exposure,
-        se=se,
-        left_censored=left_censored,
-        right_censored=right_censored,
-        cluster=cluster,
-        strata=strata,
+        **roles,
         residuals=residuals,
         structure=structure,
         standardize=standardize,
-        missing=missing,
+        missing="raise" if missing == "raise" else "drop",
     )
-    request = SamplingRequest(program, chains, draws, warmup, seed, progress)
     refuse_raw_exposure(problem)
-    fitted = sample_posterior(problem, request)
+    if are_tables(data):
+        fitted = fit_given(problem, data, request)
+    else:
+        fitted = (
+            fit_imputing(problem, gaps, request, rng)
+            if gaps
+            else sample_posterior(problem, request)
+        )
     result = Fit._of(replace(fitted, frame=None), data) if is_partitioned(data) else Fit._of(fitted)
     warn_if_poor(result)
     return result

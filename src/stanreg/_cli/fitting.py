@@ -64,6 +64,13 @@ def fit(
     right_censored: Annotated[
         str | None, Option(help='Where the true outcome is above the recorded one: "status == 0".')
     ] = None,
+    upper: Annotated[
+        str | None,
+        Option(help="A column, between which and its own the outcome lies. A gap is no end."),
+    ] = None,
+    entry: Annotated[
+        str | None, Option(help="A column of the times at which rows come under observation.")
+    ] = None,
     cluster: Annotated[
         str | None, Option(help="A column of the clusters that the intervals allow for.")
     ] = None,
@@ -79,7 +86,14 @@ def fit(
             '"species=covariance(matrix.csv)", "year=ar1" or "year=random_walk".'
         ),
     ] = None,
-    missing: Annotated[str, Option(help="drop or raise, for rows with a gap.")] = "drop",
+    missing: Annotated[str, Option(help="drop, raise or impute, for rows with a gap.")] = "drop",
+    imputations: Annotated[
+        str | None,
+        Option(
+            help="A column that numbers completed tables, which lie one below the other. 0 is "
+            "left out."
+        ),
+    ] = None,
     seed: Seed = None,
     chains: Annotated[int, Option(help="The number of chains.")] = 4,
     draws: Annotated[int, Option(help="Draws from each chain.")] = 1000,
@@ -98,7 +112,7 @@ def fit(
     Examples:
       stanreg fit diabetes.csv "Y ~ . - SEX" --prior ridge --save m.nc --report m.html
       stanreg fit trial.xlsx "cured ~ dose * clinic" --family bernoulli --format json
-      stanreg fit lung.csv "days ~ age + sex" --family weibull --right-censored "died == 0"
+      stanreg fit lung.csv "days ~ age + sex" --family cox --right-censored "died == 0"
     """
     from stanreg._cli import dependence, inputs, priors
 
@@ -127,15 +141,30 @@ def fit(
     with inputs.cluster(file, scheduler):
         data = inputs.table(file, reading, ids, formula)
         terms = " ".join([formula, *filter(None, expressions.values())])
+        data = inputs.matched(
+            data,
+            terms,
+            weights,
+            trials,
+            se,
+            upper,
+            entry,
+            imputations,
+            *ids,
+            *series,
+            *expressions.values(),
+        )
         result = sr.fit(
             formula,
-            inputs.matched(data, terms, weights, trials, se, *ids, *series, *expressions.values()),
+            data if imputations is None else inputs.tables(data, imputations),
             **model,
             **expressions,
             weights=weights,
             weights_are=weights_are and weights_are.lower(),
             se=se,
-            missing=missing,
+            upper=upper,
+            entry=entry,
+            missing=missing.lower(),
             chains=chains,
             draws=draws,
             seed=seed,

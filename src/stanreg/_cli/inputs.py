@@ -11,6 +11,9 @@ import pandas as pd
 import stanreg as sr
 from stanreg._cli.options import Reading
 from stanreg._dask.partitions import connected, read_parquet_folder
+from stanreg._design.design import pick
+from stanreg._design.table.columns import refuse_rows
+from stanreg._design.table.frames import as_frame
 from stanreg._design.table.spelling import respelt
 from stanreg._errors import ArgumentError, check_prob, warn
 
@@ -40,6 +43,17 @@ def table(
     declared: dict[str, list[str]] = {quoted or bare: [] for quoted, bare in names}
     data = sr.read_table(file, **vars(reading), levels=declared | (levels or {}))
     return data.set_axis(pd.RangeIndex(1, len(data) + 1, name="row"))
+
+
+def tables(data: pd.DataFrame, column: str) -> list[pd.DataFrame]:
+    """mice and Stata number the table that still has its gaps 0."""
+    numbers = pick(as_frame(data), column)
+    refuse_rows(numbers, numbers.isna().to_numpy(), "can have no gap")
+    return [
+        rows
+        for number, rows in data.drop(columns=column).groupby(numbers, observed=True)
+        if number != 0
+    ]
 
 
 def cluster(file: Path, scheduler: str | None) -> AbstractContextManager[None]:

@@ -21,6 +21,7 @@ class Figure(StrEnum):
     effects = "effects"
     means = "means"
     surface = "surface"
+    survival = "survival"
     groups = "groups"
     intervals = "intervals"
     posterior = "posterior"

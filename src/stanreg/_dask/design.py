@@ -22,7 +22,8 @@ from stanreg._design.bases.transforms import Scaling
 from stanreg._design.design import MEAN, Design, row_weights
 from stanreg._design.formula import expression
 from stanreg._design.formula.expression import columns_of
-from stanreg._design.learn import check_gaps, learn_design
+from stanreg._design.gaps import check_gaps
+from stanreg._design.learn import learn_design
 from stanreg._design.request import TableRequest
 from stanreg._design.table.columns import as_numbers, match_levels
 from stanreg._design.table.roles import Roles, meaning_of_weights
@@ -61,7 +62,7 @@ def learn_partitioned_design(
     needed = [*columns_of([formula.outcome, *formula.sources]), *request.marking, *request.numeric]
     parts = Partitions(table[[expression.require(n, table.columns) for n in dict.fromkeys(needed)]])
     census = parts.total(partial(Census.of, watch=_watch(request, roles, kind)), operator.add)
-    check_gaps(census.n_incomplete, census.n_rows, census.gaps, missing)
+    check_gaps(census.n_incomplete, census.n_rows, dict.fromkeys(census.gaps), missing)
     design, sample, _ = learn_design(
         text, census.sample.reindex(columns=table.columns), roles, missing, kind
     )
@@ -94,6 +95,7 @@ def _refuse_what_needs_all_rows(request: TableRequest, roles: Roles) -> None:
     formula, is_survey = request.formula, roles.weights_are == "survey"
     reasons = {
         "Group-level terms need each group's rows together": formula.groups,
+        "upper and entry take all the rows in one process": roles.upper or roles.entry,
         "A smooth is fitted with all the rows in one process": formula.smooths,
         "A family's parameter has its formula learned in one process": formula.of_parameters,
         "Survey weights rescale the draws with all the rows in one process": is_survey,

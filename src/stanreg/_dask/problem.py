@@ -12,6 +12,7 @@ from stanreg._dask.marginals import Marginals, tally_marginals
 from stanreg._design.design import Design
 from stanreg._design.table.roles import Roles
 from stanreg._errors import ArgumentError
+from stanreg._families.cox import Cox
 from stanreg._families.family import Family
 from stanreg._model import checks
 from stanreg._model.build import kind_of_outcome, resolved_model, with_categories
@@ -42,6 +43,11 @@ def build_partitioned(
         raise ArgumentError(
             "residuals and structure need all the rows in one process, so the data cannot stay on "
             "Dask. Pass data.compute() if the columns that the model uses fit in memory."
+        )
+    if isinstance(family, Cox):
+        raise ArgumentError(
+            "A Cox model's baseline is learned from all the rows in one process, so the data "
+            "cannot stay on Dask. Pass data.compute()."
         )
     roles = Roles(**given_roles, trials=family.trials_column)
     checks.check_roles(roles, family)

@@ -15,6 +15,7 @@ from stanreg._design.table.frames import as_frame
 from stanreg._design.table.ids import match_ids
 from stanreg._design.table.roles import Roles
 from stanreg._design.table.spelling import respelt
+from stanreg._design.terms import intervals
 from stanreg._design.terms.censoring import censored_sides
 from stanreg._design.terms.groups import GroupTerms
 from stanreg._design.terms.nesting import Nesting, learn_nestings
@@ -49,7 +50,27 @@ class Rows:
     trials: Array
     weights: Array  # multiply the row's log likelihood
     precision: Array  # divides the row's variance
-    censored: Array | None  # -1 on the left and 1 on the right, if the model has censoring
+    censored: Array | None  # the sides of _families/censoring.py, if the model has censoring
+    upper: Array | None = None  # if the model has this or the next. They are NaN for none.
+    entry: Array | None = None
+
+    @property
+    def limits(self) -> dict[str, Array]:
+        return {
+            name: values
+            for name in ("upper", "entry")
+            if (values := getattr(self, name)) is not None
+        }
+
+    @property
+    def last(self) -> float:
+        """The largest outcome that was seen."""
+        return float(np.nanmax([self.y, self.y if self.upper is None else self.upper]))
+
+    @property
+    def middles(self) -> Array:
+        """Of the outcomes that lie in an interval. The others stay."""
+        return self.y if self.upper is None else np.fmax(self.y, (self.y + self.upper) / 2)
 
 
 @dataclass(frozen=True)
@@ -101,7 +122,8 @@ class Design:
     @property
     def outcome_columns(self) -> list[str]:
         variables = (self.outcome, *self.censoring.values())
-        return [column for variable in variables for column in variable.columns]
+        limits = filter(None, [self.roles.upper, self.roles.entry])
+        return [*(column for variable in variables for column in variable.columns), *limits]
 
     @property
     def has_one_sigma(self) -> bool:
@@ -130,13 +152,21 @@ class Design:
         """`frame` is the fitted data or comes from `conform`, and has no gaps."""
         zeros = np.zeros(len(frame))
         weights, precision = row_weights(frame, self.roles)
+        censored = censored_sides(self.censoring, frame) if outcome else None
+        limits: list[Array] = []
+        if outcome and (self.roles.upper or self.roles.entry):
+            y, censored, *limits = intervals.limits(self.outcome, self.roles, frame, censored)
+        else:
+            y = self.outcome.values(frame).astype(float) if outcome else zeros
+        offset = sum((offset.values(frame) for offset in self.offsets), zeros)
         return Rows(
-            y=self.outcome.values(frame).astype(float) if outcome else zeros,
-            offset=sum((offset.values(frame) for offset in self.offsets), zeros),
-            trials=_column_or_ones(frame, self.roles.trials),
-            weights=weights,
-            precision=precision,
-            censored=censored_sides(self.censoring, frame) if outcome else None,
+            y,
+            offset,
+            _column_or_ones(frame, self.roles.trials),
+            weights,
+            precision,
+            censored,
+            *limits,
         )
 
     def conform(
@@ -214,7 +244,17 @@ class Design:
         needed += [name for name in grouping if name not in ids]
         self._require(table, [*needed, *ids])
         given = {name: pick(table, name) for name in needed}
-        columns = {n: as_numbers(c) for n, c in given.items() if not self.columns[n].text}
+        ends = {}
+        if outcome and self.roles.upper:
+            pair = self.outcome.columns[0], self.roles.upper
+            ends = dict(
+                zip(pair, intervals.open_ends(*(given[name] for name in pair)), strict=True)
+            )
+        columns = {
+            n: ends[n] if n in ends else as_numbers(c)
+            for n, c in given.items()
+            if not self.columns[n].text
+        }
         for name in (name for name in columns if self.columns[name].true_false):
             bad = (columns[name] != 0) & (columns[name] != 1) & ~np.isnan(columns[name])
             refuse_rows(given[name], bad, "was True or False in the fit")

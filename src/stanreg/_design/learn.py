@@ -1,7 +1,6 @@
 """From a formula and a table to a design, and to the rows that it is fitted on."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,15 +12,17 @@ from stanreg._design.dependence.stated import AR1, INDEPENDENT, Dependence
 from stanreg._design.design import MEAN, Column, Design, Terms, observations, pick, row_weights
 from stanreg._design.formula import expression
 from stanreg._design.formula.parsing import Formula
+from stanreg._design.gaps import complete_rows
 from stanreg._design.outcomes import Outcomes
 from stanreg._design.request import TableRequest
 from stanreg._design.table.columns import as_numbers, check_swept, interpret, row_name
 from stanreg._design.table.frames import as_frame
 from stanreg._design.table.ids import learn_ids, refuse_continuous
 from stanreg._design.table.roles import Roles, meaning_of_weights
+from stanreg._design.terms import intervals
 from stanreg._design.terms.censoring import learn_conditions
 from stanreg._design.terms.groups import GroupTerms, learn_groups
-from stanreg._design.terms.outcome import Outcome, learn_outcome
+from stanreg._design.terms.outcome import Outcome, in_order, learn_outcome
 from stanreg._design.terms.population import Population, check_nestings, population_of
 from stanreg._design.terms.smooth import (
     Smooth,
@@ -31,7 +32,7 @@ from stanreg._design.terms.smooth import (
     without_spanned_lines,
 )
 from stanreg._design.terms.variable import Variable, declared_columns
-from stanreg._errors import ArgumentError, DataError, FormulaError, check_choice, listing, warn
+from stanreg._errors import ArgumentError, DataError, FormulaError, check_choice, listing
 from stanreg._types import Array
 
 MOST_COLUMNS = 5_000
@@ -55,10 +56,10 @@ def learn_design(
         raise ArgumentError("The formula comes first, and then the data.")
     table = as_frame(data)
     request = TableRequest.of(text, roles, list(table.columns), dependence.columns)
-    formula, frame = request.formula, _typed_columns(table, request, kind, dependence)
-    roles.check(frame)
+    formula, frame = request.formula, typed_columns(table, request, roles, kind, dependence)
     _refuse_partial_memberships(formula, frame)
-    frame = _complete_rows(frame, missing, formula)
+    if not (complete := complete_rows(frame, missing, formula, request.fillable)).all():
+        frame = frame[complete]
     if roles.weights:
         roles = replace(roles, weights_are=meaning_of_weights(roles, frame[roles.weights]))
         frame = _weighted_rows(frame, roles)
@@ -69,10 +70,15 @@ def learn_design(
     counts = _counts(frame, roles)
     outcomes = _learn_outcomes(formula, frame) if len(formula.outcomes) > 1 else None
     outcome_name = formula.names[formula.outcome]
+    seen = (
+        intervals.finite_ends(frame, expression.columns_of(formula.outcomes)[0], roles.upper)
+        if roles.upper
+        else frame
+    )
     outcome = (
         outcomes.variables[0]
         if outcomes
-        else learn_outcome(outcome_name, formula.outcome, kind, table, frame, counts)
+        else learn_outcome(outcome_name, formula.outcome, kind, table, seen, counts)
     )
     censoring = learn_conditions(request.conditions, roles, frame)
     offsets = [
@@ -81,6 +87,9 @@ def learn_design(
     for offset in (offset for offset in offsets if offset.levels or offset.basis):
         raise ArgumentError(f"The offset {offset.name} must be a single column of numbers.")
     variables = _learn_variables(formula, frame, counts)
+    for side in (formula, *formula.of_parameters.values()):
+        for source in (each.variables[0] for each in side.smooths if each.kind.takes_levels):
+            variables[source] = in_order(variables[source], table, "monotonic predictor")
     if MEAN in formula.of_parameters:
         raise FormulaError(f"The first formula is the one for {MEAN}. Put its terms there.")
     of_mean, X = _learn_blocks(formula, variables, frame, counts, dependence)
@@ -158,8 +167,8 @@ def _learn_population(
     return _with_empty_columns(population, population.matrix(frame))
 
 
-def _typed_columns(
-    table: pd.DataFrame, request: TableRequest, kind: Outcome, dependence: Dependence
+def typed_columns(
+    table: pd.DataFrame, request: TableRequest, roles: Roles, kind: Outcome, dependence: Dependence
 ) -> pd.DataFrame:
     """A grouping column holds ids, unless it has another use, which then decides its type."""
     formula = request.formula
@@ -172,14 +181,28 @@ def _typed_columns(
     if bare and kind is Outcome.CATEGORIES and pick(table, bare).dtype.kind not in "biuf":
         declared.add(bare)  # codes such as 1.1 and 1.10 stay apart
     used = dict.fromkeys([*expression.columns_of(sources), *request.marking])
-    columns = {name: interpret(pick(table, name), name in declared) for name in used}
-    columns |= {name: as_numbers(pick(table, name)) for name in request.numeric}
+    ends: dict[str, Any] = {}
+    if roles.upper or roles.entry:
+        column = intervals.limited_column(expression.columns_of(formula.outcomes))
+        if roles.upper:
+            ends[column], ends[roles.upper] = intervals.open_ends(
+                pick(table, column), pick(table, roles.upper)
+            )
+    columns = {
+        name: ends[name] if name in ends else interpret(pick(table, name), name in declared)
+        for name in used
+    }
+    columns |= {
+        name: ends[name] if name in ends else as_numbers(pick(table, name))
+        for name in request.numeric
+    }
     for time in dependence.columns[:1] if isinstance(dependence.residuals, AR1) else ():
         if time not in columns and (column := pick(table, time)).dtype.kind in "iuf":
             columns[time] = as_numbers(column)
     ids = [*formula.grouping_columns, *request.ids]
     columns |= {name: learn_ids(pick(table, name)) for name in ids if name not in columns}
-    return pd.DataFrame(columns, index=table.index.copy(), copy=False)
+    roles.check(frame := pd.DataFrame(columns, index=table.index.copy(), copy=False))
+    return frame
 
 
 def _learn_outcomes(formula: Formula, frame: pd.DataFrame) -> Outcomes:
@@ -208,38 +231,6 @@ def _refuse_partial_memberships(formula: Formula, frame: pd.DataFrame) -> None:
                 f"In mm(), {row_name(frame.index, int(np.argmax(partial)))} has a gap in only "
                 f"some of {listing(by)}. For a row of one group, repeat that group in each column."
             )
-
-
-def _complete_rows(frame: pd.DataFrame, missing: str, formula: Formula) -> pd.DataFrame:
-    """A row needs only one of several outcomes."""
-    gaps = {name: gap for name in frame.columns if (gap := pd.isna(frame[name].array)).any()}
-    if len(formula.outcomes) > 1:
-        lacking = (
-            frame[expression.columns_of([each])].isna().any(axis=1) for each in formula.outcomes
-        )
-        lacks_all = np.logical_and.reduce(list(lacking))
-        for name in gaps.keys() & set(expression.columns_of(formula.outcomes)):
-            gaps[name] = lacks_all
-        gaps = {name: gap for name, gap in gaps.items() if gap.any()}
-    incomplete = np.logical_or.reduce([np.zeros(len(frame), bool), *gaps.values()])
-    first = f", first {row_name(frame.index, int(np.argmax(incomplete)))}" if gaps else ""
-    check_gaps(int(incomplete.sum()), len(frame), list(gaps), missing, first)
-    return frame[~incomplete] if gaps else frame
-
-
-def check_gaps(
-    n_incomplete: int, n_rows: int, columns: Sequence[str], missing: str, first: str = ""
-) -> None:
-    """Refuse the rows that have a gap in some of the `columns`, or warn that they are left out."""
-    where = f"{n_incomplete:,} of {n_rows:,} rows have a gap in {listing(columns)}"
-    if not n_rows:
-        raise DataError("The data have no rows.")
-    if n_incomplete == n_rows:
-        raise DataError(f"No row is left: {where}. Leave the emptiest columns out.")
-    if n_incomplete and missing == "raise":
-        raise DataError(f"{where}{first}. Fill them, or pass missing='drop'.")
-    if n_incomplete:
-        warn(f"{where}, and are left out.")
 
 
 def _weighted_rows(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
@@ -294,6 +285,8 @@ def described(column: pd.Series, counts: Array | None, discrete: bool, true_fals
         span = np.asarray(levels).tolist()
         return Column(text, span[np.argmax(np.bincount(codes, counts))], span, True, true_false)
     values = column.to_numpy()
+    if (is_open := np.isinf(values)).any():
+        values, counts = np.zeros(1) if is_open.all() else values[~is_open], None
     low, high = float(values.min()), float(values.max())
     mean = min(max(float(np.average(values, weights=counts)), low), high)
     return Column(False, mean, [low, high], False, true_false)

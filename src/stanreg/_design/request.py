@@ -25,12 +25,29 @@ class TableRequest:
         cls, text: str, roles: Roles, columns: Sequence[str], series: Sequence[str] = ()
     ) -> "TableRequest":
         offsets, conditions = _offset_sources(roles, columns), condition_sources(roles, columns)
-        numeric = [name for name in (roles.weights, roles.trials, roles.se) if name]
+        numeric = [
+            name
+            for name in (roles.weights, roles.trials, roles.se, roles.upper, roles.entry)
+            if name
+        ]
         numeric += columns_of(offsets.values())
         marking = columns_of(conditions.values())
         ids = [name for name in (roles.cluster, roles.strata, *series) if name is not None]
         formula = parse_formula(text, columns, numeric + marking + ids)
         return cls(formula, offsets, conditions, numeric, marking, ids)
+
+    @property
+    def fillable(self) -> list[str]:
+        """The predictors that have no other role."""
+        formula = self.formula
+        others = {
+            *columns_of(formula.outcomes),
+            *formula.grouping_columns,
+            *self.numeric,
+            *self.marking,
+            *self.ids,
+        }
+        return [name for name in dict.fromkeys(columns_of(formula.sources)) if name not in others]
 
 
 def _offset_sources(roles: Roles, columns: Sequence[str]) -> dict[str, str]:

@@ -148,6 +148,7 @@ def convergence(values: Array) -> Array:
     scores = special.ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
 
     def block(halves: Array) -> Array:
+        halves = np.clip(halves, -1e300, 1e300)
         normal, ordered = _normal_scores(halves, scores)
         low, median, high = sorted_quantiles(ordered, [0.05, 0.5, 0.95])[..., None, None]
         folded, _ = _normal_scores(np.abs(halves - median), scores)

@@ -8,25 +8,36 @@ _MOST_ITERATIONS = 2000
 _SETTLED = 1e-6
 
 
-def turnbull(y: Array, censored: Array) -> tuple[Array, Array]:
-    """The distinct values of y, and at each the estimate of P(Y <= y) by Turnbull (1974).
+def turnbull(
+    y: Array, censored: Array, upper: Array | None = None, entry: Array | None = None
+) -> tuple[Array, Array]:
+    """The distinct values, and at each the estimate of P(Y <= y) by Turnbull (1974).
 
-    `censored` is -1 where the outcome is at most y, and 1 where it is more. With censoring on the
-    right alone this is Kaplan and Meier's estimate. Each censored row's mass is shared out, again
-    and again, among the values that it could have.
+    `censored` is -1 where the outcome is at most y, 1 where it is more, and 2 where it is more but
+    at most `upper`. A row is at risk only above its `entry`, unless that is NaN. Each event that
+    has no exact value is shared out, again and again, among those that it could have. Without such
+    events this is Kaplan and Meier's estimate.
     """
-    values, place = np.unique(y, return_inverse=True)
-    size = len(values) + 1  # the last place is for all that lies beyond the values
-    left, exact, right = (
-        np.bincount(place[censored == side], minlength=size) for side in (-1, 0, 1)
+    ends = y if upper is None else np.fmax(y, upper)
+    values, is_event = np.unique(np.r_[y, ends]), censored != 1
+    size, place = len(values) + 1, np.searchsorted(values, y)
+    first = np.where(censored < 0, 0, place + (censored == 2))[is_event]
+    after = np.searchsorted(values, ends[is_event]) + 1
+    begun = np.zeros(0) if entry is None else entry[~np.isnan(entry)]
+    leaving = (
+        np.bincount(place[~is_event], minlength=size)
+        - np.bincount(np.searchsorted(values, begun, "right"), minlength=size + 1)[1:]
     )
-    possible = (left + exact > 0) | (np.arange(size) == size - 1)
-    mass = possible / possible.sum()
+    mass = np.bincount(after - 1, minlength=size) / len(y)
     for _ in range(_MOST_ITERATIONS):
-        below = np.cumsum(mass)
-        from_left = np.cumsum((left / np.maximum(below, 1e-300))[::-1])[::-1]
-        from_right = np.r_[0, np.cumsum(right / np.maximum(1 - below, 1e-15))[:-1]]
-        previous, mass = mass, (exact + mass * (from_left + from_right)) / len(y)
+        below = np.r_[0, np.cumsum(mass)]
+        inverse = 1 / np.maximum(below[after] - below[first], 1e-15)
+        events = mass * np.cumsum(
+            np.bincount(first, inverse, size) - np.bincount(after, inverse, size)
+        )
+        at_risk = np.cumsum((events + leaving)[::-1])[::-1]
+        hazard = np.clip(events / np.maximum(at_risk, 1e-9), 0, 1 - 1e-9)
+        previous, mass = mass, hazard * np.cumprod(np.r_[1, 1 - hazard[:-1]])
         if np.abs(mass - previous).sum() < _SETTLED:
             break
     return values, np.cumsum(mass)[:-1]

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from stanreg._families.amounts import Amounts, BetaFamily, Weibull
+from stanreg._families.amounts import Amounts
 from stanreg._families.events import Events
 from stanreg._families.family import Family
+from stanreg._families.shares import BetaFamily, OrderedBeta
+from stanreg._families.times import Accelerated
 from stanreg._types import Array
 
 _FEW_VALUES = 11  # as on a scale from 0 to 10
@@ -20,7 +22,7 @@ def suitable_family(family: Family, y: Array, trials: Array) -> str:
             "If that is no code for a missing value, use family='gaussian' or 'student_t', which "
             "take any number."
         )
-    if isinstance(family, BetaFamily):
+    if isinstance(family, BetaFamily | OrderedBeta):
         return _instead_of_beta(y, values)
     if isinstance(family, Amounts):
         return _for_zeros(family, whole)
@@ -43,8 +45,7 @@ def _instead_of_beta(y: Array, values: Array) -> str:
         return "For yes or no, use family='bernoulli'."
     return (
         "If each share is a count out of a total, fit the count with "
-        "family=sr.BetaBinomial(trials='total'). Otherwise use family='gaussian' with "
-        "left_censored='y <= 0' and right_censored='y >= 1'."
+        "family=sr.BetaBinomial(trials='total'). Otherwise use family='ordered_beta'."
     )
 
 
@@ -53,7 +54,7 @@ def _for_zeros(family: Family, whole: bool) -> str:
     advice = f"For an amount that is sometimes zero, use family={hurdle!r}."
     if whole:
         advice += " For counts, use 'negative_binomial'."
-    if isinstance(family, Weibull):
+    if isinstance(family, Accelerated):
         advice += " For a time too short to record, give the limit, and mark it as left_censored."
     return advice
 

@@ -1,4 +1,4 @@
-"""Families for an amount above zero, such as a cost or a time, and for a share of a whole."""
+"""Families for an amount above zero, such as a cost."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stanreg._families.family import PHI, SIGMA, Family, Parameter, Point
+from stanreg._families.family import SIGMA, Family, Parameter, Point
 from stanreg._families.measurements import Gaussian
 from stanreg._probability.hyperparameter import Hyperparameter
-from stanreg._probability.links import ComplementaryLogLog, Link, Log, Logit
-from stanreg._probability.positive import InverseSquaredExponential, LogNormal
+from stanreg._probability.links import Link, Log, log_difference
+from stanreg._probability.positive import InverseSquaredExponential
 from stanreg._types import Array, Rng
 
 GAMMA_SHAPE = Parameter(Hyperparameter("shape", InverseSquaredExponential(1)), code=5, typical=2.5)
-WEIBULL_SHAPE = Parameter(Hyperparameter("shape", LogNormal(0, 1.5)), code=5, typical=1.6)
 
 _LOG = Log()
 # A draw that would round to an end of the support stays just inside it.
-_TINY, _NEARLY_ONE = np.finfo(float).tiny, np.nextafter(1, 0)
+TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class GammaFamily(Amounts):
 
     def sample(self, rng: Rng, at: Point) -> Array:
         ratio = rng.gamma(at["shape"], 1 / at["shape"], at["eta"].shape)
-        return np.maximum(_LOG.inverse(at["eta"] + _LOG.apply(ratio)), _TINY)
+        return np.maximum(_LOG.inverse(at["eta"] + _LOG.apply(ratio)), TINY)
 
     def information(self, y: Array, at: Point) -> Any:
         return at["shape"]
@@ -91,7 +90,7 @@ class Lognormal(Amounts):
         return self.sampled_as.log_tail(np.log(y), side, at)
 
     def sample(self, rng: Rng, at: Point) -> Array:
-        return np.maximum(_LOG.inverse(self.sampled_as.sample(rng, at)), _TINY)
+        return np.maximum(_LOG.inverse(self.sampled_as.sample(rng, at)), TINY)
 
     def mean(self, at: Point) -> Array:
         return _LOG.inverse(at["eta"] + at["sigma"] ** 2 / 2)
@@ -111,81 +110,42 @@ class Lognormal(Amounts):
 
 
 @dataclass(frozen=True)
-class Weibull(Amounts):
-    """With scale exp(eta). The log cumulative hazard follows the complementary log-log's law."""
+class InverseGaussian(Amounts):
+    """With variance mu**3 / shape."""
 
-    name, code, stated = "weibull", 9, ("Weibull", "shape", "mu")
-    note = "mu is the scale"
-    parameters = (WEIBULL_SHAPE,)
-    predicts = "scale"
-
-    def log_density(self, y: Any, at: Point) -> Array:
-        log_hazard = at["shape"] * (np.log(y) - at["eta"])
-        return ComplementaryLogLog().log_density(log_hazard) + np.log(at["shape"]) - np.log(y)
-
-    def log_tail(self, y: Any, side: int, at: Point) -> Array:
-        law, log_hazard = ComplementaryLogLog(), at["shape"] * (np.log(y) - at["eta"])
-        return law.log_survival(log_hazard) if side > 0 else law.log_cdf(log_hazard)
-
-    def sample(self, rng: Rng, at: Point) -> Array:
-        log_hazard = np.log(rng.standard_exponential(at["eta"].shape))
-        return np.maximum(_LOG.inverse(at["eta"] + log_hazard / at["shape"]), _TINY)
-
-    def unit_of_eta(self, at: Point) -> Any:
-        return np.minimum(1 / at["shape"], 1)
-
-    def mean(self, at: Point) -> Array:
-        return _LOG.inverse(at["eta"] + special.gammaln(1 + 1 / at["shape"]))
-
-    def median(self, at: Point) -> Array:
-        return _LOG.inverse(at["eta"] + np.log(np.log(2)) / at["shape"])
-
-    def _share_of_mean_below(self, limit: float, at: Point) -> Array:
-        return special.gammainc(1 + 1 / at["shape"], -self.log_tail(limit, 1, at))
-
-
-@dataclass(frozen=True)
-class BetaFamily(Family):
-    """With the shapes mu * phi and (1 - mu) * phi."""
-
-    link: Link = field(default=Logit(), kw_only=True, repr=False)
-    name, code, stated = "beta", 10, ("Beta", "mu", "phi")
+    name, code, stated = "inverse_gaussian", 15, ("Inverse-Gaussian", "mu", "shape")
     note = "mu is the mean"
-    parameters = (PHI,)
-    support = "shares above 0 and below 1"
-    censorable = True
+    parameters = (GAMMA_SHAPE,)
+    orthogonal = shape_has_units = True
 
     def log_density(self, y: Any, at: Point) -> Array:
-        a, b = beta_shapes(at)
-        return (a - 1) * np.log(y) + (b - 1) * np.log1p(-y) - special.betaln(a, b)
-
-    def log_tail(self, y: Any, side: int, at: Point) -> Array:
-        return _LOG.apply((special.betaincc if side > 0 else special.betainc)(*beta_shapes(at), y))
-
-    def sample(self, rng: Rng, at: Point) -> Array:
-        return np.clip(rng.beta(*beta_shapes(at)), _TINY, _NEARLY_ONE)
-
-    def information(self, y: Array, at: Point) -> Any:
-        a, b = beta_shapes(at)
-        # a**2 trigamma(a) is written so that it stays finite as a goes to zero.
-        return sum(
-            (other / at["phi"]) ** 2 * (1 + own**2 * special.polygamma(1, own + 1))
-            for own, other in ((a, b), (b, a))
+        residual = np.expm1(np.log(y) - at["eta"])
+        return 0.5 * (
+            np.log(at["shape"] / (2 * np.pi)) - 3 * np.log(y) - at["shape"] / y * residual**2
         )
 
-    def impossible(self, y: Array, trials: Array) -> Array:
-        return (y <= 0) | (y >= 1)
+    def log_tail(self, y: Any, side: int, at: Point) -> Array:
+        main, mirrored = self._terms(y, side, at)
+        return np.logaddexp(main, mirrored) if side < 0 else log_difference(main, mirrored)
 
-    def median(self, at: Point) -> Array:
-        return special.betaincinv(*beta_shapes(at), 0.5)
+    def sample(self, rng: Rng, at: Point) -> Array:
+        return np.maximum(rng.wald(np.clip(self.mean(at), 1e-150, 1e150), at["shape"]), TINY)
+
+    def information(self, y: Array, at: Point) -> Any:
+        return at["shape"] / self.mean(at)
 
     def spread_of_eta(self, at: Point) -> Any:
-        return np.minimum(2 * at["phi"] ** -0.5, 2)
+        return np.minimum((_LOG.inverse(at["eta"]) / at["shape"]) ** 0.5, 1)
 
-    def _outline(self) -> tuple[Array, Point]:
-        return np.linspace(0.005, 0.995, 199), {"eta": -0.6}
+    def _share_of_mean_below(self, limit: float, at: Point) -> Array:
+        return np.exp(log_difference(*self._terms(limit, -1, at)))
 
-
-def beta_shapes(at: Point) -> tuple[Array, Array]:
-    a, b = (np.maximum(at["phi"] * special.expit(sign * at["eta"]), _TINY) for sign in (1, -1))
-    return a, b
+    @staticmethod
+    def _terms(y: Any, side: int, at: Point) -> tuple[Array, Array]:
+        """The logarithms of the two normal tails that its own are made of."""
+        y = np.maximum(y, 1e-150)
+        root, ratio = np.sqrt(at["shape"] / y), _LOG.inverse(np.log(y) - at["eta"])
+        mirrored = 2 * at["shape"] * _LOG.inverse(-at["eta"]) + special.log_ndtr(
+            -root * (ratio + 1)
+        )
+        return special.log_ndtr(-side * root * (ratio - 1)), mirrored

@@ -1,13 +1,15 @@
 """Families for an outcome that is one of several categories, which y numbers from 0."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from stanreg._families.family import Family, Parameter, Point
+from stanreg._families.family import JOINT, Family, Parameter, Point
 from stanreg._probability.distributions import Distribution
 from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.links import (
@@ -16,11 +18,13 @@ from stanreg._probability.links import (
     Logit,
     Probit,
     log1m_exp,
+    log_difference,
 )
 from stanreg._probability.statement import Sketch, Statement
 from stanreg._types import Array, Rng
 
 MOST_CATEGORIES = 50
+FLAT_SHARES = "shares ~ Dirichlet(1)"
 
 _SKETCH = Sketch(np.arange(4.0), np.array([0.2, 0.4, 0.3, 0.1]), discrete=True)
 
@@ -55,31 +59,36 @@ class Ordinal(Categories):
     name, code, stated = "ordinal", 12, ("Ordinal", "mu", "cuts")
     other_links = (Probit(), ComplementaryLogLog())
     predicts = "tendency to the higher categories"
+    hides_intercept = True
 
     def __post_init__(self) -> None:
         gaps = (Hyperparameter(f"gap {k}", Distribution()) for k in range(1, len(self.levels) - 1))
-        vars(self)["parameters"] = tuple(Parameter(gap, code=0, typical=1.0) for gap in gaps)
+        vars(self)["parameters"] = tuple(Parameter(gap, JOINT, typical=1.0) for gap in gaps)
 
     @property
     def cut_names(self) -> list[str]:
         return [f"cut({below}|{above})" for below, above in pairwise(self.levels)]
 
-    def centred_cuts(self, at: Point) -> Array:
-        """Along a new first axis."""
-        gaps = np.broadcast_arrays(0.0, *(at[gap.name] for gap in self.parameters))
-        cuts = np.cumsum(gaps, axis=0)
+    @cached_property
+    def joint_map(self) -> Array:
+        cuts = np.tri(len(self.cut_names), k=-1)
         return cuts - cuts.mean(axis=0)
 
-    def log_prior(self, intercept: Any, at: Point) -> Any:
+    @property
+    def summaries(self) -> dict[str, str]:
+        return dict.fromkeys(self.cut_names, FLAT_SHARES)
+
+    def summarised(self, intercept: Array, at: Point) -> Sequence[Array]:
+        return [cut - intercept for cut in self.mapped(at)]
+
+    def joint_log_prior(self, intercept: Any, at: Point) -> Any:
         """Shares that are flat Dirichlet are the gaps between sorted uniforms. So the cuts, seen
         from the intercept, are sorted draws from F."""
-        return sum(self.link.log_density(cut - intercept) for cut in self.centred_cuts(at))
+        return sum(self.link.log_density(cut - intercept) for cut in self.mapped(at))
 
-    def sample_prior(self, rng: Rng, size: int) -> tuple[Array, dict[str, Array]]:
-        """Draws of the intercept and of the gaps."""
-        cuts = self.link.apply(np.sort(rng.random((len(self.cut_names), size)), axis=0))
-        names = (gap.name for gap in self.parameters)
-        return -cuts.mean(axis=0), dict(zip(names, np.diff(cuts, axis=0), strict=True))
+    def sample_joint_prior(self, rng: Rng, intercept: Array) -> tuple[Array, Sequence[Array]]:
+        cuts = self.link.apply(np.sort(rng.random((len(self.cut_names), len(intercept))), axis=0))
+        return -cuts.mean(axis=0), list(np.diff(cuts, axis=0))
 
     def log_density(self, y: Any, at: Point) -> Array:
         edges, category = self._edges_by_row(y, at), np.ravel(y).astype(int)
@@ -94,7 +103,7 @@ class Ordinal(Categories):
         return self.link.inverse(self._edges_by_row(y, at)[np.ravel(y).astype(int) + 1] - at["eta"])
 
     def mean(self, at: Point) -> Array:
-        at_most = [self.link.inverse(cut - at["eta"]) for cut in self.centred_cuts(at)]
+        at_most = [self.link.inverse(cut - at["eta"]) for cut in self.mapped(at)]
         return np.diff(at_most, axis=0, prepend=0, append=1)
 
     def statements(self, linear: str) -> list[Statement]:
@@ -107,7 +116,7 @@ class Ordinal(Categories):
         ]
 
     def _edges(self, at: Point) -> Array:
-        cuts = self.centred_cuts(at)
+        cuts = self.mapped(at)
         infinity = np.full((1, *cuts.shape[1:]), np.inf)
         return np.concatenate([-infinity, cuts, infinity])
 
@@ -121,8 +130,7 @@ class Ordinal(Categories):
         link, upper_tail = self.link, below > 0
         larger = np.where(upper_tail, link.log_survival(below), link.log_cdf(above))
         smaller = np.where(upper_tail, link.log_survival(above), link.log_cdf(below))
-        with np.errstate(invalid="ignore"):  # where both underflow
-            return larger + log1m_exp(np.where(np.isinf(larger), -np.inf, smaller - larger))
+        return log_difference(larger, smaller)
 
 
 @dataclass(frozen=True)

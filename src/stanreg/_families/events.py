@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from stanreg._errors import ArgumentError
-from stanreg._families.amounts import beta_shapes
 from stanreg._families.counts import for_each_count
 from stanreg._families.family import PHI, Family, Point
+from stanreg._families.shares import beta_shapes
 from stanreg._probability.links import ComplementaryLogLog, CumulativeLink, Logit, Probit, log1p_exp
 from stanreg._types import Array, Rng
 

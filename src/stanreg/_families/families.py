@@ -5,18 +5,22 @@ from dataclasses import replace
 from functools import partial
 
 from stanreg._errors import ArgumentError, check_choice, listing
-from stanreg._families.amounts import BetaFamily, GammaFamily, Lognormal, Weibull
+from stanreg._families.amounts import GammaFamily, InverseGaussian, Lognormal
 from stanreg._families.categories import Categorical, Ordinal
 from stanreg._families.counts import NegativeBinomial, Poisson
+from stanreg._families.cox import Cox
 from stanreg._families.events import Bernoulli, BetaBinomial, Binomial
 from stanreg._families.family import Family
 from stanreg._families.measurements import Gaussian, SkewNormal, StudentTFamily
+from stanreg._families.shares import BetaFamily, OrderedBeta
+from stanreg._families.times import ExponentialFamily, LogLogistic, Weibull
 from stanreg._families.zeros import Hurdle, ZeroInflated
 from stanreg._probability.links import LINKS
 
 _PLAIN: tuple[type[Family], ...] = (
     *(Gaussian, StudentTFamily, SkewNormal),
-    *(GammaFamily, Lognormal, Weibull, BetaFamily),
+    *(GammaFamily, Lognormal, InverseGaussian, BetaFamily, OrderedBeta),
+    *(Weibull, ExponentialFamily, LogLogistic, Cox),
     *(Bernoulli, Binomial, BetaBinomial, Poisson, NegativeBinomial),
     *(Ordinal, Categorical),
 )

@@ -1,6 +1,6 @@
 """What a family must say of itself."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
@@ -13,8 +13,9 @@ from stanreg._probability.positive import InverseSquaredExponential
 from stanreg._probability.statement import Sketch, Statement
 from stanreg._types import Array, Rng
 
-# Where a family is evaluated: "eta", the linear predictor; "trials"; and each of the family's own
-# parameters by its name. The values broadcast against each other and against the outcome.
+# Where a family is evaluated: "eta", the linear predictor; "trials"; any "upper" and "entry" of
+# censoring.py; and each of the family's own parameters by its name. The values broadcast against
+# each other and against the outcome.
 Point: TypeAlias = Mapping[str, Any]
 _HALVINGS = 48
 
@@ -26,12 +27,14 @@ class Parameter:
     hyperparameter: Hyperparameter  # its name, its bounds and its default prior
     code: int  # its column in Stan's `aux`, under its name in stan/tuned/include/families.stan
     typical: float  # the value that the diagram draws
+    start: float = 0.0  # the free value at which a search begins
 
     @property
     def name(self) -> str:
         return self.hyperparameter.name
 
 
+JOINT = 0  # the code of a parameter that has its meaning, and its prior, only with the others
 # It is in the outcome's units, and gets its prior from the model's named prior.
 SIGMA = Parameter(Hyperparameter("sigma", Distribution()), code=1, typical=1.0)
 PHI = Parameter(Hyperparameter("phi", InverseSquaredExponential(1)), code=4, typical=6.0)
@@ -57,6 +60,8 @@ class Family:
     nearly_normal: ClassVar[bool] = True  # the posterior of its parameters suits a short warm-up
     orthogonal: ClassVar[bool] = False  # the estimates of eta and of its parameters are unrelated
     has_fused_form: ClassVar[bool] = False  # in stan/tuned/include/fused.stan
+    hides_intercept: ClassVar[bool] = False  # it is part of what the joint parameters describe
+    shape_has_units: ClassVar[bool] = False  # those of the outcome
     extra_zeros_code: ClassVar[int] = 0  # of stan/tuned/include/rows.stan
 
     def log_density(self, y: Any, at: Point) -> Array:
@@ -134,6 +139,41 @@ class Family:
         """What stands for sigma in the scale of the horseshoe (Piironen and Vehtari 2017), and of
         R2D2. It is about the standard error of one row's eta."""
         return 1.0
+
+    @property
+    def joint(self) -> list[str]:
+        return [each.name for each in self.parameters if each.code == JOINT]
+
+    @property
+    def joint_map(self) -> Array:
+        """Times the joint parameters and a last 1, it gives the cuts or heights that Stan takes."""
+        return np.zeros((0, 1))
+
+    @property
+    def summaries(self) -> dict[str, str]:
+        """What users see in place of the joint parameters, each with its prior in words."""
+        return {}
+
+    def summarised(self, intercept: Array, at: Point) -> Sequence[Array]:
+        return ()
+
+    def joint_log_prior(self, intercept: Any, at: Point) -> Any:
+        """What adds to each parameter's own prior."""
+        return 0.0
+
+    def sample_joint_prior(self, rng: Rng, intercept: Array) -> tuple[Array, Sequence[Array]]:
+        """Draws of the intercept and of the joint parameters."""
+        return intercept, ()
+
+    def mapped(self, at: Point) -> Array:
+        """By `joint_map`, along a new first axis."""
+        values = np.stack(np.broadcast_arrays(*(at[name] for name in self.joint), 1.0))
+        return np.tensordot(self.joint_map, values, 1)
+
+    @property
+    def horizon(self) -> float:
+        """The outcome beyond which it says nothing."""
+        return np.inf
 
     @property
     def trials_column(self) -> str | None:

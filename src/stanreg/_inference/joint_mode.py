@@ -24,6 +24,7 @@ _COLLAPSE = (
 def joint_mode(fitted: Fitted) -> Array:
     """By the model's parameters, in the user's units."""
     model, block = fitted.model, fitted.model.population
+    fitted.require_one_table("The joint mode")
     if model.residuals:
         raise ModelError(f"The joint mode is not available with correlated residuals. {_INSTEAD}")
     if model.latent_blocks:

@@ -71,7 +71,13 @@ class Refitter:
         )
 
 
+def of_one_table(fitted: Fitted) -> Fitted:
+    """A pooled fit's draws belong to other rows than its first table's, so that is fitted again."""
+    return Refitter(fitted).with_weights(fitted.weights, 0) if fitted.imputation else fitted
+
+
 def updated(fitted: Fitted, rows: Any, seed: int, progress: bool | None) -> Fitted:
+    fitted.require_one_table("An update")
     chains, draws, _ = fitted.values.shape
     request = SamplingRequest(
         "tuned", chains, draws, fitted.provenance.warmup, seed, progress, refines_smooths=False

@@ -50,6 +50,7 @@ class SamplingRequest:
     seed: int
     progress: bool | None
     refines_smooths: bool = True  # a refit must keep the model as it is
+    retries: bool = True
 
 
 def sample_posterior(problem: Problem, request: SamplingRequest) -> Fitted:
@@ -124,7 +125,9 @@ def _run(
             cautions=cautions,
             doubts=doubts,
         )
-        if not _worth_retrying(fitted.diagnostics, request.chains * request.draws):
+        if not (
+            request.retries and _worth_retrying(fitted.diagnostics, request.chains * request.draws)
+        ):
             break
         previous = nuts, fitted.diagnostics
     return fitted

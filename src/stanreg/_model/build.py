@@ -9,19 +9,22 @@ import pandas as pd
 
 from stanreg._design.dependence.across import InTime
 from stanreg._design.dependence.stated import AR1, Dependence, Structure, Unstructured
-from stanreg._design.design import MEAN, Design, observations
+from stanreg._design.design import MEAN, Design, Rows, observations
 from stanreg._design.learn import learn_design
 from stanreg._design.table.roles import Roles
 from stanreg._design.terms.groups import GroupTerms
 from stanreg._design.terms.outcome import Outcome
 from stanreg._design.terms.smooth import Smooth
-from stanreg._errors import ArgumentError
+from stanreg._errors import ArgumentError, DataError
+from stanreg._families.baseline import Baseline
 from stanreg._families.categories import Categorical, Categories, Ordinal
+from stanreg._families.censoring import LEFT, RIGHT
+from stanreg._families.cox import Cox
 from stanreg._families.family import SIGMA, Family
 from stanreg._model import checks, outcomes
 from stanreg._model.blocks.block import LatentBlock
+from stanreg._model.blocks.monotonic import kind_of_smooth
 from stanreg._model.blocks.population import PopulationBlock
-from stanreg._model.blocks.smooth import SmoothBlock
 from stanreg._model.blocks.structured import kind_of_block
 from stanreg._model.choices import AT_MEANS, Choices, match_priors
 from stanreg._model.model import LinearPredictor, Model
@@ -67,6 +70,8 @@ def build_problem(
     design, family = with_categories(design, family)
     rows = checks.checked_rows(design, family, frame)
     checks.check_fitted_outcome(design, family, rows)
+    if isinstance(family, Cox) and not family.learned:
+        family = replace(family, learned=_baseline(design, rows))
     sizes = standardised(design, family, prior if standardize else None, frame, X, rows)
     return Problem(resolved_model(design, family, prior, frame, sizes), sizes.observed, frame)
 
@@ -103,7 +108,7 @@ def resolved_model(
     )
     if isinstance(family, Ordinal):
         block = _without_prior_of_intercept(block)
-    _check_choices_apply(block, prior, choices, design.roles)
+    _check_choices_apply(block, prior, choices, design)
 
     rows, standardize = design.rows(frame, outcome=False), standardiser is not None
     scaling = observations(rows.weights, rows.trials, rows.precision) if standardize else None
@@ -112,7 +117,9 @@ def resolved_model(
         for terms in design.blocks[parameter]:
             if isinstance(terms, Smooth):
                 own = unit if terms.where is None else outcomes.unit_of(design, terms.where, units)
-                yield SmoothBlock.of(terms, parameter, own, weak_scale, choices.hyperparameters)
+                yield kind_of_smooth(terms).of(
+                    terms, parameter, own, weak_scale, choices.hyperparameters
+                )
             elif isinstance(terms, GroupTerms):
                 checks.check_groups(terms, parameter, frame, rows, design.roles, family)
                 yield kind_of_block(terms).of(
@@ -156,6 +163,20 @@ def kind_of_outcome(family: Family) -> Outcome:
     return Outcome.CATEGORIES if isinstance(family, Categories) else Outcome.NUMBERS
 
 
+def _baseline(design: Design, rows: Rows) -> Baseline:
+    """An event that is known only to lie in an interval counts as in its middle."""
+    sides = np.zeros(len(rows.y)) if rows.censored is None else rows.censored
+    exit = np.where(sides == LEFT, rows.y / 2, rows.middles)
+    if len(np.unique(exit[sides != RIGHT])) < 2:
+        raise DataError(
+            "A Cox model needs events at two or more different values of "
+            f"{design.outcome.name!r}. Use family='exponential', or 'bernoulli' for whether there "
+            "was one."
+        )
+    entry = np.zeros(len(exit)) if rows.entry is None else np.nan_to_num(rows.entry)
+    return Baseline.learn(entry, exit, sides != RIGHT, rows.weights, rows.last)
+
+
 def _constant_parameters(design: Design, family: Family) -> list[Hyperparameter]:
     """Those of the family that are unknown, and the same for all rows."""
     absent = set(design.blocks) if design.has_one_sigma else {*design.blocks, SIGMA.name}
@@ -167,14 +188,14 @@ def _choices(
 ) -> Choices:
     if not prior.chosen():
         return Choices({}, {})
-    has_cuts = isinstance(family, Ordinal)
     hyperparameters = [
         Hyperparameter(name, Distribution(), is_probability=name == "R2")
         for name in prior.named.learns
     ]
     for parameter, (_, *latent) in design.blocks.items():
         for terms in latent:
-            kind: Any = kind_of_block(terms) if isinstance(terms, GroupTerms) else SmoothBlock
+            assert isinstance(terms, Smooth | GroupTerms)
+            kind: Any = kind_of_smooth(terms) if isinstance(terms, Smooth) else kind_of_block(terms)
             hyperparameters += [
                 Hyperparameter(name, Distribution()) for name in kind.sd_names(terms, parameter)
             ]
@@ -185,20 +206,28 @@ def _choices(
                 )
     if series := design.series:
         hyperparameters += (Serial if series.clock else FreeCovariance).defaults(series)
-    hyperparameters += [] if has_cuts else auxiliary
+    hyperparameters += [each for each in auxiliary if each.name not in family.joint]
     of_parameters = list(design.of_parameters.values())
-    return match_priors(prior.chosen(), design.population, of_parameters, hyperparameters, has_cuts)
+    return match_priors(prior.chosen(), design.population, of_parameters, hyperparameters, family)
 
 
 def _check_choices_apply(
-    block: PopulationBlock, prior: Prior, choices: Choices, roles: Roles
+    block: PopulationBlock, prior: Prior, choices: Choices, design: Design
 ) -> None:
     for name in prior.named.learns:
         if name in choices.hyperparameters and not block.prior.shrinkage:
             raise ArgumentError(f"No slope is left to shrink, so the model has no {name!r}.")
-    if len(block.prior.bounded) and roles.sampling_design:
+    smooths = [
+        each for blocks in design.blocks.values() for each in blocks if isinstance(each, Smooth)
+    ]
+    what = (
+        "Bounds"
+        if len(block.prior.bounded)
+        else "mo()" * any(each.bases[0].takes_levels for each in smooths)
+    )
+    if what and design.roles.sampling_design:
         raise ArgumentError(
-            f"Bounds cannot go with {roles.sampling_design}: the draws are rescaled to the "
+            f"{what} cannot go with {design.roles.sampling_design}: the draws are rescaled to the "
             "sampling design's variance, which would carry some across a bound."
         )
 

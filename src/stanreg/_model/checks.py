@@ -1,5 +1,6 @@
 """Parts of a model that do not go together, and outcomes that a family cannot have."""
 
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -13,9 +14,13 @@ from stanreg._design.table.roles import Roles
 from stanreg._design.terms.groups import MOST_EFFECTS_PER_LEVEL, GroupTerms
 from stanreg._errors import ArgumentError, DataError, FormulaError, listing
 from stanreg._families.advice import suitable_family
-from stanreg._families.categories import MOST_CATEGORIES, Categories, Ordinal
-from stanreg._families.family import SIGMA, Family
-from stanreg._families.measurements import Gaussian
+from stanreg._families.categories import MOST_CATEGORIES, Categories
+from stanreg._families.censoring import BETWEEN, LEFT, RIGHT
+from stanreg._families.cox import Cox
+from stanreg._families.families import FAMILIES
+from stanreg._families.family import JOINT, SIGMA, Family
+from stanreg._families.measurements import AdditiveNoise, Gaussian
+from stanreg._families.shares import OrderedBeta
 from stanreg._families.zeros import ExtraZeros
 
 _LEVELS_LOOKED_AT = 200
@@ -36,15 +41,16 @@ def check_roles(roles: Roles, family: Family) -> None:
             f"Precisions divide the variance sigma**2, and family {family.name!r} has no sigma. "
             "For counts observed over unequal times or sizes, use exposure."
         )
-    if (roles.left_censored or roles.right_censored) and not family.censorable:
+    if roles.censoring and not family.censorable:
+        able = [name for name, make in FAMILIES.items() if getattr(make, "censorable", False)]
         raise ArgumentError(
-            f"Family {family.name!r} cannot be censored. Censoring is for the continuous families: "
-            "gaussian, student_t, skew_normal, lognormal, gamma, weibull and beta."
+            f"Family {family.name!r} cannot be censored, so it takes no {roles.censoring[0]}. "
+            f"That is for the continuous families: {', '.join(able)}."
         )
 
 
 def check_design(design: Design, family: Family) -> None:
-    names = [] if isinstance(family, Categories) else [each.name for each in family.parameters]
+    names = [each.name for each in family.parameters if each.code != JOINT]
     for name in (name for name in design.blocks if name != MEAN):
         if name not in names:
             offered = f"It has {listing(names)}." if names else "It has none beside the mean."
@@ -53,6 +59,14 @@ def check_design(design: Design, family: Family) -> None:
             raise FormulaError("With known standard errors there is no sigma to have a formula.")
     if isinstance(family, Categories):
         _check_categories(design, family)
+    if (family.hides_intercept or family.joint) and not design.population.intercept:
+        part = (
+            "the baseline's level" if isinstance(family, Cox) else "what its cuts are measured from"
+        )
+        raise FormulaError(
+            f"Family {family.name!r} needs the intercept, which is {part}. Leave out the 0 or the "
+            "- 1."
+        )
 
 
 def check_dependence(design: Design, family: Family, frame: pd.DataFrame) -> None:
@@ -112,6 +126,7 @@ def checked_rows(design: Design, family: Family, frame: pd.DataFrame) -> Rows:
             "or exactly two labels with family='bernoulli', or any number of them with "
             "family='ordinal' or 'categorical'."
         )
+    rows = _within_support(rows, family) if rows.limits else rows
     if (bad := family.impossible(rows.y, rows.trials)).any():
         raise DataError(
             f"With family {family.name!r} the outcome {name!r} must hold {family.support}, but "
@@ -121,10 +136,37 @@ def checked_rows(design: Design, family: Family, frame: pd.DataFrame) -> Rows:
     return rows
 
 
+def _within_support(rows: Rows, family: Family) -> Rows:
+    """A limit at an end of the family's range, such as a time of zero, is no limit."""
+    assert rows.censored is not None and rows.upper is not None and rows.entry is not None
+    inside = rows.censored == BETWEEN
+    left = inside & (rows.y == 0) & (not isinstance(family, AdditiveNoise))
+    right = inside & ~left & family.impossible(rows.upper, rows.trials)
+    return replace(
+        rows,
+        y=np.where(left, rows.upper, rows.y),
+        censored=np.select([left, right], [LEFT, RIGHT], rows.censored),
+        upper=np.where(left | right, np.nan, rows.upper),
+        entry=np.where(family.impossible(rows.entry, rows.trials), np.nan, rows.entry),
+    )
+
+
 def check_fitted_outcome(design: Design, family: Family, rows: Rows) -> None:
     name = design.outcome.name
     if isinstance(family, Categories) and np.ptp(rows.y) == 0:
         raise DataError(f"The outcome {name!r} has a single category in the rows used.")
+    if design.roles.upper and np.all(rows.censored == RIGHT):
+        raise DataError(
+            f"{design.roles.upper!r} has a gap in every row, so there are no events at all."
+        )
+    if (
+        isinstance(family, OrderedBeta)
+        and len(np.unique(rows.y[~family.is_probability(rows.y)])) < 2
+    ):
+        raise DataError(
+            f"The outcome {name!r} has hardly any share between 0 and 1. Use family='bernoulli' "
+            "or 'ordinal'."
+        )
     if isinstance(family, ExtraZeros) and not rows.y.any():
         raise DataError(f"The outcome {name!r} is zero in every row, so it tells of nothing else.")
     if family.link.multiplicative and family.typical_mean(rows.y, rows.trials, rows.weights) <= 0:
@@ -200,9 +242,4 @@ def _check_categories(design: Design, family: Categories) -> None:
         raise DataError(
             f"The outcome {name!r} has {count:,} different values, and family {family.name!r} "
             f"takes {MOST_CATEGORIES}. Merge rare categories, or use a family for measurements."
-        )
-    if isinstance(family, Ordinal) and not design.population.intercept:
-        raise FormulaError(
-            "In an ordinal model the cuts stand for the intercept, so it cannot be removed. Leave "
-            "out the 0 or the - 1."
         )

@@ -1,6 +1,7 @@
 """The priors that a user gave in a dict, each matched to the parameters that its key names."""
 
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,8 @@ from stanreg._design.terms.population import Population
 from stanreg._design.terms.targets import for_targets
 from stanreg._design.terms.variable import Variable, is_declared_category
 from stanreg._errors import ArgumentError, suggestion
+from stanreg._families.cox import Cox
+from stanreg._families.family import Family
 from stanreg._priors.named import REST
 from stanreg._probability.distributions import LKJ, Distribution, LocationScale, Normal, StudentT
 from stanreg._probability.hyperparameter import Hyperparameter
@@ -34,7 +37,7 @@ def match_priors(
     mean: Population,
     of_parameters: Sequence[Population],
     hyperparameters: Sequence[Hyperparameter],
-    has_cuts: bool,
+    family: Family,
 ) -> Choices:
     """A key for one coefficient overrules that for its term, and both that for the rest."""
     names = [name for terms in (mean, *of_parameters) for name in terms.coefficients]
@@ -43,11 +46,12 @@ def match_priors(
         for hyperparameter in hyperparameters
     }
     groups = dict(_keys_for_several(mean, of_parameters))
-    known = {name: [name] for name in [*names, *by_name] if not (has_cuts and name == "Intercept")}
-    known = groups | known
-    if mean.intercept and not (has_cuts or mean.targets):
+    known = groups | {name: [name] for name in [*names, *by_name]}
+    if family.hides_intercept:
+        del known["Intercept"]
+    if mean.intercept and not (family.hides_intercept or mean.targets):
         known[AT_MEANS], names = [AT_MEANS], [*names, AT_MEANS]
-    keys = {key: _spelt_as_known(key, known, of_parameters, has_cuts) for key in given}
+    keys = {key: _spelt_as_known(key, known, of_parameters, family) for key in given}
     coefficients: dict[str, LocationScale] = {}
     chosen_others = {}
     for key in sorted(given, key=lambda key: (key != REST, -len(known[keys[key]]))):
@@ -97,7 +101,7 @@ def _spellings(variables: Sequence[Variable]) -> list[str]:
 
 
 def _spelt_as_known(
-    key: str, known: Mapping[str, list[str]], of_parameters: Sequence[Population], has_cuts: bool
+    key: str, known: Mapping[str, list[str]], of_parameters: Sequence[Population], family: Family
 ) -> str:
     if key in known:
         return key
@@ -110,8 +114,15 @@ def _spelt_as_known(
             if keys
             else "The model has no correlations."
         )
-    elif has_cuts and (key.startswith("Intercept") or key.startswith("cut")):
-        reason = "The cuts stand for the intercept, and take no prior but the flat Dirichlet."
+    elif isinstance(family, Cox) and re.match(r"Intercept|(sd\()?baseline", key):
+        reason = "The baseline stands for the intercept, and takes no prior but its own."
+    elif family.joint_map.size and key.startswith(("cut", *["Intercept"] * family.hides_intercept)):
+        reason = (
+            "The cuts stand for the intercept, and take"
+            if family.hides_intercept
+            else "The cuts take"
+        )
+        reason += " no prior but the flat Dirichlet."
     elif key == AT_MEANS:
         reason = "It is for a model with one intercept."
     elif any((key,) == terms.targets for terms in of_parameters):

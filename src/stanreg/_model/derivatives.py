@@ -109,7 +109,7 @@ class Derivatives:
         if formula is not None and observed.censored is None:
             return formula if np.ndim(formula) else np.full(len(observed.y), formula)
         curvatures = self._positive_bend(0)
-        if formula is None:
+        if formula is None or observed.entry is not None:
             return curvatures
         return np.where(self.problem.uncensored, formula, curvatures)
 

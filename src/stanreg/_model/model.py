@@ -10,7 +10,9 @@ import pandas as pd
 from stanreg._design.design import MEAN, Design, Rows
 from stanreg._design.formula.expression import column_of
 from stanreg._design.terms.groups import GroupTerms
+from stanreg._families.amounts import Amounts
 from stanreg._families.categories import Categories, Ordinal
+from stanreg._families.cox import Cox
 from stanreg._families.family import SIGMA, Family
 from stanreg._model.blocks.block import Block, LatentBlock
 from stanreg._model.blocks.groups import GroupBlock
@@ -119,13 +121,28 @@ class Model:
 
     @property
     def reported_hyperparameters(self) -> tuple[Hyperparameter, ...]:
-        """An ordinal model reports its cuts, in place of its intercept and the gaps."""
-        return self.population.prior.hyperparameters if self.cut_names else self.hyperparameters
+        return tuple(each for each in self.hyperparameters if each.name not in self.family.joint)
+
+    @property
+    def is_survival(self) -> bool:
+        """Whether the outcome is a time to an event."""
+        followed = set(self.design.roles.censoring) - {"left_censored"}
+        return isinstance(self.family, Cox) or (isinstance(self.family, Amounts) and bool(followed))
 
     @cached_property
     def coefficients(self) -> list[str]:
         names = [name for block in self.population_blocks for name in block.parameters]
-        return names[1:] if self.cut_names else names
+        return names[self.family.hides_intercept :]
+
+    @property
+    def slopes(self) -> list[str]:
+        return [name for parameter in self.linear_predictors for name in self.slopes_of(parameter)]
+
+    def slopes_of(self, parameter: str) -> list[str]:
+        """Of its linear predictor, with the totals of monotonic terms."""
+        monotonic = (b for b in self.smooths if b.parameter == parameter and not b.sds)
+        slopes = self.linear_predictors[parameter].population.terms.slopes
+        return [*slopes, *(name for block in monotonic for name in block.parameters)]
 
     @cached_property
     def parameters(self) -> list[str]:
@@ -138,7 +155,7 @@ class Model:
         names = [name for block in self.latent_blocks for name in block.parameters]
         names += self.residuals.parameters if self.residuals else []
         return (
-            self.cut_names
+            list(self.family.summaries)
             + names
             + [hyperparameter.name for hyperparameter in self.reported_hyperparameters]
         )
@@ -163,11 +180,8 @@ class Model:
         draws = {s.name: standard[s.name] * unit_of(s.name) for s in self.hyperparameters}
         for block in filter(None, [*self.blocks, self.residuals]):
             draws |= block.in_user_units(standard)
-        if isinstance(self.family, Ordinal):
-            intercept = draws[self.population.name][:, 0]
-            cuts = (cut - intercept for cut in self.family.centred_cuts(draws))
-            draws |= dict(zip(self.cut_names, cuts, strict=True))
-        return draws
+        summaries = self.family.summarised(draws[self.population.name][:, 0], draws)
+        return draws | dict(zip(self.family.summaries, summaries, strict=True))
 
     def standardised(self, draws: Draws) -> Draws:
         """Of the population terms and the hyperparameters."""
@@ -180,7 +194,7 @@ class Model:
         """Draws by `parameters`."""
         mean, *others = (block.reported(draws) for block in self.population_blocks)
         hyperparameters = (draws[name] for name in self._hyperparameter_names)
-        return np.column_stack([mean[:, 1:] if self.cut_names else mean, *others, *hyperparameters])
+        return np.column_stack([mean[:, self.family.hides_intercept :], *others, *hyperparameters])
 
     def sample_prior(self, rng: Rng, size: int) -> Draws:
         """Draws from a proper prior, in the user's units."""
@@ -192,10 +206,9 @@ class Model:
         for block in self.blocks:
             standard |= block.sample_prior(rng, size, standard)
         standard |= self.residuals.sample_prior(rng, size) if self.residuals else {}
-        if isinstance(self.family, Ordinal):
-            theta = standard[self.population.standardised_name]
-            theta[:, 0], gaps = self.family.sample_prior(rng, size)
-            standard |= gaps
+        theta = standard[self.population.standardised_name]
+        theta[:, 0], joint = self.family.sample_joint_prior(rng, theta[:, 0])
+        standard |= dict(zip(self.family.joint, joint, strict=True))
         return self.in_user_units(standard)
 
     def with_absolute_scales(self, standard: Draws) -> dict[str, Array]:

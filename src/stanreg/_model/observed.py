@@ -30,9 +30,11 @@ class Observed:
     offset: Array
     trials: Array
     weights: Array
-    censored: Array | None  # -1 on the left and 1 on the right, if any row is
+    censored: Array | None  # the sides of _families/censoring.py, if any row has one or an entry
     has_ones: bool  # the first column of X is all ones
     row_scale: Array | None = None  # what each row of X was multiplied by
+    upper: Array | None = None  # as those of `Rows`, if any row has one
+    entry: Array | None = None
     of_all_rows: Quadratic | None = None  # their sum of squares, if these are a sample
 
     @classmethod
@@ -40,22 +42,41 @@ class Observed:
         cls, terms: Population, X: Array, rows: Rows, family: Family, scale: OutcomeScale
     ) -> "Observed":
         """X is overwritten, since it can be most of the memory in use."""
-        censored = rows.censored if np.any(rows.censored) else None
-        offset, y = rows.offset + scale.centre, family.sampled_outcome(rows.y)
-        observed = cls(X, y, offset, rows.trials, rows.weights, censored, terms.intercept)
-        if SIGMA not in family.parameters:
-            return observed
-        root = np.sqrt(rows.precision) * scale.unit / scale.sigma_unit
+        limits = {name: each for name, each in rows.limits.items() if not np.isnan(each).all()}
+        censored = rows.censored if limits or np.any(rows.censored) else None
+        offset, origin, row_scale = rows.offset + scale.centre, 0 * rows.offset, None
+        root = np.full(len(X), 1 / scale.shape_unit)
+        if SIGMA in family.parameters:
+            root = np.sqrt(rows.precision) * scale.unit / scale.sigma_unit
+        factor: Array | float
         if not family.sampled_as.additive:  # under the log link, the mean is multiplied too
-            return replace(observed, y=y * root, offset=offset + np.log(root))
-        y = (y - offset) / scale.unit
-        if isinstance(family, Hurdle):  # only the hurdle's zeros may be zero
+            offset, factor = offset + np.log(root), root
+        else:
+            offset, origin, factor = origin, offset, 1 / scale.unit
+            if not np.allclose(root, 1, rtol=1e-12, atol=0):
+                X *= root[:, None]
+                factor, row_scale = root / scale.unit, root
+        y, *others = (
+            (family.sampled_outcome(each) - origin) * factor for each in (rows.y, *limits.values())
+        )
+        if isinstance(family, Hurdle) and family.sampled_as.additive:  # only its zeros may be zero
             y = np.where(rows.y == 0, 0, np.where(y == 0, 1e-100, y))
-        observed = replace(observed, y=y, offset=np.zeros(len(y)))
-        if np.allclose(root, 1, rtol=1e-12, atol=0):
-            return observed
-        X *= root[:, None]
-        return replace(observed, y=y * root, has_ones=False, row_scale=root)
+        has_ones, limits = (
+            terms.intercept and row_scale is None,
+            dict(zip(limits, others, strict=True)),
+        )
+        return cls(
+            X,
+            y,
+            offset,
+            rows.trials,
+            rows.weights,
+            censored,
+            has_ones,
+            row_scale,
+            limits.get("upper"),
+            limits.get("entry"),
+        )
 
     @classmethod
     def again(cls, model: Model, frame: pd.DataFrame) -> "Observed":

@@ -24,10 +24,11 @@ class OutcomeScale:
     centre: float = 0.0
     unit: float = 1.0
     sigma_unit: float = 1.0
+    shape_unit: float = 1.0  # the same, where the shape has units
 
     def unit_of(self, parameter: str) -> float:
-        """The size, as reported, of a standardised value of one. Only sigma has units."""
-        return self.sigma_unit if parameter == SIGMA.name else 1.0
+        """The size, as reported, of a standardised value of one."""
+        return {SIGMA.name: self.sigma_unit, "shape": self.shape_unit}.get(parameter, 1.0)
 
 
 def learn_outcome_scale(
@@ -38,6 +39,10 @@ def learn_outcome_scale(
     root_precision = float(np.sqrt(rows.precision.mean()))
     if not sampled.additive:
         centre = _centre_under_link(rows, counts, family) if centred else 0.0
+        if family.shape_has_units:
+            return OutcomeScale(
+                centre, shape_unit=family.typical_mean(rows.y, rows.trials, rows.weights)
+            )
         if known_errors or SIGMA not in family.parameters:
             return OutcomeScale(centre)
         return OutcomeScale(centre, 1.0, mean_and_sd(y, counts, centred)[1] * root_precision)

@@ -14,8 +14,8 @@ from stanreg._algebra.quadratic import Quadratic
 from stanreg._design.design import MEAN
 from stanreg._design.terms.targets import long_format
 from stanreg._errors import ModelError
-from stanreg._families.categories import Categorical, Ordinal
-from stanreg._families.censoring import log_likelihood
+from stanreg._families.categories import Categorical
+from stanreg._families.censoring import BETWEEN, log_likelihood
 from stanreg._families.family import SIGMA, Family, Point
 from stanreg._model.blocks.block import Block, LatentBlock
 from stanreg._model.blocks.population import PopulationBlock
@@ -148,6 +148,11 @@ class Problem:
         informative = self.family.informative(observed.y, observed.trials)
         return informative if observed.censored is None else informative & (observed.censored == 0)
 
+    @cached_property
+    def two_sided(self) -> Array:
+        """Whether each row is uncensored, or lies between two ends."""
+        return self.uncensored | (self.observed.censored == BETWEEN)
+
     def of_rows(self, rows: Array | slice) -> "Problem":
         self.require_rows()
         return Problem(self.model, self.observed.take(rows), self.frame.iloc[rows])
@@ -170,7 +175,8 @@ class Problem:
     def parts(self) -> Iterator["Problem"]:
         most = max(_CELLS_IN_A_PART // (self.size * self.n_etas), _LEAST_ROWS_IN_A_PART)
         # The parts do not depend on the number of cores, and so neither does any rounding.
-        count = min(max(-(-self.n_rows // most), 8), -(-self.n_rows // _LEAST_ROWS_IN_A_PART))
+        least = _LEAST_ROWS_IN_A_PART * max(len(self.auxiliary) // 2, 1)  # each slows every call
+        count = min(max(-(-self.n_rows // most), 8), -(-self.n_rows // min(least, most)))
         ends = np.linspace(0, self.n_rows, count + 1).astype(int)
         return (self.of_rows(slice(*pair)) for pair in pairwise(ends))
 
@@ -272,7 +278,14 @@ class Problem:
         for each, x in zip(self.model.predicted, etas[1:], strict=False):
             at[each.name] = each.value(x)
         mean = etas if isinstance(self.family, Categorical) else etas[0]
-        return {"eta": mean, "trials": _like(eta, self.observed.trials[rows]), **at}
+        by_row = {
+            "trials": self.observed.trials,
+            "upper": self.observed.upper,
+            "entry": self.observed.entry,
+        }
+        return {"eta": mean, **at} | {
+            name: _like(eta, each[rows]) for name, each in by_row.items() if each is not None
+        }
 
     def log_densities(self, eta: Array, free: Array, rows: slice = slice(None)) -> Array:
         """Of one observation of each row."""
@@ -284,14 +297,11 @@ class Problem:
         return float(self.observed.weights @ self.log_densities(eta, free))
 
     def auxiliary_log_prior(self, free: Any, intercept: Any = 0.0) -> Any:
-        """`free` may be by draws too. An ordinal model's needs its intercept."""
+        """`free` may be by draws too. A prior of cuts needs the intercept."""
         pairs = list(zip(self.auxiliary, free, strict=True))
         total = sum(each.log_density(x) for each, x in pairs)
-        if isinstance(self.family, Ordinal):
-            total += self.family.log_prior(
-                intercept, {each.name: each.value(x) for each, x in pairs}
-            )
-        return total
+        at = {each.name: each.value(x) for each, x in pairs} if self.family.joint else {}
+        return total + self.family.joint_log_prior(intercept, at)
 
     def theta_of(self, standard: Draws) -> Array:
         return np.hstack([standard[block.standardised_name] for block in self.slices])

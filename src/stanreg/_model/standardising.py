@@ -63,7 +63,9 @@ def standardiser_of_bulk(
     """None if all the rows serve. In least squares they do: every row must then be fitted, so no
     slope for each SD can be large unless its column is collinear."""
     sampled, terms = family.sampled_as, design.population.plain
-    least_squares = sampled.quadratic_likelihood and not (design.censoring or design.of_parameters)
+    least_squares = sampled.quadratic_likelihood and not (
+        design.roles.censoring or design.of_parameters
+    )
     if least_squares or prior.named == Flat():
         return None
     if (shares := bulk_shares(terms.variables, frame, counts)) is None:

@@ -8,19 +8,21 @@ import pandas as pd
 
 from stanreg._design.dependence.across import Areas, InTime, Related
 from stanreg._design.design import Design, pick
-from stanreg._design.learn import check_gaps, described
+from stanreg._design.gaps import check_gaps
+from stanreg._design.learn import described
 from stanreg._design.table.columns import as_numbers
 from stanreg._design.table.frames import as_frame
 from stanreg._design.table.ids import match_ids
 from stanreg._design.table.spelling import respelt
 from stanreg._design.terms.groups import GroupTerms
 from stanreg._errors import DataError, listing
+from stanreg._families.cox import Cox
 from stanreg._model.model import Model
 from stanreg._model.problem import Problem
 
 
 def with_more_rows(model: Model, old: pd.DataFrame, data: Any) -> Problem:
-    design, new = model.design, _typed(model.design, old, data)
+    design, new = model.design, typed_rows(model.design, old, data)
     for terms in (block.terms for block in model.population_blocks if block.terms.empty):
         if reached := np.array(terms.names)[
             terms.matrix(new).any(axis=0) & ~terms.reported
@@ -57,10 +59,19 @@ def with_more_rows(model: Model, old: pd.DataFrame, data: Any) -> Problem:
     model = replace(model, design=replace(design, columns=columns).with_nestings(frame))
     for block in model.groups:
         model = model.with_block(replace(block, terms=_with_new_levels(block.terms, new)))
+    if isinstance(family := model.family, Cox):
+        rows, baseline = model.rows(frame), family.baseline
+        if rows.entry is not None and np.nan_to_num(rows.entry).min() < baseline.start:
+            raise DataError(
+                f"The baseline begins at {baseline.start:g}, and a new row enters before. Fit all "
+                "the rows afresh."
+            )
+        model = replace(model, family=replace(family, learned=replace(baseline, last=rows.last)))
     return Problem.of(model, frame)
 
 
-def _typed(design: Design, old: pd.DataFrame, data: Any) -> pd.DataFrame:
+def typed_rows(design: Design, old: pd.DataFrame, data: Any) -> pd.DataFrame:
+    """The complete ones, with all the columns that the `old` have."""
     table, roles = respelt(as_frame(data), design.columns), design.roles
     new = design.conform(table, outcome=True, noise=True)
     if outcomes := design.outcomes:
@@ -75,7 +86,7 @@ def _typed(design: Design, old: pd.DataFrame, data: Any) -> pd.DataFrame:
         )
     roles.check(new)
     gaps = new.isna()
-    check_gaps(int(gaps.any(axis=1).sum()), len(new), list(new.columns[gaps.any()]), "drop")
+    check_gaps(int(gaps.any(axis=1).sum()), len(new), gaps.sum()[gaps.any()].to_dict(), "drop")
     new = new.dropna()
     return new[new[roles.weights] > 0] if roles.weights else new
 

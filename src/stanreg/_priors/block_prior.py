@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from stanreg._priors.shrinkage import Shrinkage
-from stanreg._probability.distributions import Distribution, LocationScale, StudentT
+from stanreg._probability.distributions import Distribution, LocationScale, Step, StudentT
 from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._probability.statement import Statement
 from stanreg._types import Array, Rng
@@ -58,8 +58,18 @@ class BlockPrior:
 
     @cached_property
     def bounded(self) -> Array:
-        """The places of the coefficients that have a bound."""
-        return np.flatnonzero(np.isfinite(self.bounds).any(axis=1))
+        """The places of the coefficients that have a bound, and then those of `steps`."""
+        return np.concatenate(
+            [np.flatnonzero(np.isfinite(self.bounds).any(axis=1)), *self.steps.values()]
+        )
+
+    @cached_property
+    def steps(self) -> dict[Step, Array]:
+        """The places of each monotonic term's coefficients, by the prior that they share."""
+        priors = dict.fromkeys(each for each in self.coefficients if isinstance(each, Step))
+        return {
+            step: np.flatnonzero([each == step for each in self.coefficients]) for step in priors
+        }
 
     @cached_property
     def is_flat(self) -> Array:

@@ -238,6 +238,21 @@ class LocallyScaled(Normal):
 
 
 @dataclass(frozen=True, repr=False)
+class Step(LocationScale):
+    """Of one step of a monotonic `term`: its `total`, times a share that is flat Dirichlet. The
+    searches for a mode take it for a normal."""
+
+    loc: float
+    scale: float
+    term: str = field(kw_only=True)
+    total: LocationScale = field(kw_only=True)
+    kind, name = "step", "Step"
+
+    def log_density(self, x: Any) -> Array:
+        return Normal(self.loc, self.scale).log_density(x)
+
+
+@dataclass(frozen=True, repr=False)
 class LKJ(Distribution):
     """A prior for a matrix of correlations (Lewandowski, Kurowicka and Joe 2009).
 

@@ -138,3 +138,12 @@ def log1m_exp(x: Any) -> Any:
 def log1p_exp(x: Any) -> Any:
     """log(1 + exp(x)), in half the time of `np.logaddexp`."""
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
+def log_difference(larger: Any, smaller: Any) -> Any:
+    """log(exp(larger) - exp(smaller)), which is -inf if both are or if rounding turns them
+    round."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return larger + log1m_exp(
+            np.where(np.isinf(larger), -np.inf, np.minimum(smaller - larger, 0))
+        )

@@ -131,6 +131,9 @@ class InverseSquaredExponential(Positive):
     def log_density_of_log(self, log_x: Any) -> Array:
         return Exponential(self.rate).log_density_of_log(-0.5 * log_x) - np.log(2)
 
+    def times(self, unit: float) -> Distribution:
+        return replace(self, rate=self.rate * unit**0.5)
+
     def sample(self, rng: Rng, size: int | tuple[int, ...]) -> Array:
         return Exponential(self.rate).sample(rng, size) ** -2.0
 

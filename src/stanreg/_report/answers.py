@@ -9,14 +9,15 @@ import pandas as pd
 from stanreg._design.design import MEAN
 from stanreg._families.categories import Categorical, Ordinal
 from stanreg._families.counts import Counts
+from stanreg._families.cox import Cox
 from stanreg._families.events import Events
+from stanreg._families.times import Accelerated
 from stanreg._families.zeros import ExtraZeros
 from stanreg._model.model import Model
 from stanreg._post.effects.question import Question
 from stanreg._post.predict.scales import Scale
 from stanreg._probability.links import ComplementaryLogLog, Log, Logit
 from stanreg._probability.statement import number
-from stanreg._types import Array
 
 _COMPARISONS = {
     "difference": "Differences in",
@@ -60,7 +61,7 @@ def quantity_in_words(scale: Scale) -> str:
     if model.event is not None:
         return f"the probability that {name} = {model.event}"
     per_trial = " per trial" if model.design.roles.trials else ""
-    limit = f", up to {number(scale.time)}" if np.isfinite(scale.time) else ""
+    limit = f", up to {number(scale.limit)}" if np.isfinite(scale.limit) else ""
     return f"the {scale.quantity} of {name}{per_trial}{limit}"
 
 
@@ -69,7 +70,11 @@ def as_settings(values: Mapping[str, Any]) -> list[str]:
 
 
 def _restricted(question: Question) -> list[str]:
-    if not np.isfinite(time := question.scale.time) or question.scale.quantity != "mean":
+    if question.scale.is_median_time:
+        last = question.scale.horizon
+        unreached = f" If it does not by {number(last)}, the last time seen, that is inf."
+        return ["It is where their survival curve falls to a half." + unreached * (last < np.inf)]
+    if not np.isfinite(time := question.scale.limit) or question.scale.quantity != "mean":
         return []
     return [
         f"This is the restricted mean: a longer time counts as {number(time)}. time= sets the "
@@ -104,7 +109,7 @@ def _averaged(question: Question) -> str:
     return f"{sentence}. The intervals hold for these groups alone." if own else f"{sentence}."
 
 
-def ratios(model: Model, slopes: Array, prob: float) -> dict[str, pd.DataFrame]:
+def ratios(model: Model, slopes: pd.DataFrame, prob: float) -> dict[str, pd.DataFrame]:
     """Under its title, the exponential of each population slope, if that has a meaning."""
     if not (title := _name_of_ratios(model)) or not slopes.size:
         return {}
@@ -114,7 +119,7 @@ def ratios(model: Model, slopes: Array, prob: float) -> dict[str, pd.DataFrame]:
     cells = [[_ratio(value, *row[1:]) for value in row] for row in ends]
     labels = ["median", *(f"{100 * share:g}%" for share in shares[1:])]
     within = ", within a group" if any(block.parameter == MEAN for block in model.groups) else ""
-    table = pd.DataFrame(cells, model.population.terms.slopes, labels)
+    table = pd.DataFrame(cells, slopes.columns, labels)
     return {f"{title}{within}, which are exp(coefficient):": table}
 
 
@@ -126,8 +131,12 @@ def _name_of_ratios(model: Model) -> str:
         return f"Ratios of the odds against {model.categories[0]}"
     if isinstance(family.link, Logit):
         return "Odds ratios of a higher category" if isinstance(family, Ordinal) else "Odds ratios"
-    if isinstance(family.link, ComplementaryLogLog) and isinstance(family, Events):
+    if isinstance(family, Cox) or (
+        isinstance(family.link, ComplementaryLogLog) and isinstance(family, Events)
+    ):
         return "Hazard ratios"
+    if isinstance(family, Accelerated) or (model.is_survival and not family.shape_has_units):
+        return "Time ratios"
     if isinstance(base, Counts) and isinstance(family.link, Log):
         return f"Rate ratios{apart}"
     return f"Ratios of the {base.predicts}{apart}" if isinstance(family.link, Log) else ""

@@ -1,6 +1,7 @@
 """The figures that set a fit against its data."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,10 +10,13 @@ from scipy import special
 
 from stanreg._draws.distribution import turnbull
 from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer, suggestion
+from stanreg._families.amounts import Amounts
 from stanreg._families.events import Events
 from stanreg._plots import checks, style
 from stanreg._plots.ppc import plot_censored_ppc, plot_ppc
+from stanreg._plots.survival import plot_survival
 from stanreg._post.checks.residuals import Sample, bins, expected_outcomes, quantile_residuals
+from stanreg._post.checks.survival_curves import SurvivalCurve
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict import prediction
 from stanreg._post.predict.scales import Scale
@@ -31,7 +35,7 @@ _STATISTICS: dict[str, tuple[str, Statistic]] = {
     "zeros": ("Share of zeros", lambda y: np.mean(y == 0)),
 }
 _MOST_PANELS, _MOST_LEVELS, _QUANTILE_BINS = 12, 60, 4
-_CALIBRATED_ROWS, _DRAWS_FOR_A_MEDIAN = 100_000, 101
+_CALIBRATED_ROWS, _DRAWS_FOR_A_MEDIAN, _DRAWS_FOR_A_BAND = 100_000, 101, 1000
 
 
 def predictive_check(
@@ -43,6 +47,8 @@ def predictive_check(
     ax: Any = None,
 ) -> Any:
     model, outcome = fitted.model, fitted.model.design.outcome
+    if stat is None and (model.design.roles.entry or model.family.horizon < np.inf):
+        return survival(fitted, by, 0.95, ax)  # no whole outcomes can be simulated for those rows
     sample = Sample.of(fitted, PLOTTED_ROWS, (50 if stat is None else 500) if n is None else n)
     simulated = prediction.predict_draws(
         Scale(model, sample.draws), sample.frame, "observation", rng
@@ -58,7 +64,7 @@ def predictive_check(
         else _levels(sample, by, _MOST_PANELS if stat is None and not outcomes else _MOST_LEVELS)
     )
     if stat is not None:
-        if rows.censored is not None:
+        if rows.censored is not None or model.is_survival:
             raise ModelError(
                 "A statistic of censored outcomes cannot be compared with that of simulated ones, "
                 "which are all known. Leave stat out, or use plot_residuals."
@@ -71,7 +77,9 @@ def predictive_check(
             zeros = bool(model.family.is_probability(np.zeros(1))[0])
             kind = model.family.discrete, zeros, outcome.levels
             return plot_ppc(rows.y[some], simulated[:, some], outcome.name, *kind, panel)
-        estimate = turnbull(rows.y[some], rows.censored[some])
+        estimate = turnbull(
+            rows.y[some], rows.censored[some], None if rows.upper is None else rows.upper[some]
+        )
         return plot_censored_ppc(*estimate, simulated[:, some], outcome.name, panel)
 
     if levels is None:
@@ -87,6 +95,27 @@ def predictive_check(
     return axes
 
 
+def survival(fitted: Fitted, by: str | None, prob: float = 0.95, ax: Any = None) -> Any:
+    model = fitted.model
+    if not model.family.censorable or model.residuals:
+        raise ModelError(
+            "Survival curves are for a continuous outcome, with independent residuals."
+        )
+    sample = Sample.of(fitted, _CALIBRATED_ROWS, _DRAWS_FOR_A_BAND)
+    rows, levels = (
+        model.rows(sample.frame),
+        {"": np.arange(len(sample.frame))} if by is None else _levels(sample, by, _MOST_PANELS),
+    )
+    origin = 0.0 if isinstance(model.family, Amounts) else rows.y.min()
+    if rows.entry is not None:
+        origin = origin if np.isnan(rows.entry).any() else rows.entry.min()
+    curves = {
+        label: SurvivalCurve.of(replace(sample, frame=sample.frame.iloc[some]), origin, prob)
+        for label, some in levels.items()
+    }
+    return plot_survival(curves, model.design.outcome.name, by, prob, ax)
+
+
 def residuals(fitted: Fitted, predictor: str | None, rng: Rng, ax: Any = None) -> Any:
     """Along a predictor, or else along the expected outcome and beside their normal quantiles."""
     sample = Sample.of(fitted, PLOTTED_ROWS, _DRAWS_FOR_A_MEDIAN)
@@ -94,7 +123,9 @@ def residuals(fitted: Fitted, predictor: str | None, rng: Rng, ax: Any = None) -
     # A discrete outcome's residual has a random part, which an average over draws would shrink.
     is_random = fitted.model.family.is_probability(fitted.model.rows(sample.frame).y).any()
     scores = (
-        scores[:, 0] if is_random or fitted.model.design.censoring else np.median(scores, axis=1)
+        scores[:, 0]
+        if is_random or fitted.model.design.roles.censoring
+        else np.median(scores, axis=1)
     )
     x = _expected(sample) if predictor is None else _column(sample, predictor)
     x = x.reset_index(drop=True)

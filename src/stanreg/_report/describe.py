@@ -8,6 +8,7 @@ import numpy as np
 from stanreg._design.design import MEAN
 from stanreg._design.terms.censoring import SIDES
 from stanreg._errors import listing
+from stanreg._families.censoring import BETWEEN, LEFT, RIGHT
 from stanreg._model.blocks.groups import GroupBlock
 from stanreg._model.blocks.structured import StructuredBlock
 from stanreg._model.model import Model
@@ -58,6 +59,12 @@ def heading(fitted: Fitted) -> list[str]:
     if roles.cluster and fitted.frame is not None:
         count = len(fitted.frame.drop_duplicates(list(filter(None, [roles.strata, roles.cluster]))))
         lines.append(f"There are {count:,} clusters.")
+    if imputation := fitted.imputation:
+        shares = [f"{name} ({100 * share:.2g}%)" for name, share in imputation["shares"].items()]
+        shown = ", ".join(shares[:12]) + f", and {len(shares) - 12} more" * (len(shares) > 12)
+        lines.append(
+            f"Pooled over {imputation['tables']} completed tables. Filled: {shown or 'nothing'}."
+        )
     return [*lines, *filter(None, [_censoring(fitted), event(model)])]
 
 
@@ -81,7 +88,7 @@ def notes(model: Model) -> list[str]:
         centred = (
             block.terms.intercept and block.basis.loadings(0)[0].max() >= block.basis.n_intercepts
         )
-        if block.prior.proper and centred:
+        if block.prior.proper and centred and model.family.horizon == np.inf:
             whose = "cuts'" if model.cut_names else "intercept's"
             line += f" The {whose} prior holds at the predictors' means."
         lines = [line]
@@ -147,9 +154,20 @@ def in_words(model: Model) -> str:
         sentences.append(f"Where {condition.name}, the recorded outcome is only {bound} bound.")
     if design.roles.se:
         sentences.append(f"Each row's standard error is known, from {design.roles.se}.")
-    if model.smooths:
-        curves = listing(block.name for block in model.smooths)
-        sentences.append(f"The smoothness of {curves} is learned from the data.")
+    if design.roles.upper:
+        sentences.append(
+            f"It is known only to lie between its own column and {design.roles.upper}."
+        )
+    if design.roles.entry:
+        sentences.append(f"A row is seen only because its outcome is above {design.roles.entry}.")
+    if curves := ["the baseline hazard"] * (family.horizon < np.inf) + [
+        b.name for b in model.smooths if b.sds
+    ]:
+        sentences.append(f"The smoothness of {' and '.join(curves)} is learned from the data.")
+    if steps := [block.terms.name for block in model.smooths if not block.sds]:
+        sentences.append(
+            f"From level to level, {listing(steps)} goes in one direction, which is learned."
+        )
     sentences += [
         f"Each level of {block.terms.name} has its own {listing(block.effect_names)}, from "
         f"a normal distribution whose spread is learned{_across(block)}."
@@ -168,6 +186,7 @@ def as_code(fitted: Fitted) -> str:
     family = f"sr.{model.family!r}" if roles.trials else repr(model.family.name)
     options: dict[str, Any] = {role: name for role, name in roles.given.items() if role != "trials"}
     options |= {"link": model.family.link.name} if _chosen_link(model) else {}
+    options |= {"missing": "impute"} if fitted.imputation and fitted.imputation["is_ours"] else {}
     stated = _dependence_as_code(model)
     options |= {} if model.standardize else {"standardize": False}
     options |= {} if provenance.program == "tuned" else {"program": provenance.program}
@@ -251,4 +270,15 @@ def _censoring(fitted: Fitted) -> str:
         if fitted.frame is not None:
             rows = f"{np.count_nonzero(condition.values(fitted.frame)):,} rows"
         parts.append(f"on the {role.removesuffix('_censored')} in {rows}, where {condition.name}")
-    return f"Censored {'; and '.join(parts)}." if parts else ""
+    if upper := design.roles.upper:
+        parts.append(f"between the outcome and {upper}")
+        if fitted.frame is not None:
+            sides = fitted.model.rows(fitted.frame).censored
+            between, left, right = (
+                np.count_nonzero(sides == side) for side in (BETWEEN, LEFT, RIGHT)
+            )
+            parts[-1] += (
+                f" in {between:,} rows, on the left in {left:,}, and on the right in {right:,}"
+            )
+    entry = f"Rows enter at {design.roles.entry}." if design.roles.entry else ""
+    return " ".join(filter(None, [f"Censored {'; and '.join(parts)}." if parts else "", entry]))

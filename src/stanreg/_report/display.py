@@ -39,7 +39,8 @@ def estimates(
         values = row.mean, row.sd, row.lower, row.upper
         cells = [rounded(value, row.sd) for value in values]
         if wild:
-            cells = [f"{row.median:.3g}*", "", f"{row.lower:.3g}", f"{row.upper:.3g}"]
+            median, lower, upper = (f"{float(f'{x:.3g}'):g}" for x in (row.median, *values[2:]))
+            cells = [f"{median}*", "", lower, upper]
         rows.append([*cells, f"{row.r_hat:.3f}", f"{row.ess_bulk:.0f}"])
     table = pd.DataFrame(rows, list(summary.index), labels)
     if signs is not None:
@@ -63,7 +64,7 @@ def footnotes(summary: pd.DataFrame, prob: float = 0.95) -> list[str]:
 def _wild(summary: pd.DataFrame, prob: float) -> pd.Series:
     """Where the standard deviation is over three times what the interval suggests."""
     implied = (summary["upper"] - summary["lower"]) / (2 * NormalDist().inv_cdf((1 + prob) / 2))
-    return (summary["sd"] > 3 * implied) & (implied > 0)
+    return (summary["sd"] > 3 * implied) & (implied > 0) | summary["mean"].abs().eq(math.inf)
 
 
 def rounded(value: float, error: float) -> str:

@@ -126,7 +126,11 @@ def _interactions(fitted: Fitted, among: Sequence[str]) -> list[tuple[str, ...]]
 def _curve(question: Question, name: str, by: Sequence[str]) -> dict[str, Callable[[], Any]]:
     """A smooth's average slope can be zero however much it bends."""
     splits = [each for each in by if each != name]
-    question = along_a_grid(replace(question, by=[name, *splits, *question.by]))
+    question = along_a_grid(
+        replace(
+            question, fitted=replace(question.fitted, filled=None), by=[name, *splits, *question.by]
+        )
+    )
     found = marginal.means(question)
     if not (curves := Curves.of(question, found)):
         return {}
@@ -136,11 +140,15 @@ def _curve(question: Question, name: str, by: Sequence[str]) -> dict[str, Callab
 
 def _thinned(fitted: Fitted, passes: int) -> Fitted:
     most = _MOST_ROWS
-    if fitted.model.groups and not fitted.model.family.additive:  # a row costs a quadrature
+    if (
+        fitted.model.groups and not fitted.model.family.additive
+    ) or fitted.model.is_survival:  # a row costs a quadrature
         most, passes = _MOST_ROWS // 5, 20 * passes
     if fitted.n_rows > most:
         rows = np.sort(fitted.rng().choice(fitted.n_rows, most, replace=False))
-        fitted = replace(fitted, frame=fitted.data.iloc[rows], n_rows=most)
+        fitted = replace(fitted, frame=fitted.data.iloc[rows], n_rows=most, filled=None)
+    if fitted.filled is not None:
+        return fitted
     draws = max(_MOST_CELLS // (fitted.n_rows * max(passes, 1)), _LEAST_DRAWS)
     return replace(fitted, draws=select(fitted.draws, evenly_spaced(count(fitted.draws), draws)))
 

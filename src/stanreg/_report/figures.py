@@ -152,6 +152,10 @@ class LinesFigure:
         if fitted.frame is None or not is_outcome:
             return None
         positions = observation_rows(fitted, PLOTTED_ROWS)
+        if fitted.filled is not None:  # a filled value is no datum
+            positions = positions[
+                fitted.completed(None)[self.predictor].notna().to_numpy()[positions]
+            ]
         if not len(positions := positions if rows is None else positions[rows[positions]]):
             return None
         frame = fitted.data.iloc[positions]
@@ -162,7 +166,7 @@ class LinesFigure:
                 {n: self.at[n] for n in model.design.offset_columns if n in self.at}
             )
             y = y * np.exp(model.design.rows(held, outcome=False).offset - seen.offset)
-        censored = zeros if seen.censored is None else seen.censored
+        censored = zeros if seen.censored is None else np.minimum(seen.censored, 1)
         return Points(
             frame[self.predictor].to_numpy(),
             scale.observations(y),

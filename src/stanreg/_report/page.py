@@ -19,6 +19,7 @@ from stanreg._post.compare.explained import error_r2, has_residuals
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict.groups import factor_named
 from stanreg._post.predict.scales import Scale
+from stanreg._post.predict.values import is_discrete
 from stanreg._report import check_figures, describe, display, figures, printout
 from stanreg._report.effects import effects_section
 from stanreg._report.stated import stated_model
@@ -138,7 +139,17 @@ def _checks(fitted: Fitted) -> dict[str, Any]:
             fitted.model.population.terms.plain, fitted.problem().observed.quadratic
         )
     page: dict[str, Any] = {"vif": vif.sort_values(ascending=False)}
-    if fitted.model.event is None:  # for a binary outcome it would show only the overall share
+    if fitted.model.is_survival:
+        spans = {
+            name: fitted.model.design.columns[name].span for name in fitted.model.design.predictors
+        }
+        few = (
+            name
+            for name, span in spans.items()
+            if is_discrete(fitted, name) and len(span) <= _MOST_LINES
+        )
+        page["survival"] = _picture(check_figures.survival(fitted, next(few, None)))
+    elif fitted.model.event is None:  # for a binary outcome it would show only the overall share
         page["ppc"] = _picture(check_figures.predictive_check(fitted, fitted.rng()))
     if check_figures.has_probabilities(fitted):
         page["calibration"] = _picture(check_figures.calibration(fitted))

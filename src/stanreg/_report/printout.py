@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from stanreg._design.design import MEAN
 from stanreg._post.fitted import Fitted
 from stanreg._report import answers, describe, display
 from stanreg._report.stated import restated_priors, stated_model
@@ -13,10 +14,10 @@ def page_of_fit(
     fitted: Fitted, summary: pd.DataFrame, prob: float, closing: Sequence[str]
 ) -> display.Page:
     model, draws = fitted.model, fitted.values.reshape(-1, len(summary))
-    slopes = [name for block in model.population_blocks for name in block.terms.slopes]
+    slopes = model.slopes
     signs = pd.Series((draws > 0).mean(axis=0), summary.index)[slopes]
     table = display.estimates(summary, prob, ("P(>0)", signs) if slopes else None)
-    of_the_mean = draws[:, summary.index.get_indexer(model.population.terms.slopes)]
+    of_the_mean = pd.DataFrame(draws, columns=summary.index)[model.slopes_of(MEAN)]
     return display.Page(
         describe.heading(fitted),
         stated_model(model),

@@ -42,9 +42,10 @@ def _of_linear_predictor(
     """The parts that add up to it, and their priors."""
     predictor = model.linear_predictors[name]
     prior = predictor.population.prior
-    parts = [intercept] if prior.n_intercepts and not model.cut_names else []
+    is_hidden = model.family.hides_intercept
+    parts = [intercept] if prior.n_intercepts and not is_hidden else []
     parts += [f"{columns} {slopes}"] if len(prior.coefficients) > prior.n_intercepts else []
-    lines = prior.statements(None if model.cut_names else intercept, slopes)
+    lines = prior.statements(None if is_hidden else intercept, slopes)
     by_kind: dict[type[LatentBlock], list[LatentBlock]] = {}
     for block in predictor.latent:
         by_kind.setdefault(type(block), []).append(block)
@@ -64,8 +65,10 @@ def _likelihood(model: Model, parts: list[str]) -> list[Statement]:
         outcome = outcome.with_argument(SIGMA.name, "se")
     elif roles.weights_are == "precisions":
         outcome = outcome.with_argument(SIGMA.name, "sigma/sqrt(weight)")
-    if model.design.censoring:
-        outcome = replace(outcome, note="; ".join(filter(None, [outcome.note, "censored"])))
+    notes = dict.fromkeys(
+        "truncated" if role == "entry" else "censored" for role in roles.censoring
+    )
+    outcome = replace(outcome, note="; ".join(filter(None, [outcome.note, *notes])))
     return [outcome, *rest]
 
 
@@ -81,8 +84,7 @@ def _of_auxiliary(model: Model) -> list[Statement]:
 
 def restated_priors(model: Model) -> pd.Series:
     texts = [text for block in model.population_blocks for text in block.restated_priors()]
-    if model.cut_names:
-        texts = [*texts[1:], *["shares ~ Dirichlet(1)"] * len(model.cut_names)]
+    texts = [*texts[model.family.hides_intercept :], *model.family.summaries.values()]
     texts += [text for block in model.latent_blocks for text in block.restated_priors()]
     texts += model.residuals.restated_priors() if model.residuals else []
     texts += [_of_hyperparameter(model, each) for each in model.reported_hyperparameters]

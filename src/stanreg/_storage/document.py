@@ -33,7 +33,9 @@ def write_fit(fitted: Fitted) -> Document:
         by_chain = values.reshape(fitted.chains, -1, *values.shape[1:])
         groups.setdefault(group, {})[variables[name]] = by_chain
         draws[name] = {"group": group, "variable": variables[name], "terms": terms.get(name)}
-    table = None
+    table = filled = None
+    if fitted.frame is not None and fitted.filled is not None:
+        filled, groups["filled_data"] = write_table(fitted.filled)
     if fitted.frame is not None:
         table, groups["constant_data"] = write_table(fitted.frame)
     description = {
@@ -52,6 +54,7 @@ def write_fit(fitted: Fitted) -> Document:
         "cautions": list(fitted.cautions),
         "doubts": list(fitted.doubts),
         "table": table,
+        "filled": filled,
     }
     return Document(description, groups, _axes(model, variables))
 
@@ -101,4 +104,5 @@ def read_fit(document: Document) -> Fitted:
         n_observations=saved["n_observations"],
         cautions=tuple(saved["cautions"]),
         doubts=tuple(saved["doubts"]),
+        filled=read_table(saved["filled"], groups["filled_data"]) if saved["filled"] else None,
     )

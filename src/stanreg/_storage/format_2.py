@@ -1,5 +1,5 @@
-"""The migration from format 2 to format 3, which has nestings, kinds of smooth and dependent
-rows."""
+"""The migration from format 2 to format 3, which has nestings, kinds of smooth, dependent
+rows, intervals and filled gaps."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -13,7 +13,8 @@ def migrate(document: Document) -> Document:
     """Only the rows can tell, so a fit without them has no nestings."""
     saved = document.description
     model = deepcopy(saved["model"]) | {"nestings": [], "residuals": None, "outcomes": None}
-    model["roles"] |= {"cluster": None, "strata": None}
+    model["roles"] |= dict.fromkeys(["cluster", "strata", "upper", "entry"])
+    model["outcome_scale"]["shape_unit"] = 1.0
     for block in (block for each in model["predictors"].values() for block in each["blocks"]):
         if block["kind"] == "smooth":
             block |= {"function": "s", "arguments": [block["variable"]], "bases": block["splines"]}
@@ -26,4 +27,4 @@ def migrate(document: Document) -> Document:
         frame = read_table(saved["table"], document.groups["constant_data"])
         design = read_model(model).design.with_nestings(frame)
         model["nestings"] = [write_nesting(each) for each in design.nestings]
-    return replace(document, description=saved | {"model": model})
+    return replace(document, description=saved | {"model": model, "filled": None})

@@ -7,10 +7,13 @@ import numpy as np
 from stanreg._design.design import MEAN, Column, Design
 from stanreg._design.table.roles import Roles
 from stanreg._design.terms.nesting import Nesting
+from stanreg._families.baseline import Baseline
 from stanreg._families.categories import Categories
+from stanreg._families.cox import Cox
 from stanreg._families.families import FAMILIES
 from stanreg._model.blocks.block import Block, LatentBlock
 from stanreg._model.blocks.groups import GroupBlock
+from stanreg._model.blocks.monotonic import kind_of_smooth
 from stanreg._model.blocks.population import PopulationBlock
 from stanreg._model.blocks.smooth import SmoothBlock
 from stanreg._model.blocks.structured import kind_of_block
@@ -37,6 +40,8 @@ def write_model(model: Model) -> Json:
             "se": roles.se,
             "left_censored": roles.left_censored,
             "right_censored": roles.right_censored,
+            "upper": roles.upper,
+            "entry": roles.entry,
             "cluster": roles.cluster,
             "strata": roles.strata,
         },
@@ -44,6 +49,9 @@ def write_model(model: Model) -> Json:
         "censoring": {role: write_variable(each) for role, each in design.censoring.items()},
         "nestings": [write_nesting(each) for each in design.nestings],
         "family": model.family.name,
+        "baseline": _write_baseline(model.family.baseline)
+        if isinstance(model.family, Cox)
+        else None,
         "family_scalars": [
             priors.write_hyperparameter(hyperparameter) for hyperparameter in model.auxiliary
         ],
@@ -56,6 +64,7 @@ def write_model(model: Model) -> Json:
             "centre": scale.centre,
             "unit": scale.unit,
             "sigma_unit": scale.sigma_unit,
+            "shape_unit": scale.shape_unit,
         },
         "standardize": model.standardize,
         "residuals": model.residuals and dependence.write_residuals(model.residuals),
@@ -81,6 +90,8 @@ def read_model(saved: Json) -> Model:
             se=roles["se"],
             left_censored=roles["left_censored"],
             right_censored=roles["right_censored"],
+            upper=roles["upper"],
+            entry=roles["entry"],
             cluster=roles["cluster"],
             strata=roles["strata"],
         ),
@@ -94,6 +105,8 @@ def read_model(saved: Json) -> Model:
     family = FAMILIES[saved["family"]](**settings, link=predictors[MEAN].link)
     if isinstance(family, Categories):
         family = replace(family, levels=tuple(design.outcome.levels or ()))
+    if isinstance(family, Cox):
+        family = replace(family, learned=_read_baseline(saved["baseline"]))
     return Model(
         design,
         family,
@@ -102,10 +115,25 @@ def read_model(saved: Json) -> Model:
             priors.read_hyperparameter(hyperparameter) for hyperparameter in saved["family_scalars"]
         ),
         priors.read_distributions(saved["chosen"]),
-        OutcomeScale(scale["centre"], scale["unit"], scale["sigma_unit"]),
+        OutcomeScale(scale["centre"], scale["unit"], scale["sigma_unit"], scale["shape_unit"]),
         saved["standardize"],
         residuals,
     )
+
+
+def _write_baseline(baseline: Baseline) -> Json:
+    return {
+        "start": baseline.start,
+        "shift": baseline.shift,
+        "last": baseline.last,
+        "knots": baseline.knots,
+        "matrix": baseline.matrix,
+    }
+
+
+def _read_baseline(saved: Json) -> Baseline:
+    matrix = tuple(map(tuple, saved["matrix"]))
+    return Baseline(saved["start"], saved["shift"], saved["last"], tuple(saved["knots"]), matrix)
 
 
 def write_nesting(nesting: Nesting) -> Json:
@@ -185,8 +213,8 @@ def _read_latent_block(parameter: str, saved: Json) -> LatentBlock:
     shapes = tuple(map(priors.read_hyperparameter, saved["shapes"]))
     if saved["kind"] == "smooth":
         line = priors.read_distribution(saved["line_prior"])
-        return SmoothBlock(
-            terms.read_smooth(saved), *shared, line, parameter=parameter, shapes=shapes
+        return kind_of_smooth(smooth := terms.read_smooth(saved))(
+            smooth, *shared, line, parameter=parameter, shapes=shapes
         )
     if saved["kind"] == "group":
         basis, groups = np.array(saved["basis"]), terms.read_groups(saved)

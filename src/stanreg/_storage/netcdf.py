@@ -73,11 +73,9 @@ def _document(tree: xr.DataTree) -> Document:
 def _dataset(document: Document, group: str) -> xr.Dataset:
     """The arrays with dimensions and labels, which are for other readers, such as ArviZ."""
     arrays, description = document.groups[group], document.description
-    if group == "constant_data":
+    if table := {"constant_data": "table", "filled_data": "filled"}.get(group):
         variables = {name: (("row", "column")[: v.ndim], v) for name, v in arrays.items()}
-        return xr.Dataset(
-            variables, {"column": list(map(escaped, description["table"]["columns"]))}
-        )
+        return xr.Dataset(variables, {"column": list(map(escaped, description[table]["columns"]))})
     chains, draws = next(iter(arrays.values())).shape[:2]
     dataset = xr.Dataset(coords={"chain": np.arange(chains), "draw": np.arange(draws)})
     for name, values in arrays.items():

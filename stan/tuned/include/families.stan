@@ -1,6 +1,6 @@
 // The families. Each has a code, a function, and a branch in log_densities. The codes are those of
 // the records in _families/, and a test holds the two lists together. A lognormal outcome comes as
-// a Gaussian one on the log scale.
+// a Gaussian one on the log scale, and an exponential one as a Weibull without a shape.
 int GAUSSIAN() { return 1; }
 int STUDENT_T() { return 2; }
 int SKEW_NORMAL() { return 3; }
@@ -14,9 +14,13 @@ int BETA() { return 10; }
 int BETA_BINOMIAL() { return 11; }
 int ORDINAL() { return 12; }
 int CATEGORICAL() { return 13; }
+int LOGLOGISTIC() { return 14; }
+int INVERSE_GAUSSIAN() { return 15; }
+int ORDERED_BETA() { return 16; }
+int COX() { return 17; }
 
 // The columns of `aux`, which holds the free values of the families' auxiliary parameters:
-// log(sigma), log(nu - 1), skew, log(phi), log(shape) and logit(zero). An ordinal outcome's cuts come last.
+// log(sigma), log(nu - 1), skew, log(phi), log(shape) and logit(zero). Cuts, or a baseline's heights, come last.
 int SIGMA() { return 1; }
 int NU() { return 2; }
 int SKEW() { return 3; }
@@ -100,6 +104,43 @@ vector weibull_family(data vector y, data vector trials, int link, vector eta, m
   return log_hazard - exp(log_hazard) + by_row(col(aux, SHAPE()), y);
 }
 
+vector loglogistic_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  vector[rows(y)] z = by_row(exp(col(aux, SHAPE())), y) .* (log(y) - eta);
+  return z - 2 * log1p_exp(z) + by_row(col(aux, SHAPE()), y);
+}
+
+vector inverse_gaussian_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  vector[rows(y)] log_shape = by_row(col(aux, SHAPE()), y);
+  vector[rows(y)] log_ratio = log(y) - eta;
+  vector[rows(y)] residual = expm1(log_ratio);
+  vector[rows(y)] log_weight = log_shape - log(y);
+  return 0.5 * (log_shape - exp(log_weight) .* square(residual));
+}
+
+// The whole part of y is the number of its piece, from 0, and the rest is how far along that it lies.
+// The log hazard is a line in each. This is the log density, or without `is_event` the log survival.
+vector cox_rows(data vector y, int is_event, data vector width, vector eta, matrix aux) {
+  int n_pieces = rows(width);
+  array[n_pieces] real slope;
+  array[n_pieces] real area; // a piece's integral so far is this times expm1(slope * along)
+  array[n_pieces] real before; // the integral up to the piece
+  real total = 0;
+  for (p in 1 : n_pieces) {
+    slope[p] = aux[1, FIRST_CUT() + p] - aux[1, FIRST_CUT() + p - 1] + 1e-12;
+    area[p] = width[p] * exp(aux[1, FIRST_CUT() + p - 1]) / slope[p];
+    before[p] = total;
+    total += area[p] * expm1(slope[p]);
+  }
+  vector[rows(y)] log_p;
+  for (n in 1 : rows(y)) {
+    int p = min(to_int(y[n]) + 1, n_pieces);
+    real rise = slope[p] * (y[n] - p + 1);
+    real cumulative = exp(eta[n]) * fma(area[p], expm1(rise), before[p]);
+    log_p[n] = is_event ? eta[n] + aux[1, FIRST_CUT() + p - 1] + rise - cumulative : -cumulative;
+  }
+  return log_p;
+}
+
 vector beta_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
   vector[rows(aux)] phi = exp(col(aux, PHI()));
   vector[rows(y)] a = by_row(phi, y) .* inv_logit(eta);
@@ -119,27 +160,37 @@ vector beta_binomial_family(data vector y, data vector trials, int link, vector 
   return lbeta(a + y, b + (trials - y)) - lbeta(a, b) + beyond;
 }
 
-// The rows of a run share one category, which y numbers from 0.
-vector ordinal_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
-  int above = FIRST_CUT() + to_int(y[1]); // the cut above the category
-  vector[rows(y)] to_cut = aux[1, above > cols(aux) ? above - 1 : above] - eta;
+// Of one ordered category, which is numbered from 0. The rows of an ordinal outcome's run share theirs.
+vector category_log_chances(int category, int link, vector eta, matrix aux) {
+  int above = FIRST_CUT() + category; // the cut above the category
+  vector[rows(eta)] to_cut = aux[1, above > cols(aux) ? above - 1 : above] - eta;
   if (above == FIRST_CUT()) {
     return log_inverse_link(link, to_cut);
   } else if (above > cols(aux)) {
     return log1m_inverse_link(link, to_cut);
   }
   real gap = aux[1, above] - aux[1, above - 1];
-  vector[rows(y)] to_cut_below = to_cut - gap;
+  vector[rows(eta)] to_cut_below = to_cut - gap;
   if (link == PROBIT_LINK()) {
-    vector[rows(y)] log_up_to = log_inverse_link(link, to_cut);
+    vector[rows(eta)] log_up_to = log_inverse_link(link, to_cut);
     return log_up_to + log1m_exp(log_inverse_link(link, to_cut_below) - log_up_to);
   }
   // For the other two, the difference of the distribution functions factorises.
-  vector[rows(y)] log_beyond = log1m_inverse_link(link, to_cut_below);
+  vector[rows(eta)] log_beyond = log1m_inverse_link(link, to_cut_below);
   if (link == LOGIT_LINK()) {
     return log_beyond + log_inverse_link(link, to_cut) + log1m_exp(-gap);
   }
   return log_beyond + log1m_exp(log_beyond * expm1(gap));
+}
+
+// A run is of zeros, of ones, or of shares between. They are three ordered categories.
+vector ordered_beta_family(data vector y, data vector trials, int link, vector eta, matrix aux) {
+  int category = (y[1] > 0) + (y[1] == 1);
+  vector[rows(y)] log_p = category_log_chances(category, link, eta, aux);
+  if (category == 1) {
+    return log_p + beta_family(y, trials, link, eta, aux);
+  }
+  return log_p;
 }
 
 // eta has, row after row, the log odds of each category against the first. As above, the rows of a
@@ -182,9 +233,15 @@ vector log_densities(int family, data vector y, data vector trials, int link, ve
   } else if (family == BETA_BINOMIAL()) {
     return beta_binomial_family(y, trials, link, eta, aux);
   } else if (family == ORDINAL()) {
-    return ordinal_family(y, trials, link, eta, aux);
+    return category_log_chances(to_int(y[1]), link, eta, aux);
   } else if (family == CATEGORICAL()) {
     return categorical_family(y, trials, link, eta, aux);
+  } else if (family == LOGLOGISTIC()) {
+    return loglogistic_family(y, trials, link, eta, aux);
+  } else if (family == INVERSE_GAUSSIAN()) {
+    return inverse_gaussian_family(y, trials, link, eta, aux);
+  } else if (family == ORDERED_BETA()) {
+    return ordered_beta_family(y, trials, link, eta, aux);
   }
   fatal_error("no density for family ", family);
 }

@@ -82,21 +82,40 @@ real coefficients_log_prior(vector t, data array[] int student, data vector stud
   return log_prior;
 }
 
-// An ordinal outcome's cuts have mean zero, and the gaps between them are among the hyperparameters.
-vector centred_cuts(vector hyperparameters, data array[] int gap_index, int n_cuts) {
-  vector[n_cuts] cuts;
-  for (k in 1 : n_cuts) {
-    cuts[k] = k == 1 ? 0 : cuts[k - 1] + hyperparameters[gap_index[k - 1]];
+// Of each monotonic term's total, which is the sum of its steps.
+real totals_log_prior(vector theta, data matrix of_theta, data vector df, data vector location, data vector scale) {
+  vector[rows(df)] t = of_theta * theta;
+  real log_prior = 0;
+  for (m in 1 : rows(df)) {
+    log_prior -= 0.5 * (df[m] + 1) * log1p(square((t[m] - location[m]) / scale[m]) / df[m]);
   }
-  return n_cuts ? cuts - sum(cuts) / n_cuts : cuts;
+  return log_prior;
+}
+
+// A family's cuts, or a Cox baseline's log heights at its knots, are linear in its joint parameters.
+vector joint_values(vector hyperparameters, data array[] int index, data matrix map) {
+  real one = 1;
+  vector[size(index)] joint = hyperparameters[index];
+  vector[size(index) + 1] with_one = append_row(joint, one);
+  return map * with_one;
 }
 
 // Shares that are flat Dirichlet are the gaps between sorted uniforms. So the cuts, seen from the
 // intercept, are sorted draws from the link's distribution.
-real cuts_log_prior(int link, vector cuts, vector theta, int intercept_index) {
+real cuts_log_prior(int link, vector cuts, real intercept) {
   real log_prior = 0;
   for (k in 1 : rows(cuts)) {
-    log_prior += log_slope_of_inverse_link(link, cuts[k] - theta[intercept_index]);
+    log_prior += log_slope_of_inverse_link(link, cuts[k] - intercept);
   }
   return log_prior;
+}
+
+// A baseline's wiggles follow its slope. They are normal with one learned SD, and over the inverse gamma
+// prior of its square they are a multivariate Student-t.
+real wiggles_log_prior(vector hyperparameters, data array[] int index, data real df, data real scale) {
+  real squares = 0;
+  for (k in 2 : size(index)) {
+    squares += square(hyperparameters[index[k]]);
+  }
+  return -0.5 * (df + size(index) - 1) * log1p(squares / (df * square(scale)));
 }

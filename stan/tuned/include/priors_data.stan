@@ -25,7 +25,17 @@ int<lower=0, upper=H> r2_index;
 int<lower=0, upper=H> unit_index; // sigma's, if tau or R2D2's variance is relative to it
 real<lower=0> concentration; // R2D2's
 
+int<lower=0> n_totals; // of monotonic terms
+matrix[n_totals, K] total_of_theta;
+vector[n_totals] total_df;
+vector[n_totals] total_location;
+vector[n_totals] total_scale;
+
 int link;
-int<lower=0> n_cuts;
-array[max(n_cuts - 1, 0)] int<lower=1, upper=H> gap_index;
+int<lower=0> n_joint;
+array[n_joint] int<lower=1, upper=H> joint_index;
+int<lower=0> n_cuts; // or knots
+matrix[n_cuts, n_joint + 1] joint_map;
+real<lower=0> wiggle_df; // 0 unless they are a baseline's
+real<lower=0> wiggle_scale;
 int<lower=0, upper=K> intercept_index;

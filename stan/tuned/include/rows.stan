@@ -18,15 +18,14 @@ vector log_chance_of_zero(int family, data vector y, vector eta, matrix aux) {
 
 // Each row's log likelihood, in a run of rows that are all of one kind: censored on one `side`, or
 // extra zeros, or neither.
-vector run_log_likelihoods(int family, int extra_zeros, int side, data vector y, data vector trials,
-                           int link, vector eta, matrix aux) {
-  if (side) {
-    vector[rows(y)] log_p;
-    for (n in 1 : rows(y)) {
-      row_vector[cols(aux)] of_row = aux[rows(aux) == 1 ? 1 : n];
-      log_p[n] = log_tail(family, y[n], side, link, eta[n], of_row);
-    }
-    return log_p;
+vector run_log_likelihoods(int family, int extra_zeros, int side, data vector y, data vector y_upper,
+                           data vector trials, int link, data vector piece_width, vector eta, matrix aux) {
+  if (side == 2) {
+    return log_between(family, y, y_upper, link, piece_width, eta, aux);
+  } else if (side) {
+    return log_tails(family, y, side, link, piece_width, eta, aux);
+  } else if (family == COX()) {
+    return cox_rows(y, 1, piece_width, eta, aux);
   } else if (extra_zeros == NO_EXTRA_ZEROS()) {
     return log_densities(family, y, trials, link, eta, aux);
   }
@@ -50,9 +49,9 @@ vector rows_of(data vector x, int first, int last) {
 }
 
 // The weighted sum over the runs, which any_family.stan describes.
-real log_likelihood(int family, int link, int extra_zeros, data vector y, data vector trials,
-                    data vector weight, data array[] int run_end, data array[] int run_side,
-                    vector eta, matrix aux) {
+real log_likelihood(int family, int link, int extra_zeros, data vector y, data vector y_upper,
+                    data vector trials, data vector weight, data array[] int run_end, data array[] int run_side,
+                    data vector piece_width, vector eta, matrix aux) {
   int n_targets = rows(eta) %/% rows(y);
   real total = 0;
   int first = 1;
@@ -64,7 +63,8 @@ real log_likelihood(int family, int link, int extra_zeros, data vector y, data v
       = aux[(rows(aux) == 1 ? 1 : first) : (rows(aux) == 1 ? 1 : last)];
     total += dot_product(rows_of(weight, first, last),
                          run_log_likelihoods(family, extra_zeros, run_side[run], rows_of(y, first, last),
-                                             rows_of(trials, first, last), link, run_eta, run_aux));
+                                             rows_of(y_upper, first, rows(y_upper) ? last : 0),
+                                             rows_of(trials, first, last), link, piece_width, run_eta, run_aux));
     first = last + 1;
   }
   return total;

@@ -109,12 +109,52 @@ real log_tail(int family, data real y, int side, int link, real eta, row_vector 
     return skew_normal_log_below(-side * z, -side * aux[SKEW()]);
   } else if (family == GAMMA()) {
     return gamma_log_tail(exp(aux[SHAPE()]), aux[SHAPE()] + log(y) - eta, side);
-  } else if (family == WEIBULL()) {
-    real log_survival = -exp(exp(aux[SHAPE()]) * (log(y) - eta));
-    return side > 0 ? log_survival : log1m_exp(log_survival);
+  } else if (family == INVERSE_GAUSSIAN()) {
+    real root = exp(0.5 * (aux[SHAPE()] - log(y)));
+    real ratio = exp(log(y) - eta);
+    real main = std_normal_lcdf(-side * root * (ratio - 1));
+    real mirrored = 2 * square(root) * ratio + std_normal_lcdf(-root * (ratio + 1));
+    return side < 0 ? log_sum_exp(main, mirrored) : log_diff_exp(main, mirrored);
   } else if (family == BETA()) {
     real phi = exp(aux[PHI()]);
     return beta_log_below(phi * inv_logit(-side * eta), phi * inv_logit(side * eta), -side * logit(y));
   }
   fatal_error("no distribution function for family ", family);
+}
+
+// The same for a run of rows.
+vector log_tails(int family, data vector y, int side, int link, data vector piece_width, vector eta, matrix aux) {
+  vector[rows(y)] log_p;
+  if (family == COX()) {
+    log_p = cox_rows(y, 0, piece_width, eta, aux);
+    return side > 0 ? log_p : log1m_exp(log_p);
+  } else if (family == WEIBULL() || family == LOGLOGISTIC()) {
+    int law = family == WEIBULL() ? CLOGLOG_LINK() : LOGIT_LINK();
+    vector[rows(y)] z = by_row(exp(col(aux, SHAPE())), y) .* (log(y) - eta);
+    return side > 0 ? log1m_inverse_link(law, z) : log_inverse_link(law, z);
+  }
+  for (n in 1 : rows(y)) {
+    row_vector[cols(aux)] of_row = aux[rows(aux) == 1 ? 1 : n];
+    log_p[n] = log_tail(family, y[n], side, link, eta[n], of_row);
+  }
+  return log_p;
+}
+
+// log P(y < Y <= y_upper). Where the upper tails are too close to 1, the lower ones serve.
+vector log_between(int family, data vector y, data vector y_upper, int link, data vector piece_width,
+                   vector eta, matrix aux) {
+  vector[rows(y)] larger = log_tails(family, y, 1, link, piece_width, eta, aux);
+  vector[rows(y)] smaller = log_tails(family, y_upper, 1, link, piece_width, eta, aux);
+  if (family != COX() && max(larger) > -1e-6) {
+    vector[rows(y)] below_upper = log_tails(family, y_upper, -1, link, piece_width, eta, aux);
+    vector[rows(y)] below = log_tails(family, y, -1, link, piece_width, eta, aux);
+    for (n in 1 : rows(y)) {
+      if (larger[n] > -1e-6) {
+        larger[n] = below_upper[n];
+        smaller[n] = below[n];
+      }
+    }
+  }
+  vector[rows(y)] gap = smaller - larger;
+  return larger + log1m_exp(gap);
 }

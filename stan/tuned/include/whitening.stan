@@ -73,13 +73,16 @@ vector frozen_jacobian(vector z, real sigma, vector prior_sd, int follows_scales
 // The coefficients that have bounds are moved, by an affine map, to where the bounds leave their
 // posterior, and are bent to stay inside. The other coefficients follow that move. Only the bending
 // has a Jacobian that varies.
+//
+// After them come each monotonic term's total and log ratios, which give its steps. The shares' flat prior
+// is stated for the shares, so their product is the Jacobian.
 vector within_bounds_jacobian(vector theta, data array[] int bounded, data vector low, data vector high,
-                              data vector width, data vector shift, data matrix map,
-                              data matrix theta_on_bounded) {
+                              data vector width, data array[] int steps_end, data vector shift,
+                              data matrix map, data matrix theta_on_bounded) {
   vector[size(bounded)] before = theta[bounded];
   vector[size(bounded)] x = shift + map * before;
   vector[size(bounded)] inside;
-  for (b in 1 : size(bounded)) {
+  for (b in 1 : rows(low)) {
     if (is_inf(low[b])) {
       inside[b] = high[b] - width[b] * log1p_exp((high[b] - x[b]) / width[b]);
     } else {
@@ -92,6 +95,19 @@ vector within_bounds_jacobian(vector theta, data array[] int bounded, data vecto
     if (!is_inf(high[b])) {
       jacobian += log_inv_logit((high[b] - x[b]) / width[b]);
     }
+  }
+  int first = rows(low) + 1;
+  for (last in steps_end) {
+    real log_sum = 0;
+    for (b in (first + 1) : last) {
+      log_sum = log_sum_exp(log_sum, x[b]);
+    }
+    for (b in first : last) {
+      real log_share = b < last ? x[b + 1] - log_sum : -log_sum;
+      inside[b] = x[first] * exp(log_share);
+      jacobian += log_share;
+    }
+    first = last + 1;
   }
   vector[rows(theta)] moved = theta + theta_on_bounded * (inside - before);
   moved[bounded] = inside;

@@ -37,9 +37,11 @@ vector[is_shifted * H] shift_centre;
 
 int<lower=0, upper=K> n_bounded;
 array[n_bounded] int bounded;
-vector[n_bounded] bounded_lower;
-vector[n_bounded] bounded_upper;
-vector[n_bounded] bend_width;
+int<lower=0, upper=n_bounded> n_cut; // the others are the steps of monotonic terms
+vector[n_cut] bounded_lower;
+vector[n_cut] bounded_upper;
+vector[n_cut] bend_width;
+array[n_totals] int steps_end;
 vector[n_bounded] bounded_shift;
 matrix[n_bounded, n_bounded] bounded_map;
 matrix[K, n_bounded] theta_on_bounded;

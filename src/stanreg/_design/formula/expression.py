@@ -40,7 +40,7 @@ from stanreg._types import Array
 
 CENSORING_ADVICE = (
     "Write the time alone as the outcome, and pass a condition that holds in the censored rows, "
-    "such as right_censored='status == 0' (--right-censored), with family='weibull'."
+    "such as right_censored='status == 0' (--right-censored), with family='cox'."
 )
 
 Transform = Scaling | RawPolynomial | OrthogonalPolynomial | BSpline | CubicSpline | PeriodicCubic

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -58,6 +59,13 @@ def read_smooth_call(
         raise FormulaError(f"A smooth has no setting {unknown[0]}. {kind.usage}")
     variables = [expression.canonical(each, columns) for each in positional]
     names = {source: _plain_name(written, source) for written, source in variables}
+    if kind.takes_levels:
+        ((written, source),) = variables
+        source = source if source.startswith("C(") else f"C({source})"
+        plain = re.sub(
+            r"^C\(([^,]*),.*", r"\1", written
+        )  # a list of levels would crowd every label
+        names, variables = {source: plain}, [(plain, source)]
     shown = [written for written, _ in variables]
     shown += [f"{setting}={named[setting]}" for setting in kind.naming if setting in named]
     name, by = f"{kind.function}({', '.join(shown)})", None

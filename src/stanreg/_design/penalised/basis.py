@@ -50,6 +50,7 @@ class PenalisedBasis:
     settings: ClassVar[tuple[str, ...]] = ()  # that a formula may give, beside `by`
     naming: ClassVar[tuple[str, ...]] = ()  # of those, what tells two smooths of one x apart
     are_orthogonal: ClassVar[bool] = False  # its wiggles, over the fitted rows
+    takes_levels: ClassVar[bool] = False  # x is the position of an ordered category's level
     usage: ClassVar[str] = ""  # how to write it, for the message on a wrong call
 
     @classmethod

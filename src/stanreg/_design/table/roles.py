@@ -24,6 +24,8 @@ class Roles:
     se: str | None = None  # known standard errors
     left_censored: str | None = None  # a condition
     right_censored: str | None = None
+    upper: str | None = None  # the other end of an interval that holds the outcome
+    entry: str | None = None  # a row is seen only because its outcome is above this
     cluster: str | None = None
     strata: str | None = None
 
@@ -38,6 +40,11 @@ class Roles:
                 if "censored" in role.name:
                     wanted = f"a condition in quotes, such as 'status == 0', or {wanted}"
                 raise ArgumentError(f"{role.name} must be {wanted}.")
+        if self.upper and (self.left_censored or self.right_censored):
+            raise ArgumentError(
+                "upper cannot go with left_censored or right_censored. Leave upper empty in a "
+                "row that has no upper end, and the outcome in one that has no lower end."
+            )
         if self.se is not None and self.weights is not None:
             raise ArgumentError(
                 "se and weights cannot be combined: the standard errors already say how much each "
@@ -47,6 +54,15 @@ class Roles:
     @property
     def given(self) -> dict[str, str]:
         return {role: name for role, name in vars(self).items() if name is not None}
+
+    @property
+    def censoring(self) -> list[str]:
+        """Those given of the roles that make the likelihood a tail's."""
+        return [
+            role
+            for role in ("left_censored", "right_censored", "upper", "entry")
+            if role in self.given
+        ]
 
     @property
     def sampling_design(self) -> str:

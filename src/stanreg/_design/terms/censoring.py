@@ -39,8 +39,9 @@ def learn_conditions(
             warn(f"{role}={condition.name!r} holds in no row, so it changes nothing.")
     if sides is not None and sides.all():
         raise DataError(
-            "Every row is censored, so no outcome is known. The condition must hold in the rows "
-            "whose outcome is only a bound, and not in those where the event was seen."
+            "Every row is censored, so no outcome is known and there are no events. The "
+            "condition must hold in the rows whose outcome is only a bound, and not in those "
+            "where the event was seen."
         )
     return conditions
 

@@ -52,7 +52,7 @@ def learn_outcome(
     if not outcome.levels or kind is Outcome.CATEGORIES:
         return outcome
     if kind is Outcome.ORDERED_CATEGORIES:
-        return _in_order(outcome, table)
+        return in_order(outcome, table, "ordinal outcome")
     return _with_event_last(outcome, table)
 
 
@@ -65,15 +65,15 @@ def _with_event_last(outcome: Variable, table: pd.DataFrame) -> Variable:
     return replace(outcome, levels=sorted(levels, key=str.casefold))
 
 
-def _in_order(outcome: Variable, table: pd.DataFrame) -> Variable:
-    levels, column = outcome.levels or [], outcome.columns[0]
-    if names_its_levels(outcome.tree) or getattr(table[column].dtype, "ordered", False):
-        return outcome
+def in_order(variable: Variable, table: pd.DataFrame, what: str) -> Variable:
+    levels, column = variable.levels or [], variable.columns[0]
+    if names_its_levels(variable.tree) or getattr(table[column].dtype, "ordered", False):
+        return variable
     if set(levels) <= {"False", "True"} or all(map(numerals.is_number, levels)):
-        return replace(outcome, levels=numerals.sort_levels(levels))
+        return replace(variable, levels=numerals.sort_levels(levels))
     quoted = in_formula(column)
     raise DataError(
-        f"The ordinal outcome {outcome.name!r} holds the labels {listing(levels)}, and nothing "
+        f"The {what} {variable.name!r} holds the labels {listing(levels)}, and nothing "
         f"says in which order they go. List them from lowest to highest, as in C({quoted}, "
         "levels=['lowest', ..., 'highest']), or make the column an ordered category."
     )

@@ -78,6 +78,16 @@ class Smooth:
         positions = (each for target in zip(*by_part, strict=True) for each in target)
         return dict(zip(for_targets(labels, self.targets), positions, strict=True))
 
+    @cached_property
+    def lines(self) -> dict[str, Array]:
+        """For each curve and target, its label and the positions of its lines."""
+        runs = np.split(np.arange(self.n_lines), len(self.bases))
+        by_curve = [
+            positions_for_targets(run, len(self.plain.names), len(self.targets)) for run in runs
+        ]
+        positions = (each for target in zip(*by_curve, strict=True) for each in target)
+        return dict(zip(for_targets(self._curve_names, self.targets), positions, strict=True))
+
     @property
     def with_lengths(self) -> dict[str, PenalisedBasis]:
         """Of those labels, each that has a length too, with its basis."""
@@ -150,8 +160,11 @@ def learn_smooth(
 ) -> Smooth:
     """The smooth with all its lines. `variables` has its expressions, by source."""
     arguments, called = tuple(variables[each] for each in request.variables), request.kind.function
+    settings = request.settings
     for variable in arguments:
-        if variable.levels:
+        if request.kind.takes_levels:
+            settings = {"levels": len(variable.levels or ())}
+        elif variable.levels:
             raise DataError(
                 f"{request.name} needs numbers, and {variable.name} is a category. Write "
                 f"(1|{variable.columns[0]}) for an effect of each level, or "
@@ -171,7 +184,7 @@ def learn_smooth(
             for code, level in enumerate(by.levels or [])
         }
     bases = tuple(
-        request.kind.learn(BasisRequest(name, x[rows], weights[rows], request.settings, bool(by)))
+        request.kind.learn(BasisRequest(name, x[rows], weights[rows], settings, bool(by)))
         for name, rows in curves.items()
     )
     smooth = Smooth(request.name, arguments, by, bases, has_lines=bases[0].widths[0] > 0)
@@ -218,6 +231,15 @@ def without_spanned_lines(
     for smooth in smooths:
         lines = smooth.matrix(frame)[:, : smooth.n_lines]
         related = _related_columns(smooth, population, X, frame)
+        if smooth.bases[0].takes_levels:  # a step that no row tells of is left to its prior
+            is_shared = any(smooth.columns[0] in each for each in population.sources.values())
+            if is_shared and _spanned_dimensions(lines, related):
+                raise FormulaError(
+                    f"Other terms repeat part of {smooth.name}. Leave {smooth.columns[0]} out of "
+                    "those."
+                )
+            settled.append(smooth)
+            continue
         spanned = _spanned_dimensions(lines, related)
         if spanned == smooth.n_lines:
             settled.append(replace(smooth, has_lines=False))

@@ -89,14 +89,15 @@ def fits_exactly(problem: Problem, space: ColumnSpace | None = None) -> bool:
     return (space or ColumnSpace.of(quadratic.R)).fits_exactly(quadratic, size)
 
 
-def refuse_ties(problem: Problem, exact: Array) -> None:
+def refuse_ties(problem: Problem, exact: Array, in_intervals: float = 0) -> None:
     """For the Student-t family, given rows that one regression fits exactly.
 
     With k such observations in d dimensions, and m others, the posterior density goes as
     sigma**(d - k + nu m) near sigma = 0. nu reaches down to 1, so it is improper if k - d > m.
+    Observations that lie in intervals are among the others.
     """
     weights = problem.observed.weights
-    tied, others = weights[exact].sum(), weights[~exact].sum()
+    tied, others = weights[exact].sum(), weights[~exact].sum() + in_intervals
     if tied > others and tied - np.linalg.matrix_rank(problem.mean_X[exact]) >= others + 1:
         _refuse_as_tied(problem, exact)
 
@@ -147,7 +148,7 @@ def _refuse_flat_priors(problem: Problem, columns: Columns, diagnosis: Diagnosis
         columns = columns_of_mean(problem, kept)
         diagnosis = _diagnose(problem, columns)
     wide, collinear, separated = diagnosis
-    n_coefficients, n = len(columns.names), problem.observed.weights[problem.uncensored].sum()
+    n_coefficients, n = len(columns.names), problem.observed.weights[problem.two_sided].sum()
     # Under its flat prior, sigma needs two observations of its own.
     flat_sigma = problem.sigma and problem.sigma.name not in problem.model.chosen
     if wide or (flat_sigma and n <= n_coefficients + 1):

@@ -82,7 +82,7 @@ def _separated(problem: Problem, columns: Columns) -> list[str]:
         return _separated_in_choice(problem, columns)
     recession = family.recession(observed.y, observed.trials)
     if observed.censored is not None:
-        recession = observed.censored.astype(float)
+        recession = 1.0 * observed.censored * ~problem.two_sided
     return columns.separated(recession, family.informative(observed.y, observed.trials))
 
 

@@ -92,7 +92,8 @@ def positive_definite(curvature: Array, least: float = _LEAST_CURVATURE) -> Arra
 
 def even_leverage(problem: Problem, fitted_df: float) -> Array:
     """The degrees of freedom that a fit takes, shared out among the observations."""
-    return min(fitted_df / (problem.observed.weights @ problem.uncensored), 1) * problem.uncensored
+    count = float(problem.observed.weights @ problem.two_sided)
+    return fitted_df / max(count, fitted_df, 1) * problem.two_sided
 
 
 def leverage_of(rows: Derivatives, variances: Array) -> Array:

@@ -78,7 +78,8 @@ def robust_starts(problem: Problem) -> list[Start]:
     if rows.n_observations <= len(problem.model.population.terms.coefficients) + 1:
         return []
     fits = trimmed.trimmed_fits(rows)
-    refuse_ties(rows, trimmed.exactly_fitted(rows, fits[0]))
+    in_intervals = problem.observed.weights @ (problem.two_sided & ~problem.uncensored)
+    refuse_ties(rows, trimmed.exactly_fitted(rows, fits[0]), float(in_intervals))
     return [
         start_with(problem, fit.theta, sigma=np.log(fit.scale))
         for fit in trimmed.cauchy_modes(rows, fits)
@@ -89,17 +90,19 @@ def displaced_values(problem: Problem, theta: Array, free: Array) -> Iterator[tu
     """theta and the free values at a mode, with each auxiliary parameter or coefficient of one in
     turn far to either side, and with all the slopes of a parameter's formula turned round.
 
-    A constant sigma only sets the unit of the rest. An ordinal model's log likelihood is concave in
-    its cuts. Neither is displaced. Where the coefficients are very many, the largest go first.
+    A constant sigma only sets the unit of the rest. The log likelihood is concave in cuts and in a
+    baseline. None of those is displaced. Where the coefficients are very many, the largest go
+    first.
     """
-    if problem.model.cut_names:
-        return
     point, count = np.r_[theta, free], problem.of_mean.start
     places = np.arange(len(point))
     # About the largest size of each one's column.
     squares, reach = problem.X[:, :count] ** 2, np.zeros(len(point))
     reach[:count] = np.sqrt((squares**2).sum(axis=0) / np.maximum(squares.sum(axis=0), 1e-300))
-    reach[problem.size :] = [each != problem.sigma for each in problem.auxiliary]
+    reach[problem.size :] = [
+        each != problem.sigma and each.name not in problem.family.joint
+        for each in problem.auxiliary
+    ]
     sizes, moved = np.where(places < count, np.abs(point) * reach, np.inf), []
     for span in list(problem.slices.values())[:-1]:
         sizes[span.start] = np.inf
@@ -128,4 +131,5 @@ def start_with(problem: Problem, mean: Array, **free_values: float) -> Start:
     theta = np.r_[np.zeros(problem.of_mean.start), mean]
     for block, span in problem.slices.items():
         theta[span.start] += free_values.get(block.parameter, 0)
-    return Start(theta, np.array([free_values.get(each.name, 0.0) for each in problem.auxiliary]))
+    free_values = {each.name: each.start for each in problem.family.parameters} | free_values
+    return Start(theta, np.array([free_values[each.name] for each in problem.auxiliary]))

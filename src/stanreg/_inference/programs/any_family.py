@@ -6,6 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from stanreg._design.terms.targets import long_format
+from stanreg._families.censoring import RIGHT
+from stanreg._families.cox import Cox
 from stanreg._families.zeros import ExtraZeros
 from stanreg._inference.coordinates.curve import Curve
 from stanreg._inference.importance.surrogate import Surrogate
@@ -72,15 +74,25 @@ def _rows_data(
     problem, model = arrangement.problem, arrangement.problem.model
     observed, kinds = problem.observed, _kinds(problem)
     order = np.lexsort([problem.log_densities(eta, free), kinds])
-    run_end = np.flatnonzero(np.diff(kinds[order], append=np.inf)) + 1
     sides = np.zeros(len(order)) if observed.censored is None else observed.censored[order]
+    kinds, y, weights = kinds[order], observed.y[order], observed.weights[order]
+    if observed.entry is not None:  # to divide by a tail is to take off a censored row
+        late = np.flatnonzero(~np.isnan(observed.entry))
+        order, y, weights = (
+            np.r_[order, late],
+            np.r_[y, observed.entry[late]],
+            np.r_[weights, -observed.weights[late]],
+        )
+        kinds = sides = np.r_[sides, np.full(len(late), RIGHT)]
+    run_end = np.flatnonzero(np.diff(kinds, append=np.inf)) + 1
     etas = order[:, None] * problem.n_etas + np.arange(problem.n_etas)
     mean_rows, *others = (
         etas[:, problem.etas_of(name)].ravel() for name in model.linear_predictors
     )
     of_mean = arrangement.of_mean
     codes = {parameter.name: parameter.code for parameter in problem.family.parameters}
-    constant = [] if model.cut_names else [each.name for each in problem.auxiliary]
+    constant = [each.name for each in problem.auxiliary if each.name not in problem.family.joint]
+    widths = problem.family.baseline.widths if isinstance(problem.family, Cox) else np.zeros(0)
     long = np.concatenate([mean_rows, *others])
     return {
         **INDEPENDENT_ROWS,
@@ -91,9 +103,13 @@ def _rows_data(
         "extra_zeros": problem.family.extra_zeros_code,
         "fused": _is_fused(problem),
         "N": len(order),
-        "y": observed.y[order],
+        "y": y,
+        "has_upper": observed.upper is not None,
+        "y_upper": [] if observed.upper is None else np.nan_to_num(observed.upper[order]),
+        "n_pieces": len(widths),
+        "piece_width": widths,
         "trials": observed.trials[order],
-        "weight": observed.weights[order],
+        "weight": weights,
         "n_runs": len(run_end),
         "run_end": run_end,
         "run_side": sides[run_end - 1],
@@ -145,6 +161,8 @@ def _correlated_data(rows: StandIns) -> dict[str, Any]:
         "n_constant",
         "n_predicted",
         "follows_sigma",
+        "has_upper",
+        "n_pieces",
     ]
     return {
         **rows.data,
@@ -170,7 +188,7 @@ def _design_of_mean(arrangement: Arrangement, rows: Array, of_mean: Array) -> di
     identity = np.eye(len(of_mean))
     to_columns = np.vstack([population.basis.matrix @ identity[problem.of_mean], identity[others]])
     S = sparse.csr_array(X[:, is_sparse])
-    S.resize(problem.n_rows * problem.n_etas, S.shape[1])
+    S.resize(len(rows) // problem.model.n_targets * problem.n_etas, S.shape[1])
     # The rows of a reference level get a column whose coefficient is zero.
     S = sparse.hstack([S, sparse.csr_array(1.0 * (np.diff(S.indptr) == 0)[:, None])], format="csr")
     return _in_sparse_rows("design", S) | {

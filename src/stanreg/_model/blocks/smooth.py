@@ -70,6 +70,15 @@ class SmoothBlock(LatentBlock):
         parts = zip(self.sds, self.terms.penalised.items(), strict=True)
         return [(sd, positions, lengths.get(label)) for sd, (label, positions) in parts]
 
+    @property
+    def coefficient_priors(self) -> list[Distribution]:
+        """Before any learned scale."""
+        width = len(self.terms.plain.names)
+        return [
+            self.line_prior if j % width < self.terms.n_lines else Normal(0, 1)
+            for j in range(len(self.terms.names))
+        ]
+
     @staticmethod
     def sd_names(terms: Smooth, parameter: str) -> list[str]:
         return [of_parameter(parameter, f"sd({label})") for label in terms.penalised]

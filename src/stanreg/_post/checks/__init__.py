@@ -2,6 +2,7 @@
 
 from stanreg._post.checks.dependence import dependence
 from stanreg._post.checks.finding import Finding
+from stanreg._post.checks.hazards import proportional_hazards
 from stanreg._post.checks.influence import Refit, influence
 from stanreg._post.checks.prior import prior_sensitivity
 from stanreg._post.checks.residuals import Sample, quantile_residuals
@@ -24,6 +25,7 @@ def run_checks(fitted: Fitted, refit: Refit) -> dict[str, Finding]:
         "trend": too_coarse(fitted) or trend(sample, residuals),
         "dependence": dependence(fitted, sample, MOST_OBSERVATIONS),
         "survival": survival(sample),
+        "hazards": proportional_hazards(sample),
         "influence": influence(fitted, refit),
         "prior": prior_sensitivity(fitted),
     }

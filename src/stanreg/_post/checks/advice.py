@@ -11,6 +11,8 @@ from stanreg._text import in_formula
 def on_zeros(family: Family, too_many: bool) -> str:
     if isinstance(family, Events):
         return "Try sr.BetaBinomial, or a group-level term." if too_many else ""
+    if not isinstance(family, Counts | ExtraZeros):
+        return "If each share is a count out of a total, try sr.BetaBinomial."
     base = family.base.name if isinstance(family, ExtraZeros) else family.name
     if not too_many or isinstance(family, ExtraZeros):
         return f"Try family='hurdle_{base}'."

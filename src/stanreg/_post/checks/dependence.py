@@ -92,14 +92,21 @@ def _neighbours(codes: Array) -> tuple[Array, Array]:
 
 
 def _is_sorted_by_outcome(sample: Sample, earlier: Array, later: Array) -> bool:
-    """An outcome that only grows while a predictor does so too is a series in time."""
+    """An outcome that only grows while a predictor does so too is a series in time.
+
+    Censored rows are often sorted apart from the others."""
+    rows = sample.model.rows(sample.frame)
+    if rows.censored is not None:
+        earlier, later = np.array([earlier, later])[
+            :, rows.censored[earlier] == rows.censored[later]
+        ]
 
     def steps(values: Array) -> tuple[int, int]:
         change = values[later] - values[earlier]
         fewer, more = sorted([int((change > 0).sum()), int((change < 0).sum())])
         return fewer, more
 
-    against, along = steps(sample.model.rows(sample.frame).y)
+    against, along = steps(rows.y)
     numbers = (sample.frame[name] for name in sample.model.design.predictors)
     clocks = (steps(x.to_numpy()) for x in numbers if pd.api.types.is_numeric_dtype(x))
     return against == 0 and along > 0 and (0, len(earlier)) not in clocks

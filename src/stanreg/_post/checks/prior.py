@@ -102,7 +102,7 @@ def _estimates_of_interest(fitted: Fitted) -> list[str]:
     model = fitted.model
     chosen = {*model.chosen, *(name for block in model.blocks for name in block.given_priors)}
     chosen |= set(model.residuals.chosen if model.residuals else ())
-    slopes = {name for block in model.population_blocks for name in block.terms.slopes}
+    slopes = set(model.slopes)
     return [name for name in model.parameters if name in slopes | chosen] or model.parameters[:1]
 
 

@@ -75,6 +75,20 @@ def quantile_residuals(sample: Sample, rng: Rng) -> Array:
         if block.censored is not None:
             left, right = (block.censored[:, None] == side for side in (LEFT, RIGHT))
             lower, upper = np.where(left, 0, lower), np.where(right, 1, upper)
+        if "upper" in block.at:
+            with np.errstate(all="ignore"):
+                ends = (
+                    np.where(np.isnan(block.at[n]), block.y, block.at[n])
+                    for n in ("upper", "entry")
+                )
+                end, begun = (family.cdf(each, block.at) for each in ends)
+                upper, begun = (
+                    np.maximum(upper, end),
+                    np.where(np.isnan(block.at["entry"]), 0, begun),
+                )
+                lower, upper = (
+                    (each - begun) / np.maximum(1 - begun, 1e-300) for each in (lower, upper)
+                )
         places.append(lower + (upper - lower) * rng.random(upper.shape))
     return special.ndtri(np.clip(np.vstack(places), 1 - _NEARLY_ONE, _NEARLY_ONE))
 

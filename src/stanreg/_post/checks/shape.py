@@ -144,7 +144,7 @@ def _zeros_along(is_zero: Array, chances: Array, codes: Array) -> tuple[float, f
 def _zeros_of_a_measurement(y: Array) -> Finding:
     """Rounding makes ties too, so zero must be an end of the range, and far the commonest value."""
     count, others = np.sum(y == 0), np.unique(y[y != 0], return_counts=True)[1]
-    at_an_end = y.min() == 0 or y.max() == 0
+    at_an_end = count and (y.min() == 0 or y.max() == 0)
     if at_an_end and count >= max(5, 0.05 * len(y), 3 * others.max(initial=0)):
         return Finding(
             False,

@@ -86,8 +86,10 @@ def _why_not(a: Fitted, b: Fitted, order: Array) -> str:
         )
     if not np.array_equal(a.weights, b.weights[order]):
         return "they weight the rows differently."
+    if not np.array_equal(_limits(a), _limits(b)[order], equal_nan=True):
+        return "they do not give the rows the same upper ends and entries."
     if not np.array_equal(_kinds_of_row(a), _kinds_of_row(b)[order]):
-        if a.model.design.censoring or b.model.design.censoring:
+        if a.model.design.roles.censoring or b.model.design.roles.censoring:
             return "they do not take the same rows to be censored."
         return "one gives a density and the other a probability, which are on different scales."
     return ""
@@ -114,6 +116,16 @@ def _are_alike(a: Fitted, b: Fitted, y_a: Array, y_b: Array) -> bool:
     if all(each.model.categories or each.model.event for each in (a, b)):
         y_a, y_b = pd.factorize(y_a)[0], pd.factorize(y_b)[0]
     return np.array_equal(y_a, y_b)
+
+
+def _limits(fitted: Fitted) -> Array:
+    roles, frame = fitted.model.design.roles, fitted.data
+    return np.column_stack(
+        [
+            frame[name] if name else np.full(len(frame), np.nan)
+            for name in (roles.upper, roles.entry)
+        ]
+    )
 
 
 def _kinds_of_row(fitted: Fitted) -> Array:

@@ -14,7 +14,11 @@ from stanreg._types import Array
 def has_residuals(fitted: Fitted) -> bool:
     model = fitted.model
     return not (
-        model.categories or model.design.outcomes or np.any(model.rows(fitted.data).censored)
+        model.categories
+        or model.design.outcomes
+        or model.is_survival
+        or model.design.roles.entry
+        or np.any(model.rows(fitted.data).censored)
     )
 
 

@@ -148,6 +148,7 @@ def condensed(
 def _width(average: Average) -> float:
     """A survival curve, and the mean up to a time, bend over the outcome's spread."""
     draws = average.fitted.draws
-    if not np.isfinite(average.scale.time):
+    if not np.isfinite(average.scale.limit):
         return 1.0
-    return float(np.min(average.fitted.model.family.spread_of_eta(draws)))
+    eta = np.array(average.fitted.model.outcome_scale.centre)
+    return float(np.min(average.fitted.model.family.spread_of_eta({**draws, "eta": eta})))

@@ -25,6 +25,7 @@ from stanreg._post.predict.values import is_discrete, quartiles, shown, values_o
 from stanreg._probability.links import CumulativeLink
 from stanreg._types import Array
 
+_MOST_UNREACHED = 0.01
 Answer: TypeAlias = Callable[[Situation], dict[str, Array]]
 
 
@@ -163,8 +164,11 @@ def _compared(levels: list[Any], pairs: bool) -> Iterable[tuple[Any, Any]]:
     return itertools.combinations(levels, 2) if pairs else ((levels[0], b) for b in levels[1:])
 
 
+@np.errstate(invalid="ignore")  # of two medians that are not reached
 def _answers(question: Question, answer: Answer) -> dict[str, Array]:
-    """In each situation that can exist."""
+    """In each situation that can exist. Each draw goes with the rows that it was fitted to."""
+    if question.fitted.filled is not None and question.over == "rows" and not question.table:
+        return question.fitted.by_table(lambda part: _answers(question.of_table(part), answer))
     found, refusal = {}, None
     for situation in question.situations():
         try:
@@ -202,7 +206,17 @@ def _contrasts(
         )
     compared = _compared(levels, pairs)
     back = np.asarray if compare == "difference" else np.exp
-    return {f"{predictor}: {b} vs {a}": back(of_b - of_a) for (a, of_a), (b, of_b) in compared}
+    return {f"{predictor}: {b} vs {a}": back(_gap(of_a, of_b)) for (a, of_a), (b, of_b) in compared}
+
+
+def _gap(first: Array, second: Array) -> Array:
+    """Two median times that are not reached count as a tie, if that is rare."""
+    if (is_open := np.isinf(first) & (first == second)).mean() > _MOST_UNREACHED:
+        raise ModelError(
+            "Neither median is surely reached within follow-up, so they cannot be compared. "
+            "Compare restricted means, or quantity='survival' at a time."
+        )
+    return np.where(is_open, 0, second - first)
 
 
 def _by_shifts(

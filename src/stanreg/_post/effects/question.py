@@ -15,6 +15,7 @@ from stanreg._errors import ArgumentError, check_choice, listing, suggestion
 from stanreg._model.blocks.block import Grouping
 from stanreg._post.effects.averaging import Average
 from stanreg._post.effects.condensing import Condensed, condensed, may_condense
+from stanreg._post.effects.median_time import median_time
 from stanreg._post.effects.population import Population
 from stanreg._post.fitted import Fitted
 from stanreg._post.predict.scales import Scale
@@ -40,6 +41,7 @@ class Question:
     scale: Scale
     grouping: Grouping
     table: Population | None = None  # the user's, in place of the fitted rows
+    completed: Population | None = None  # the fitted rows, as one imputation has them
     # For each answer that has been given, its own name, and its values of `by` and of the outcome.
     layout: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)
     _condensed: dict[Any, Condensed | None] = field(default_factory=dict)  # by situation
@@ -102,7 +104,17 @@ class Question:
 
     @property
     def population(self) -> Population:
-        return self.table or Population.of_fit(self.fitted)
+        return self.table or self.completed or Population.of_fit(self.fitted)
+
+    def of_table(self, part: Fitted) -> "Question":
+        """For one completed table and its draws. The values that are asked about stay."""
+        fitted, scale = (
+            replace(self.fitted, draws=part.draws, filled=None),
+            replace(self.scale, draws=part.draws),
+        )
+        return replace(
+            self, fitted=fitted, scale=scale, completed=Population.of_fit(part), _condensed={}
+        )
 
     def situations(self) -> Iterator["Situation"]:
         """Each combination of the values of `by`."""
@@ -200,8 +212,30 @@ class Situation:
     def draws(self, compared: Mapping[str, Any]) -> Array:
         """Of that average. Condensing is cheaper than a pass for each node or category."""
         model, scale = self.question.fitted.model, self.question.scale
-        is_costly = model.groups or model.categories or np.isfinite(scale.time)
+        if scale.is_median_time:
+            return self._median_time(compared)
+        is_costly = model.groups or model.categories or np.isfinite(scale.limit)
         return ((is_costly and self.condensed(compared)) or self.average(compared)).draws()
+
+    def _median_time(self, compared: Mapping[str, Any]) -> Array:
+        scale, design = self.question.scale, self.question.fitted.model.design
+
+        def at(time: float) -> Scale:
+            return replace(scale, quantity="survival", time=time)
+
+        seen = (
+            design.columns[name].span[-1]
+            for name in [design.outcome.columns[0], design.roles.upper]
+            if name
+        )
+        average = replace(self.average(compared), scale=at(start := abs(max(seen)) / 2 or 1))
+        few = condensed(average) if may_condense(average) else None
+
+        def survival(time: float) -> Array:
+            moved = replace(average, scale=at(time))
+            return (replace(few, average=moved) if few else moved).draws()
+
+        return median_time(survival, start, scale.horizon)
 
     def _fixed_by_subgroup(self) -> dict[str, Any]:
         """The subgroup's own values of the predictors that never vary within one."""
@@ -274,12 +308,19 @@ def _decides(fitted: Fitted, columns: Sequence[str], others: Sequence[str]) -> b
 def _within_follow_up(fitted: Fitted, scale: Scale) -> Scale:
     """Beyond the end of follow-up, a mean would rest on the family's tail alone."""
     design = fitted.model.design
-    if "right_censored" not in design.censoring or not (
-        scale.is_a_time and scale.quantity == "mean"
+    if (
+        not {"right_censored", "upper"} & set(design.roles.censoring)
+        or scale.horizon < np.inf
+        or not (scale.is_a_time and scale.quantity == "mean")
     ):
         return scale
-    rows = fitted.frame
-    if rows is None and len(columns := design.outcome.columns) == 1:
-        rows = pd.DataFrame({columns[0]: design.columns[columns[0]].span})
-    outcomes = design.outcome.values(fitted.data if rows is None else rows)
-    return replace(scale, time=float(scale.observations(outcomes).max()))
+    if fitted.frame is not None:
+        last = design.rows(fitted.frame).last
+    else:
+        if len(columns := design.outcome.columns) > 1:
+            raise ArgumentError(
+                "The fit was saved without its data, so give the time to restrict the mean to."
+            )
+        ends = [design.columns[name].span[-1] for name in (columns[0], design.roles.upper) if name]
+        last = design.outcome.values(pd.DataFrame({columns[0]: [max(ends)]}))[0]
+    return replace(scale, time=float(scale.observations(np.array(last))))

@@ -33,6 +33,10 @@ class NoSlopeError(ArgumentError):
 
 def average_slope(situation: Situation, predictor: str, compare: str) -> Array:
     """The average derivative. As a ratio, it is the factor that one unit gives at that rate."""
+    if situation.question.scale.is_median_time:
+        raise NoSlopeError(
+            f"A median time is compared at two values of {predictor!r}. Give values=(a, b)."
+        )
     average = situation.average({})
     few = select(average.fitted.draws, slice(2))
     trial = replace(

@@ -71,6 +71,7 @@ def row_blocks(
                 eta = eta.reshape(-1, n_targets, eta.shape[1]).swapaxes(0, 1)
             eta += rows.offset[some, None]
             at = {"eta": eta, "trials": rows.trials[some, None], **hyperparameters}
+            at |= {name: values[some, None] for name, values in rows.limits.items()}
             for each in model.predicted:
                 at[each.name] = each.value(sum(of_rows(some) for of_rows in parts[each.name]))
             if has_precisions:

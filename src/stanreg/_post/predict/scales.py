@@ -13,7 +13,7 @@ from stanreg._errors import ArgumentError, ModelError, check_choice, check_numbe
 from stanreg._families.amounts import Amounts, Lognormal
 from stanreg._families.categories import Categorical
 from stanreg._families.events import Events
-from stanreg._families.family import Point
+from stanreg._families.family import JOINT, Point
 from stanreg._families.measurements import Gaussian, SkewNormal
 from stanreg._families.zeros import ZERO, ExtraZeros, Hurdle
 from stanreg._model.draws import Draws
@@ -43,8 +43,8 @@ class Scale:
             self._check_quantity()
         elif np.isfinite(self.time) and not self.is_a_time:
             raise ArgumentError(
-                "time restricts the mean of a time. That needs the weibull, lognormal or gamma "
-                "family, or a Gaussian fit of its logarithm with scale='natural', and it does not "
+                "time restricts the mean of a time. That needs a family such as cox or weibull, "
+                "or a Gaussian fit of its logarithm with scale='natural', and it does not "
                 "go with scale='link'."
             )
 
@@ -64,7 +64,31 @@ class Scale:
             if time is None or time == np.inf
             else check_number("time", time, above=-np.inf if quantity == "survival" else 0)
         )
-        return cls(model, draws, name, per_trial, limit, quantity)
+        scale = cls(model, draws, name, per_trial, limit, quantity)
+        if time is not None and limit > (last := scale.horizon):
+            raise ArgumentError(
+                f"A Cox model says nothing beyond the last time seen, which is {last:.10g}. Give "
+                "a time up to that, or extrapolate with family='weibull'."
+            )
+        return scale
+
+    @property
+    def horizon(self) -> float:
+        """The family's, on this scale."""
+        last = self.model.family.horizon
+        return (
+            float(self.observations(np.array(last))) if last < np.inf and self.is_a_time else np.inf
+        )
+
+    @property
+    def limit(self) -> float:
+        """The time that a mean or a chance of survival is about, or else inf."""
+        return min(self.time, self.horizon) if self.quantity == "mean" else self.time
+
+    @property
+    def is_median_time(self) -> bool:
+        """Averaged over rows, it is then the median of their averaged survival curve."""
+        return self.quantity == "median" and self.model.is_survival and self.name != "link"
 
     @property
     def is_parameter(self) -> bool:
@@ -183,13 +207,13 @@ class Scale:
             )
         if base.sampled_as == Gaussian():  # the effects are then so much more noise
             return self.mean({**at, "sigma": np.sqrt(at.get("sigma", 0) ** 2 + variance)})
-        bounded = isinstance(family.link, CumulativeLink) or np.isfinite(self.time)
+        bounded = isinstance(family.link, CumulativeLink) or np.isfinite(self.limit)
         if not (bounded or curved or (isinstance(family, Hurdle) and family.discrete)):
             return self.mean({**at, "eta": at["eta"] + variance / 2})  # a multiple of exp(eta)
         steepness = abs(self.inverse.inner.factor) if self.inverse and curved else 1
         width = (
             float(np.median(family.spread_of_eta(at))) / 2
-            if np.isfinite(self.time)
+            if np.isfinite(self.limit)
             else 1 / steepness
         )
         return normal_average(self.mean, at, np.sqrt(variance), width, grows=not bounded)
@@ -229,7 +253,7 @@ class Scale:
 
     def _check_quantity(self) -> None:
         model, family = self.model, self.model.family
-        known = ["mean"] + ([] if model.categories else [each.name for each in family.parameters])
+        known = ["mean", *(each.name for each in family.parameters if each.code != JOINT)]
         known += ["median"] * (not (model.categories or isinstance(family, Events))) + [
             "survival"
         ] * family.censorable

@@ -125,8 +125,7 @@ def arrange(problem: Problem) -> Arrangement:
         scales = np.full(columns.shape[1], -1)
         for sd, positions, spectral in smooth.runs:
             scales[positions] = places.following(sd, spectral)
-        priors = [Normal(0, 1) if place >= 0 else smooth.line_prior for place in scales]
-        slices[smooth] = dense.add(columns, priors, scales)
+        slices[smooth] = dense.add(columns, smooth.coefficient_priors, scales)
 
     factors = [f for pair in covariances.items() for f in factors_of(problem, *pair, places)]
     factors.sort(key=lambda factor: -factor.size)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from stanreg._families.cox import WIGGLE_DF, WIGGLE_SCALE, Cox
 from stanreg._inference.coordinates.curve import Curve, straight
 from stanreg._inference.coordinates.regular import Regular, auxiliary_curve
 from stanreg._inference.laplace.multilevel.arrangement import local_slice
@@ -20,6 +21,7 @@ from stanreg._probability.distributions import Laplace, Normal
 from stanreg._probability.hyperparameter import Hyperparameter
 from stanreg._types import Array
 
+_AS_NORMAL = 1e12  # degrees of freedom
 _LOG_SCALE_SD = 0.5  # a rough posterior SD of log(tau) and its like, until the metric adapts
 
 
@@ -109,7 +111,7 @@ class Hierarchy:
         student, is_local = prior.is_student_t & ~mixed, np.zeros(len(mixed), bool)
         is_local[local_slice(problem)] = True
         relative = isinstance(shrinkage, LocalScales) and shrinkage.relative_to_sigma
-        gaps = [index_of(curve, each.name) for each in problem.auxiliary if problem.model.cut_names]
+        family, totals = problem.family, [step.total for step in prior.steps]
         return hyperparameters_data(self.hyperparameters, curve) | {
             "K": len(prior.coefficients),
             "location": prior.location,
@@ -129,8 +131,19 @@ class Hierarchy:
             "unit_index": index_of(curve, "sigma") if relative else 0,
             "concentration": getattr(shrinkage, "concentration", 0),
             "link": problem.family.link.code,
-            "n_cuts": len(problem.model.cut_names),
-            "gap_index": gaps,
+            "n_joint": len(family.joint),
+            "joint_index": [index_of(curve, name) for name in family.joint],
+            "n_cuts": len(family.joint_map),
+            "joint_map": family.joint_map,
+            "wiggle_df": WIGGLE_DF if isinstance(family, Cox) else 0,
+            "wiggle_scale": WIGGLE_SCALE,
+            "n_totals": len(totals),
+            "total_of_theta": [
+                [each == step for each in prior.coefficients] for step in prior.steps
+            ],
+            "total_df": [getattr(each, "df", _AS_NORMAL) for each in totals],
+            "total_location": [each.arguments()["loc"] for each in totals],
+            "total_scale": [each.arguments()["scale"] for each in totals],
             "intercept_index": min(prior.n_intercepts, 1),
         }
 

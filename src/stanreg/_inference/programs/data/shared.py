@@ -1,5 +1,6 @@
 """What quadratic.stan and any_family.stan share: all but the likelihood."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from stanreg._inference.laplace.approximation import has_laplace_prior
 from stanreg._inference.laplace.multilevel.coordinates import SpectralSds
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
 from stanreg._inference.laplace.taylor import Taylor
+from stanreg._inference.modes.regions import Region
 from stanreg._inference.modes.search import Modes
 from stanreg._inference.programs.data import whitening
 from stanreg._inference.programs.data.effects import read_draws, sampled_variables
@@ -37,6 +39,7 @@ class Shared:
     data: dict[str, Any]
     attempts: tuple[Nuts, ...]
     fit: LaplaceFit | None = None
+    regions: Sequence[Region] = ()
 
     @classmethod
     def of(cls, problem: Problem, modes: Modes) -> "Shared":
@@ -61,19 +64,22 @@ class Shared:
         cls, fit: LaplaceFit, levels: EliminatedLevels, integrated_out: bool = True
     ) -> "Shared":
         hierarchy, problem = Hierarchy.multilevel(fit), fit.arrangement.problem
+        whitened, regions = whitening.multilevel(hierarchy, fit, levels)
         data = (
             factors_data(fit, levels, integrated_out)
             | _spectra_data(fit.working.coordinates.spectral)
             | hierarchy.data
-            | whitening.multilevel(hierarchy, fit, levels)
+            | whitened
         )
-        round_enough = problem.family.nearly_normal and not problem.prior.shrinkage
+        round_enough = problem.family.nearly_normal and not (
+            problem.prior.shrinkage or fit.arrangement.prior.steps
+        )
         attempts = (QUICK, ADAPTIVE) if round_enough else (ADAPTIVE,)
-        return cls(problem, hierarchy.curve, data, attempts, fit)
+        return cls(problem, hierarchy.curve, data, attempts, fit, regions)
 
     def job(self, program: str, likelihood: dict[str, Any], taylor: Taylor | None = None) -> Job:
         data = self.data | likelihood | surrogate_data(taylor, self.curve)
-        return tuned_job(program, data, self._read, *self.attempts)
+        return replace(tuned_job(program, data, self._read, *self.attempts), regions=self.regions)
 
     def _read(self, output: StanOutput, rng: Rng) -> Draws:
         if self.fit is None:

@@ -9,14 +9,17 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from stanreg._algebra.spectrum import Spectrum
 from stanreg._inference.coordinates.regular import Regular
 from stanreg._inference.coordinates.truncated import truncated_moments
 from stanreg._inference.laplace.approximation import Approximation
 from stanreg._inference.laplace.auxiliary import ConditionalShift
+from stanreg._inference.laplace.monotonic import StepMode, step_modes
 from stanreg._inference.laplace.multilevel.equations import with_signs
 from stanreg._inference.laplace.multilevel.fit import LaplaceFit
+from stanreg._inference.modes.regions import Region, second_mode
 from stanreg._inference.programs.data.factors import EliminatedLevels
 from stanreg._inference.programs.data.priors import Hierarchy
 from stanreg._inference.programs.data.residuals import follows_correlation
@@ -60,11 +63,15 @@ def single_level(hierarchy: Hierarchy, approximation: Approximation) -> dict[str
             )
         )
     bounds = hierarchy.problem.prior, approximation.theta, lambda: approximation.precision
-    return data | _shift(hierarchy, approximation.shift) | _bounds(*bounds, prior.is_unshrunk)
+    return data | _shift(hierarchy, approximation.shift) | _bounds(*bounds, prior.is_unshrunk)[0]
 
 
-def multilevel(hierarchy: Hierarchy, fit: LaplaceFit, levels: EliminatedLevels) -> dict[str, Any]:
-    """theta is whitened afresh at every gradient, if the hyperparameters matter and it is small."""
+def multilevel(
+    hierarchy: Hierarchy, fit: LaplaceFit, levels: EliminatedLevels
+) -> tuple[dict[str, Any], list[Region]]:
+    """theta is whitened afresh at every gradient, if the hyperparameters matter and it is small.
+
+    The regions are those that these coordinates may hide."""
     arrangement, solution, prior_sd = fit.arrangement, fit.solution, fit.working.normal_prior_sd
     size, (n_levels, q, _) = len(solution.delta), levels.information.shape
     learned = bool(arrangement.problem.prior.shrinkage) or (arrangement.scale_place >= 0).any()
@@ -92,8 +99,10 @@ def multilevel(hierarchy: Hierarchy, fit: LaplaceFit, levels: EliminatedLevels) 
             "frozen_precision": information + (solution.sigma / solution.prior_sd) ** 2,
         }
     root = solution.root / solution.sigma
-    bounds = _bounds(arrangement.prior, fit.theta, lambda: root @ root.T, arrangement.is_unshrunk)
-    return data | _shift(hierarchy, fit.shift) | bounds
+    bounds, regions = _bounds(
+        arrangement.prior, fit.theta, lambda: root @ root.T, arrangement.is_unshrunk
+    )
+    return data | _shift(hierarchy, fit.shift) | bounds, regions
 
 
 def _form(whitening: Whitening) -> dict[str, Any]:
@@ -134,29 +143,53 @@ def _shift(hierarchy: Hierarchy, shift: ConditionalShift | None) -> dict[str, An
 
 def _bounds(
     prior: BlockPrior, theta: Array, precision: Callable[[], Array], unshrunk: Array
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], list[Region]]:
     """`theta` and `precision` describe the posterior as it would be without the bounds.
 
     Only `unshrunk` coefficients follow the bounded ones: a move that ignored a learned scale would
     make a funnel where that is small.
     """
     if not len(bounded := prior.bounded):
-        return {"n_bounded": 0}
-    mean, (lower, upper) = theta[bounded], prior.bounds[bounded].T
+        return {"n_bounded": 0, "n_cut": 0}, []
+    from scipy.linalg import block_diag
+
+    cut = slice(len(bounded) - sum(map(len, prior.steps.values())))
+    mean, (lower, upper) = theta[bounded], prior.bounds[bounded[cut]].T
     columns = np.linalg.solve(precision(), np.eye(len(theta))[:, bounded])
-    covariance = columns[bounded]
-    inside_mean, inside_covariance = truncated_moments(mean, covariance, lower, upper)
-    affine = np.linalg.cholesky(inside_covariance) @ np.linalg.inv(np.linalg.cholesky(covariance))
+    covariance, regions = columns[bounded], []
+    inside_mean, inside_covariance = truncated_moments(
+        mean[cut], covariance[cut, cut], lower, upper
+    )
+    means, roots = [inside_mean], [np.linalg.cholesky(inside_covariance)]
+    for step, places in prior.steps.items():
+        own = np.isin(bounded, places)
+        main, other = step_modes(mean[own], covariance[np.ix_(own, own)], step)
+        means, roots = [*means, main.mean], [*roots, main.root]
+        if main.is_clear and other.is_clear and main.mean[0] * other.mean[0] < 0:
+            regions.append(_other_sign(step.term, places, main, other))
+    affine = block_diag(*roots) @ np.linalg.inv(np.linalg.cholesky(covariance))
     return {
         "n_bounded": len(bounded),
+        "n_cut": len(lower),
+        "steps_end": np.cumsum(list(map(len, means)))[1:],
         "bounded": bounded + 1,
         "bounded_lower": lower,
         "bounded_upper": upper,
         "bend_width": _BEND * np.sqrt(np.diag(inside_covariance)),
-        "bounded_shift": inside_mean - affine @ mean,
+        "bounded_shift": np.concatenate(means) - affine @ mean,
         "bounded_map": affine,
         "theta_on_bounded": np.linalg.solve(covariance.T, columns.T).T * unshrunk[:, None],
-    }
+    }, regions
+
+
+def _other_sign(term: str, places: Array, main: StepMode, other: StepMode) -> Region:
+    return Region(
+        special.expit(other.log_mass - main.log_mass),
+        lambda standard: standard["theta"][:, places].sum(axis=1) * other.mean[0] > 0,
+        second_mode(
+            f"{term} has the other sign", "The effect rises and falls, so use C() in place of mo()."
+        ),
+    )
 
 
 def _only_clear_smooths(fit: LaplaceFit) -> bool:
