@@ -83,6 +83,7 @@ def robust_starts(problem: Problem) -> list[Start]:
     return [
         start_with(problem, fit.theta, sigma=np.log(fit.scale))
         for fit in trimmed.cauchy_modes(rows, fits)
+        if fit.scale > 1e-4 or not in_intervals  # those rule out what fits a few rows exactly
     ]
 
 
