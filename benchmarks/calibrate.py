@@ -168,6 +168,8 @@ def recorded(case: Case, model: Model, y: np.ndarray) -> pd.DataFrame | None:
         return pd.DataFrame({"y": lower, "end": lower + case.between})
     if isinstance(model.family, OrderedBeta) and np.sum(y % 1 > 0) < 2:
         return None
+    if isinstance(model.family, Cox) and np.median(y) < 1e-3:  # a fit's knots would follow them
+        return None
     low, high = case.seen_within
     table = pd.DataFrame({"y": np.clip(y, low, high), "side": (y > high) * 1 - (y <= low)})
     lacks_a_category = len(np.unique(y)) < len(model.categories)
