@@ -211,9 +211,9 @@ def ranks(case: Case, simulations: int, seed: int) -> tuple[np.ndarray, int, int
     while len(found) < simulations:
         truth = with_effects(model, model.sample_prior(rng, 1), rng)
         y = prediction.predict_draws(Scale(model, truth), frame, "observation", rng)[0]
-        while case.between and (is_early := y <= data["entry"]).any():
-            again = prediction.predict_draws(Scale(model, truth), frame, "observation", rng)[0]
-            y = np.where(is_early, again, y)
+        if case.between:  # a Weibull's cumulative hazard starts afresh at the entry
+            shape = truth["shape"][0]
+            y = (y**shape + data["entry"].to_numpy() ** shape) ** (1 / shape)
         if (outcomes := recorded(case, model, y)) is None:
             continue
         fit = sr.fit(formula, data.assign(**outcomes), seed=len(found), **options)

@@ -17,13 +17,20 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     from_pandas = {c.get("field_name") for c in described if c["pandas_type"] == "categorical"}
     for position, field in enumerate(table.schema):
         column = table.column(position)
+        if pa.types.is_dictionary(field.type) and pa.types.is_string_view(field.type.value_type):
+            plain = (_without_views(chunk) for chunk in column.chunks)
+            column = pa.chunked_array(
+                plain, pa.dictionary(pa.int64(), pa.large_string(), field.type.ordered)
+            )
         if pa.types.is_dictionary(field.type):
             # A Polars Enum is an ordered dictionary. Any other lists levels as they first appear.
-            kind = field.type
+            kind = column.type
             if not (kind.ordered or field.name in from_pandas):
                 column = _sorted_dictionary(column.cast(kind.value_type))
             elif pa.types.is_unsigned_integer(kind.index_type):  # which older Arrow cannot convert
                 column = column.cast(pa.dictionary(pa.int64(), kind.value_type, kind.ordered))
+        elif pa.types.is_string_view(field.type):
+            column = column.cast(pa.large_string())
         elif field.name in from_pandas:  # Parquet gives only text back as a dictionary
             column = _sorted_dictionary(column)
         elif _would_lose_digits(column):
@@ -56,6 +63,12 @@ def joined_levels(
 def _sorted_dictionary(values: pa.ChunkedArray) -> pa.DictionaryArray:
     levels = pa.array(sorted_levels(values.unique().drop_null().to_pylist()), values.type)
     return pa.DictionaryArray.from_arrays(pc.index_in(values, levels).combine_chunks(), levels)
+
+
+def _without_views(chunk: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Polars gives its text as views, which Arrow cannot look up."""
+    codes, levels = chunk.indices.cast(pa.int64()), chunk.dictionary.cast(pa.large_string())
+    return pa.DictionaryArray.from_arrays(codes, levels, ordered=chunk.type.ordered)
 
 
 def _would_lose_digits(column: pa.ChunkedArray) -> bool:

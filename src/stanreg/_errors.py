@@ -66,18 +66,20 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def suggestion(name: object, known: Collection[str]) -> str:
+def suggestion(name: object, known: Collection[str], most: int = 12) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     compressed = {option.casefold(): option for option in known}
     close = difflib.get_close_matches(str(name).casefold(), compressed, n=1)
     return (
-        f"Did you mean {compressed[close[0]]!r}?" if close else f"Choose from {listing(known, 12)}."
+        f"Did you mean {compressed[close[0]]!r}?"
+        if close
+        else f"Choose from {listing(known, most)}."
     )
 
 
 def check_choice(what: str, value: object, known: Collection[str]) -> None:
     if not isinstance(value, str) or value not in known:
-        raise ArgumentError(f"Unknown {what} {value!r}. {suggestion(value, known)}")
+        raise ArgumentError(f"Unknown {what} {value!r}. {suggestion(value, known, len(known))}")
 
 
 def check_number(what: str, value: object, above: float | None = None) -> float:

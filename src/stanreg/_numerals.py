@@ -18,7 +18,7 @@ EXACT_INTEGERS = 2**53  # from here on, different whole numbers can become the s
 # Marks of a missing value, in lower case. Among words, the doubtful ones may instead be levels,
 # as in None/Mild/Severe or +/-.
 DOUBTFUL_GAPS = {"none", "missing", "-", "--", "---", "–", "—", "−"}
-GAPS = DOUBTFUL_GAPS | {"", ".", "..", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n"}
+GAPS = DOUBTFUL_GAPS | {"", ".", "..", ":", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n"}
 GAPS |= {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 
 # Full-width and typographic forms. Unicode's own folding would also turn 10² into 102.

@@ -62,13 +62,16 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`sample_weight` counts observations: 2 means the row twice."""
+        """`sample_weight` counts observations: 2 means the row twice. Weights that add up to
+        less than 2 can only be shares, and are scaled to a mean of one."""
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         if not isinstance(as_family(self.family), AdditiveNoise):
             raise ArgumentError(f"family must suit a measurement, not {self.family!r}.")
         weights = _check_sample_weight(sample_weight, X)
         if not weights.any():
             raise ArgumentError("Every sample weight is zero.")
+        if weights.sum() < 2:
+            weights = weights / weights[weights != 0].mean()
         seen = X[weights != 0]
         # A fold can leave a rare dummy constant. That must not stop a cross-validation.
         self._used = np.ptp(seen, axis=0) > 0 if self.fit_intercept else seen.any(axis=0)

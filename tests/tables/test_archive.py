@@ -7,13 +7,14 @@ import tarfile
 import tempfile
 import zipfile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
 from stanreg._errors import ArgumentError, DataError
-from stanreg._tables import compression, limits
+from stanreg._tables import limits
 
 TEXT = "dose;arm\n0,5;é\n1,25;b\n".encode("cp1252")
 TABLE = pd.DataFrame({"dose": [0.5, 1.25], "arm": ["é", "b"]})
@@ -67,6 +68,12 @@ def test_other_formats_may_be_packed(read):
 def test_the_only_table_of_an_archive(read, name):
     members = LITTER | {"README.txt": b"About", "LICENSE": b"Free", "paper.pdf": b"%", name: TEXT}
     assert_frame_equal(read(zipped(members), "t.zip"), TABLE)
+
+
+def test_files_of_metadata_are_passed_over(read):
+    notes = {"Metadata_Country_API_POP.csv": OTHER, "pop_metadata.csv": OTHER}
+    assert_frame_equal(read(zipped(notes | {"API_POP.csv": TEXT}), "t.zip"), TABLE)
+    assert read(zipped({"sample_metadata.csv": OTHER}), "t.zip")["y"].tolist() == [7]
 
 
 def test_several_tables(read):
@@ -136,19 +143,11 @@ def test_damage_never_gives_another_table(read, suffix):
 
 @pytest.mark.parametrize("suffix", ["gz", "bz2", "xz"])
 def test_streams_in_series(read, suffix):
-    first, second = PACKERS[suffix](b"x\n1\n"), PACKERS[suffix](b"2\n")
-    assert read(first + second, f"t.{suffix}")["x"].tolist() == [1, 2]
+    later = np.random.default_rng(0).integers(10**9, size=50_000).tolist()
+    first, second = PACKERS[suffix](b"x\n1\n"), PACKERS[suffix]("\n".join(map(str, later)).encode())
+    assert read(first + second, f"t.{suffix}")["x"].tolist() == [1, *later]
     with pytest.raises(DataError, match="damaged"):
         read(first + b"\1" + second[1:], f"t.{suffix}")
-
-
-@pytest.mark.parametrize("suffix", compression.COMPRESSIONS)
-@pytest.mark.parametrize("block_bytes", [1, 7, 4_096])
-def test_blocks_of_any_size_lose_nothing(monkeypatch, suffix, block_bytes):
-    monkeypatch.setattr(compression, "_BLOCK_BYTES", block_bytes)
-    parts = [TEXT * 50, b"", bytes(range(256))]
-    packed = io.BytesIO(b"".join(map(PACKERS[suffix[1:]], parts)))
-    assert b"".join(compression.blocks(packed, suffix, 10_000)) == b"".join(parts)
 
 
 @pytest.mark.parametrize("suffix", PACKERS)

@@ -43,6 +43,16 @@ SAVED = {
         f"| {line.replace(',', ' | ')} |\n" for line in [LINES[0], ":--,--:,--:,---", *LINES[1:]]
     ),
     "no units": CLEAN.replace("ok\n", "ok\n,-,-,\n"),
+    "notes as wide as the table": "Prices\n\nCITY,in three,of our,shops\n\nSpring\n" + CLEAN,
+    "wide notes, and an empty line": "Source,a shop,Checked,by us\n\n" + CLEAN,
+    "a survey's wording": CLEAN.replace(
+        "ok\n", "ok\nCity,What did you pay?,How many?,Was it ok?\n"
+    ),
+    "a survey's wording and ids": CLEAN.replace(
+        "ok\n", "ok\nWhere,Paid,Count,Fine\n" + ",".join(['"{""ImportId"":""Q""}"'] * 4) + "\n"
+    ),
+    "a survey's kinds of answer": CLEAN.replace("ok\n", "ok\n,Open-Ended Response,,Response\n"),
+    "a separator after one row": CLEAN.replace("false\n", "false,\n"),
     "printed by pandas": TABLE.to_string(),
     "brackets": CLEAN.replace("-0.25", "(0.25)"),
     "minus last": EURO.replace("-0,25", "0,25-"),
@@ -81,7 +91,7 @@ SAVED = {
     "R write.table": prefixed("", '"1",', '"2",', '"3",'),
 } | {
     f"gap as {mark}": CLEAN.replace(",,", f",{mark},")
-    for mark in ["NA", "n/a", "NaN", "NULL", "#N/A", ".", "-", "?", "None", "#DIV/0!"]
+    for mark in ["NA", "n/a", "NaN", "NULL", "#N/A", ".", "-", "?", ":", "None", "#DIV/0!"]
 }
 
 
@@ -250,12 +260,56 @@ def test_row_labels_are_kept(read):
 
 
 def test_a_long_cell(read, monkeypatch):
-    text, earlier = f'x,y\n1,"{"a" * 140_000}"\n2,b\n', csv.field_size_limit()
+    text = f'x,y\n1,"{"a" * 140_000}"\n2,b\n'
     assert read(text)["y"].tolist() == ["a" * 140_000, "b"]
-    monkeypatch.setattr(limits, "MAX_CELL_CHARACTERS", 1000)
-    with pytest.raises(DataError, match="line 2 has more than 1,000 characters"):
+    monkeypatch.setattr(limits, "MAX_ROW_BYTES", 1000)
+    with pytest.raises(DataError, match="more than 1,000 bytes"):
         read(text)
-    assert csv.field_size_limit() == earlier
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1250", ["Łódź"]),
+        ("cp1250", ["Plzeň", "České Budějovice", "Přerov"]),
+        ("cp1250", ["mężczyzna", "kobieta"]),
+        ("cp1252", ["Genève", "Liège"]),
+        ("cp1252", ["Tromsø", "København"]),
+        ("cp1252", ["naïve", "in £"]),
+    ],
+)
+@pytest.mark.parametrize("times", [1, 20])
+def test_the_code_page_of_a_language(read, encoding, words, times):
+    text = "city,y\n" + "".join(f"{word},{k}.5\n" for k, word in enumerate(words * times))
+    assert read(text.encode(encoding))["city"].tolist() == words * times
+
+
+def test_lines_are_counted_through_cells_of_several(read):
+    text = 'x,y\n1,"a\nb"\n\n2,"c\n\nd",\n3,e\n'
+    assert read(text).to_dict("list") == {"x": [1, 2, 3], "y": ["a\nb", "c\n\nd", "e"]}
+    with pytest.raises(DataError, match=r"line 9 \('4'\)"):
+        read(text + "4\n5,f\n")
+
+
+@pytest.mark.parametrize("years", [[2018, 2019, 2020], [2020, 2010, 2000]])
+def test_a_column_for_each_year(read, years):
+    names = ",".join(f'"{year}"' for year in years)
+    text = (
+        f'\ufeff"Source","An office",\n\n"Land",{names},\n"A b","5","7","9",\n"C d","1","","4",\n'
+    )
+    assert read(text).fillna(0).to_dict("split")["data"] == [["A b", 5, 7, 9], ["C d", 1, 0, 4]]
+    assert list(read(text)) == ["Land", *map(str, years)]
+    assert len(read(f"who,a,b,c\nAnn,{names}\nBob,1990,1950,1970\n")) == 2
+
+
+def test_wording_that_may_be_data_takes_an_option(read):
+    for top in ("V1,V2\nWho,Do you smoke?\n", "V1,V2\nStarted,Smokes\n"):
+        text = top + "2024-03-01,no\n2024-03-02,yes\n"
+        with pytest.raises(DataError, match="--data-row 3"):
+            read(text)
+        assert read(text, data_row=3)["V2"].tolist() == ["no", "yes"]
+    with pytest.raises(DataError, match="--data-row"):
+        read(text, data_row=1)
 
 
 def test_a_list_among_numbers_does_not_set_the_decimal_mark(read):

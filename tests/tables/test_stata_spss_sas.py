@@ -127,6 +127,20 @@ class TestMeaning:
             ("t.sav", "ADATE10", 86_400 * 141_428, pd.Timestamp("1970-01-01")),
             ("t.sav", "TIME8", 100_000, 100_000),
             ("t.xpt", "YYMMDD10.", -1, pd.Timestamp("1959-12-31")),
+            *(
+                ("t.sas7bdat", display, 366, pd.Timestamp("1961-01-01"))
+                for display in [
+                    "YYMMN6.",
+                    "YYQ6.",
+                    "YEAR4.",
+                    "MMYYS7.",
+                    "YYMON7.",
+                    "EURDFDD10.",
+                    "NLDATE20.",
+                ]
+            ),
+            ("t.sas7bdat", "E8601DX26.", 60, pd.Timestamp("1960-01-01 00:01")),
+            ("t.sas7bdat", "EURDFDT20.", 60, pd.Timestamp("1960-01-01 00:01")),
             ("t.sas7bdat", "DATETIME20.", 90, pd.Timestamp("1960-01-01 00:01:30")),
         ],
     )

@@ -16,6 +16,7 @@ from stanreg._api.chains import warn_if_poor
 from stanreg._api.posterior import Derived, Names, Posterior
 from stanreg._api.selection import Selection
 from stanreg._dask.partitions import map_rows
+from stanreg._design.table.calendar import in_dates
 from stanreg._design.table.frames import is_partitioned
 from stanreg._draws.intervals import equal_tailed
 from stanreg._errors import ArgumentError, ModelError, check_integer, check_prob, warn
@@ -31,6 +32,7 @@ from stanreg._post.predict import lines, prediction
 from stanreg._post.predict.groups import effects_by_level, factor_named
 from stanreg._post.predict.residuals import Given, has_series
 from stanreg._post.predict.scales import Scale
+from stanreg._post.predict.values import whole_grid
 from stanreg._probability.statement import StatedModel
 from stanreg._report import answers, display, printout
 from stanreg._report.curves import Curves, along_a_grid
@@ -99,14 +101,13 @@ class Fit(Posterior):
     @property
     def data(self) -> pd.DataFrame:
         """A copy of the rows and columns that were used, with any gaps that were filled."""
-        return self._fitted.completed(None)
+        return in_dates(self._fitted.completed(None), self._model.design.calendars)
 
     @property
     def imputations(self) -> list[pd.DataFrame]:
         """The completed tables, if gaps were filled."""
-        return list(
-            map(self._fitted.completed, range((self._fitted.imputation or {}).get("tables", 0)))
-        )
+        numbers = range((self._fitted.imputation or {}).get("tables", 0))
+        return [in_dates(self._fitted.completed(k), self._model.design.calendars) for k in numbers]
 
     def predict(
         self,
@@ -224,6 +225,8 @@ class Fit(Posterior):
         `quantity` and `time` are as in `predict`.
         """
         kept = slice(None) if n is None else evenly_spaced(len(self._flat), n)
+        if grid is None and (calendar := self._model.design.calendars.get(predictor)):
+            grid = calendar.dates(whole_grid(self._fitted, predictor))
         curves = lines.lines(
             self._fitted, predictor, grid, at or {}, self._scale(scale, quantity, time, True), kept
         )

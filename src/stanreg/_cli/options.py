@@ -75,6 +75,12 @@ class Reading:
         ),
     ] = None
     header_row: Annotated[int | None, Option(help="The line that holds the names, from 1.")] = None
+    data_row: Annotated[
+        int | None, Option(help="The line of the first observation, if units come before it.")
+    ] = None
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read a date like 01/02/2024.")
+    ] = None
     keep_totals: Annotated[
         bool, Option("--keep-totals", help="Read a row that holds the sums or means of others.")
     ] = False

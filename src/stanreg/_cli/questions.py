@@ -24,7 +24,7 @@ from stanreg._cli.options import (
     Target,
     Whose,
 )
-from stanreg._cli.status import UNRELIABLE, finish
+from stanreg._cli.status import UNRELIABLE, UNSUITED, finish
 
 
 def predict(
@@ -215,8 +215,8 @@ def sensitivity(saved: Saved, output: Output = Format.table) -> None:
 def check(saved: Saved, output: Output = Format.table) -> None:
     """Say in words whether the model suits its data.
 
-    A failed check is a finding, and leaves the exit status at 0. With --format csv or json, the
-    column ok has the verdicts.
+    A failed check gives the exit status 4. With --format csv or json, the column ok has the
+    verdicts.
 
     \b
     Example:
@@ -225,8 +225,10 @@ def check(saved: Saved, output: Output = Format.table) -> None:
     from stanreg._cli import outputs
 
     result = sr.load(saved)
-    outputs.print_findings(result.check(), output)
+    outputs.print_findings(findings := result.check(), output)
     finish(result)
+    if not findings["ok"].all():
+        raise typer.Exit(UNSUITED)
 
 
 def compare(

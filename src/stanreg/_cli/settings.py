@@ -9,6 +9,7 @@ import numpy as np
 from stanreg._api.fit import Fit
 from stanreg._cli import inputs
 from stanreg._cli.options import Averaging, Comparing, Reading
+from stanreg._dates import is_date
 from stanreg._errors import ArgumentError
 from stanreg._post.effects.question import check_count
 from stanreg._report.curves import POINTS_OF_A_CURVE
@@ -63,8 +64,15 @@ def _at(fit: Fit, texts: list[str]) -> dict[str, Any]:
 
 def _values(fit: Fit, name: str, text: str) -> list[Any]:
     known = fit._model.design.columns.get(name)
-    if known is None or known.text or ":" not in text:
+    if known is None or known.text or ":" not in text or is_date(text):
         return [value(fit, name, text)]
+    if known.calendar:
+        ends = [value(fit, name, part) for part in text.split(":")]
+        if len(ends) != 2 or ends[0] >= ends[1]:
+            raise ArgumentError(
+                f"A range of dates is FROM:TO, as in 2023-01:2024-06, not {text!r}."
+            )
+        return known.calendar.grid(ends[0], ends[1], POINTS_OF_A_CURVE).tolist()
     first, last, *step = (value(fit, name, part) for part in text.split(":", 2))
     size = step[0] if step else (last - first) / (POINTS_OF_A_CURVE - 1)
     if not (first < last and 0 < size <= last - first < np.inf):
@@ -84,6 +92,8 @@ def value(fit: Fit, name: str | None, text: str) -> Any:
     known = fit._model.design.columns.get(name or "")
     if known is None or known.text:
         return text
+    if known.calendar:
+        return known.calendar.read(str(name), text)
     if known.true_false and text.lower() in ("true", "false"):
         return text.lower() == "true"
     try:

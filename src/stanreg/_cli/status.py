@@ -6,7 +6,7 @@ import typer
 
 import stanreg as sr
 
-BROKEN, MISTAKE, UNRELIABLE = 1, 2, 3
+BROKEN, MISTAKE, UNRELIABLE, UNSUITED = 1, 2, 3, 4
 
 
 def finish(result: "sr.Fit") -> None:

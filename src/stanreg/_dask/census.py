@@ -116,6 +116,6 @@ def _witnesses(rows: pd.DataFrame, watch: Watch) -> Array:
 
 
 def _is_few(column: pd.Series) -> bool:
-    if column.dtype.kind not in "iuf":
+    if column.dtype.kind not in "iufM":
         return True
     return all(values.nunique() <= _FEW_VALUES for values in (column[:_GLANCE], column))

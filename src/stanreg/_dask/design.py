@@ -25,7 +25,7 @@ from stanreg._design.formula.expression import columns_of
 from stanreg._design.gaps import check_gaps
 from stanreg._design.learn import learn_design
 from stanreg._design.request import TableRequest
-from stanreg._design.table.columns import as_numbers, match_levels
+from stanreg._design.table.columns import match_levels
 from stanreg._design.table.roles import Roles, meaning_of_weights
 from stanreg._design.terms.outcome import Outcome
 from stanreg._design.terms.variable import Variable, declared_columns
@@ -66,7 +66,7 @@ def learn_partitioned_design(
     design, sample, _ = learn_design(
         text, census.sample.reindex(columns=table.columns), roles, missing, kind
     )
-    parts = parts.then(partial(_typed, dtypes=dict(sample.dtypes), roles=roles))
+    parts = parts.then(partial(_typed, dtypes=dict(sample.dtypes), design=design, roles=roles))
     relearned = partial(
         _with_transforms_of_all,
         rows=PartitionedRows(parts, sample, census.n_used),
@@ -119,9 +119,13 @@ def _watch(request: TableRequest, roles: Roles, kind: Outcome) -> Watch:
     return Watch(terms, [*outcome, *request.marking], frozenset(categories), roles.weights)
 
 
-def _typed(part: pd.DataFrame, dtypes: dict[str, Any], roles: Roles) -> pd.DataFrame | None:
+def _typed(
+    part: pd.DataFrame, dtypes: dict[str, Any], design: Design, roles: Roles
+) -> pd.DataFrame | None:
     texts = {n: list(t.categories) for n, t in dtypes.items() if isinstance(t, pd.CategoricalDtype)}
-    columns = {name: as_numbers(part[name]) for name in dtypes if name not in texts}
+    columns = {
+        name: design.columns[name].numbers(part[name]) for name in dtypes if name not in texts
+    }
     roles.check(pd.DataFrame(columns, part.index, copy=False))
     used = np.logical_and.reduce(
         [np.ones(len(part), bool), *(~np.isnan(v) for v in columns.values())]

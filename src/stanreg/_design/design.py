@@ -1,6 +1,6 @@
 """The recipe that turns rows of a table into arrays, the same way for every row."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -10,6 +10,7 @@ import pandas as pd
 from stanreg._design.dependence.series import Series
 from stanreg._design.formula.expression import require
 from stanreg._design.outcomes import Outcomes
+from stanreg._design.table.calendar import Calendar, Calendars, among
 from stanreg._design.table.columns import as_numbers, match_levels, refuse_rows
 from stanreg._design.table.frames import as_frame
 from stanreg._design.table.ids import match_ids
@@ -39,6 +40,18 @@ class Column:
     span: list[Any]  # the least and greatest value, or every level
     discrete: bool
     true_false: bool  # it came as booleans
+    calendar: Calendar | None = None  # if it came as dates
+
+    def numbers(self, given: pd.Series) -> Array:
+        return self.calendar.years(given) if self.calendar else as_numbers(given)
+
+    def grid(self, count: int) -> Array:
+        first, last = self.span[0], self.span[-1]
+        return (
+            self.calendar.grid(first, last, count)
+            if self.calendar
+            else np.linspace(first, last, count)
+        )
 
 
 @dataclass(frozen=True)
@@ -124,6 +137,15 @@ class Design:
         variables = (self.outcome, *self.censoring.values())
         limits = filter(None, [self.roles.upper, self.roles.entry])
         return [*(column for variable in variables for column in variable.columns), *limits]
+
+    @property
+    def calendars(self) -> Calendars:
+        return {name: column.calendar for name, column in self.columns.items() if column.calendar}
+
+    def in_years(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Values by column, with any dates as the numbers that the model has."""
+        dated = among(self.calendars, values).items()
+        return {**values, **{name: calendar.read(name, values[name]) for name, calendar in dated}}
 
     @property
     def has_one_sigma(self) -> bool:
@@ -251,7 +273,7 @@ class Design:
                 zip(pair, intervals.open_ends(*(given[name] for name in pair)), strict=True)
             )
         columns = {
-            n: ends[n] if n in ends else as_numbers(c)
+            n: ends[n] if n in ends else self.columns[n].numbers(c)
             for n, c in given.items()
             if not self.columns[n].text
         }

@@ -15,7 +15,8 @@ from stanreg._design.formula.parsing import Formula
 from stanreg._design.gaps import complete_rows
 from stanreg._design.outcomes import Outcomes
 from stanreg._design.request import TableRequest
-from stanreg._design.table.columns import as_numbers, check_swept, interpret, row_name
+from stanreg._design.table.calendar import Calendars, among, in_years
+from stanreg._design.table.columns import as_numbers, check_swept, holds_dates, interpret, row_name
 from stanreg._design.table.frames import as_frame
 from stanreg._design.table.ids import learn_ids, refuse_continuous
 from stanreg._design.table.roles import Roles, meaning_of_weights
@@ -63,12 +64,13 @@ def learn_design(
     if roles.weights:
         roles = replace(roles, weights_are=meaning_of_weights(roles, frame[roles.weights]))
         frame = _weighted_rows(frame, roles)
-    for name in formula.swept.intersection(frame.columns):
+    frame, calendars = in_years(frame)
+    for name in formula.swept.intersection(frame.columns).difference(calendars):
         if frame[name].dtype.kind == "f":
             check_swept(frame[name])
 
     counts = _counts(frame, roles)
-    outcomes = _learn_outcomes(formula, frame) if len(formula.outcomes) > 1 else None
+    outcomes = _learn_outcomes(formula, frame, calendars) if len(formula.outcomes) > 1 else None
     outcome_name = formula.names[formula.outcome]
     seen = (
         intervals.finite_ends(frame, expression.columns_of(formula.outcomes)[0], roles.upper)
@@ -78,24 +80,27 @@ def learn_design(
     outcome = (
         outcomes.variables[0]
         if outcomes
-        else learn_outcome(outcome_name, formula.outcome, kind, table, seen, counts)
+        else learn_outcome(outcome_name, formula.outcome, kind, table, seen, counts, calendars)
     )
-    censoring = learn_conditions(request.conditions, roles, frame)
+    censoring = learn_conditions(request.conditions, roles, frame, calendars)
     offsets = [
-        Variable.learn(name, source, frame, counts) for name, source in request.offsets.items()
+        Variable.learn(name, source, frame, counts, calendars=calendars)
+        for name, source in request.offsets.items()
     ]
     for offset in (offset for offset in offsets if offset.levels or offset.basis):
         raise ArgumentError(f"The offset {offset.name} must be a single column of numbers.")
-    variables = _learn_variables(formula, frame, counts)
+    variables = _learn_variables(formula, frame, counts, calendars)
     for side in (formula, *formula.of_parameters.values()):
         for source in (each.variables[0] for each in side.smooths if each.kind.takes_levels):
             variables[source] = in_order(variables[source], table, "monotonic predictor")
     if MEAN in formula.of_parameters:
         raise FormulaError(f"The first formula is the one for {MEAN}. Put its terms there.")
-    of_mean, X = _learn_blocks(formula, variables, frame, counts, dependence)
+    of_mean, X = _learn_blocks(formula, variables, frame, counts, dependence, calendars)
     blocks = {MEAN: of_mean}
     for name, right_side in formula.of_parameters.items():
-        (population, *latent), _ = _learn_blocks(right_side, variables, frame, counts, dependence)
+        (population, *latent), _ = _learn_blocks(
+            right_side, variables, frame, counts, dependence, calendars
+        )
         blocks[name] = (population.for_targets((name,)), *latent)
     factors = [
         each.name for terms in blocks.values() for each in terms if isinstance(each, GroupTerms)
@@ -112,7 +117,10 @@ def learn_design(
     others = [name for name in frame.columns if table[name].dtype.kind in "bO"]
     true_false = {name for name in others if pd.api.types.infer_dtype(table[name]) == "boolean"}
     columns = {
-        name: described(column, counts, name in discrete, name in true_false)
+        name: replace(
+            described(column, counts, name in discrete, name in true_false),
+            calendar=calendars.get(name),
+        )
         for name, column in frame.items()
         if not (outcomes and name in outcomes.columns)
     }
@@ -121,7 +129,7 @@ def learn_design(
         column = columns[name := outcome.columns[0]]
         if column.text and set(column.span) < set(outcome.levels or ()):
             columns[name] = replace(column, span=outcome.levels or [])
-    series = learn_series(dependence, frame) if dependence.residuals else None
+    series = learn_series(dependence, frame, calendars) if dependence.residuals else None
     design = Design(
         text, outcome, blocks, columns, roles, tuple(offsets), censoring, (), series, outcomes
     )
@@ -134,9 +142,10 @@ def _learn_blocks(
     frame: pd.DataFrame,
     counts: Array | None,
     dependence: Dependence,
+    calendars: Calendars,
 ) -> tuple[tuple[Terms, ...], Array]:
     """Those of one linear predictor, and its population matrix."""
-    groups = learn_groups(formula.groups, variables, frame, dependence.structure or {})
+    groups = learn_groups(formula.groups, variables, frame, dependence.structure or {}, calendars)
     smooths = [learn_smooth(each, variables, frame, counts) for each in formula.smooths]
     population, X = _learn_population(formula, variables, frame)
     _check_size_with_smooths(len(frame), population, smooths)
@@ -144,10 +153,13 @@ def _learn_blocks(
 
 
 def _learn_variables(
-    formula: Formula, frame: pd.DataFrame, counts: Array | None
+    formula: Formula, frame: pd.DataFrame, counts: Array | None, calendars: Calendars
 ) -> dict[str, Variable]:
     """Every expression of the right side, by source."""
-    variables = [Variable.learn(formula.names[s], s, frame, counts) for s in formula.sources]
+    variables = [
+        Variable.learn(formula.names[s], s, frame, counts, calendars=calendars)
+        for s in formula.sources
+    ]
     for variable in variables:
         if variable.levels is not None and len(variable.levels) < 2:
             raise _constant(variable.name)
@@ -180,6 +192,11 @@ def typed_columns(
     bare = expression.column_of(expression.parse(formula.outcome))
     if bare and kind is Outcome.CATEGORIES and pick(table, bare).dtype.kind not in "biuf":
         declared.add(bare)  # codes such as 1.1 and 1.10 stay apart
+    # Dates under C() stay numbers if something else counts with them.
+    counted = [source for source in sources if not declared_columns([source])]
+    times = dependence.columns[:1] if isinstance(dependence.residuals, AR1) else []
+    counting = {*expression.columns_of(counted), *request.marking, *times}
+    declared -= {name for name in declared & counting if holds_dates(pick(table, name))}
     used = dict.fromkeys([*expression.columns_of(sources), *request.marking])
     ends: dict[str, Any] = {}
     if roles.upper or roles.entry:
@@ -196,21 +213,21 @@ def typed_columns(
         name: ends[name] if name in ends else as_numbers(pick(table, name))
         for name in request.numeric
     }
-    for time in dependence.columns[:1] if isinstance(dependence.residuals, AR1) else ():
-        if time not in columns and (column := pick(table, time)).dtype.kind in "iuf":
-            columns[time] = as_numbers(column)
+    for time in (time for time in times if time not in columns):
+        if (column := pick(table, time)).dtype.kind in "iuf" or holds_dates(column):
+            columns[time] = interpret(column, False)
     ids = [*formula.grouping_columns, *request.ids]
     columns |= {name: learn_ids(pick(table, name)) for name in ids if name not in columns}
     roles.check(frame := pd.DataFrame(columns, index=table.index.copy(), copy=False))
     return frame
 
 
-def _learn_outcomes(formula: Formula, frame: pd.DataFrame) -> Outcomes:
+def _learn_outcomes(formula: Formula, frame: pd.DataFrame, calendars: Calendars) -> Outcomes:
     variables = []
     for source in formula.outcomes:
         name, seen = formula.names[source], frame.dropna(subset=expression.columns_of([source]))
         variables.append(Variable.learn(name, source, seen))
-        if variables[-1].levels or variables[-1].basis:
+        if variables[-1].levels or variables[-1].basis or among(calendars, variables[-1].columns):
             raise DataError(
                 f"Each of several outcomes must be one column of numbers, unlike {name}."
             )

@@ -4,10 +4,12 @@ import errno
 import os
 import re
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from stanreg._engine.cache import folder_size, locked
@@ -67,6 +69,8 @@ class Toolchain:
             env.pop(flags, None)
         folders = self.conda_folders
         env["PATH"] = os.pathsep.join([*map(str, folders), env.get("PATH", ""), os.defpath])
+        if sys.platform == "darwin" and not env.get("SDKROOT"):
+            env["SDKROOT"] = _apple_sdk()
         settings = [f"CXX={compiler.name}", "O=2"]
         if not WINDOWS:  # there the package brings its own TBB, which `run_environment` finds
             env["STANREG_LIB"] = str(prefix / "lib")
@@ -86,6 +90,19 @@ class Toolchain:
         folders = self.conda_folders
         found = (path for name in patterns for place in folders for path in place.glob(name + EXE))
         return next(found, None)
+
+
+@cache
+def _apple_sdk() -> str:
+    """Apple's headers, which conda-forge may not ship."""
+    command = ["/usr/bin/xcrun", "--sdk", "macosx", "--show-sdk-path"]
+    found = subprocess.run(command, capture_output=True, text=True, check=False)
+    if found.returncode:
+        raise EngineError(
+            "Compiling needs Apple's command line tools. Run `xcode-select --install` once, or "
+            "install stanreg's wheel, whose programs are compiled."
+        )
+    return found.stdout.strip()
 
 
 def _system_make() -> str:

@@ -108,7 +108,9 @@ def with_refits(loo: Loo, most: int, progress: bool | None) -> Loo:
             tick()
     pointwise = loo.pointwise.copy()
     pointwise.iloc[list(scores)] = list(scores.values())
-    return replace(loo, pointwise=pointwise, _refitted=np.array(sorted(scores), dtype=int))
+    return replace(
+        loo, pointwise=pointwise, _refitted=np.array(sorted(scores), dtype=int), _tried=len(tried)
+    )
 
 
 def kfold(fitted: Fitted, k: int, groups: Array | None, rng: Rng, progress: bool | None) -> Loo:

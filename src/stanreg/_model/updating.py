@@ -10,7 +10,6 @@ from stanreg._design.dependence.across import Areas, InTime, Related
 from stanreg._design.design import Design, pick
 from stanreg._design.gaps import check_gaps
 from stanreg._design.learn import described
-from stanreg._design.table.columns import as_numbers
 from stanreg._design.table.frames import as_frame
 from stanreg._design.table.ids import match_ids
 from stanreg._design.table.spelling import respelt
@@ -53,7 +52,7 @@ def with_more_rows(model: Model, old: pd.DataFrame, data: Any) -> Problem:
     columns = {
         name: old_column
         if name in design.outcome_columns and old_column.text
-        else replace(columns[name], typical=old_column.typical)
+        else replace(columns[name], typical=old_column.typical, calendar=old_column.calendar)
         for name, old_column in design.columns.items()
     }
     model = replace(model, design=replace(design, columns=columns).with_nestings(frame))
@@ -82,7 +81,7 @@ def typed_rows(design: Design, old: pd.DataFrame, data: Any) -> pd.DataFrame:
         new[name] = (
             match_ids(pick(table, name), column.span)
             if column.text
-            else as_numbers(pick(table, name))
+            else column.numbers(pick(table, name))
         )
     roles.check(new)
     gaps = new.isna()

@@ -2,7 +2,6 @@
 
 import io
 import math
-import re
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from stanreg._files import write_atomically
-from stanreg._text import escaped
+from stanreg._text import brief, escaped
 from stanreg._types import Array
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
@@ -34,7 +33,7 @@ def colours(count: int, ordered: bool = False) -> list[str]:
 
 def plain(text: object, most: int = 48) -> str:
     """Users' text as a label: shortened, and never read as mathematics."""
-    label = escaped(" ".join(str(text).split()))
+    label = escaped(" ".join(brief(str(text)).split()))
     if len(label) > most:
         label = label[: most // 2] + "…" + label[1 - most // 2 :]
     return label.replace("$", r"\$")
@@ -42,7 +41,7 @@ def plain(text: object, most: int = 48) -> str:
 
 def term_label(name: str, most: int) -> str:
     """A coefficient's name without its contrasts, on a line for each factor if it is long."""
-    name = re.sub(r"C\(([^,()]+),[^\[]*?(?:\[.*?\])?\)\[", r"C(\1)[", name)
+    name = brief(name)
     if ": " in name or " | " in name:  # an effect, such as "g: b vs a | h=c"
         return "\n| ".join(plain(part, most) for part in name.split(" | ", len(name) > most))
     parts = name.split(":", 2) if len(name) > most else [name]

@@ -35,6 +35,8 @@ def heading_of_effects(question: Question, compare: str, names: Collection[str])
     predictors = question.fitted.model.design.predictors
     has_slopes = any(name.split(" | ")[0] in predictors for name in names)
     per_unit = " A number's effect is its slope, for each unit." if has_slopes else ""
+    if has_slopes and question.fitted.model.design.calendars.keys() & set(predictors):
+        per_unit += " The unit of a date is a year."
     title = f"{_COMPARISONS[compare]} {quantity_in_words(question.scale)}"
     crossed = any(" vs " in name.partition(" | ")[2] for name in names)
     per_unit += " A comparison after a bar is between the effects before it." * crossed

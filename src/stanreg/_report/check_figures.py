@@ -12,7 +12,7 @@ from stanreg._draws.distribution import turnbull
 from stanreg._errors import ArgumentError, ModelError, check_choice, check_integer, suggestion
 from stanreg._families.amounts import Amounts
 from stanreg._families.events import Events
-from stanreg._plots import checks, style
+from stanreg._plots import checks, style, ticks
 from stanreg._plots.ppc import plot_censored_ppc, plot_ppc
 from stanreg._plots.survival import plot_survival
 from stanreg._post.checks.residuals import Sample, bins, expected_outcomes, quantile_residuals
@@ -131,7 +131,10 @@ def residuals(fitted: Fitted, predictor: str | None, rng: Rng, ax: Any = None) -
     x = x.reset_index(drop=True)
     codes = bins(x, int(np.clip(len(x) ** 0.5 / 2, 3, 15)))
     if predictor is not None or ax is not None:
-        return checks.plot_residuals(x, scores, codes, ax)
+        ax = checks.plot_residuals(x, scores, codes, ax)
+        if x.dtype.kind == "f":
+            ticks.mark(ax.xaxis, fitted.model.design.calendars.get(predictor or ""))
+        return ax
     axes = style.panels(2, 2, (5.6, 4.0))
     checks.plot_residuals(x, scores, codes, axes[0])
     checks.plot_normal_quantiles(scores, axes[1])

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from stanreg._design.table.calendar import Calendar
 from stanreg._post.effects.question import Question
 from stanreg._post.predict.values import is_discrete, shown
 
@@ -21,6 +21,7 @@ class Curves:
     axis: str
     series: str  # what tells those apart
     effect: str  # that all are of, if there is one
+    calendar: Calendar | None  # of the axis
 
     @classmethod
     def of(cls, question: Question, names: Mapping[str, Any]) -> "Curves | None":
@@ -60,6 +61,7 @@ class Curves:
             axis,
             ", ".join(others),
             effects.pop() if len(effects) == 1 else "",
+            design.calendars.get(axis),
         )
 
     def drawn(
@@ -71,11 +73,12 @@ class Curves:
         ax: Any = None,
     ) -> Any:
         from stanreg._plots.curves import plot_curves
+        from stanreg._plots.ticks import mark
 
         is_slope = ": " not in self.effect.partition(" | ")[0]
         title += f", for {'each unit of ' * is_slope}{self.effect}" if self.effect else ""
         note = f"Posterior means and {100 * prob:g}% credible intervals"
-        return plot_curves(
+        ax = plot_curves(
             self.places.join(summary),
             self.is_number,
             (self.axis, title, self.series),
@@ -83,6 +86,9 @@ class Curves:
             no_effect,
             ax,
         )
+        if self.is_number:
+            mark(ax.xaxis, self.calendar)
+        return ax
 
 
 def along_a_grid(question: Question) -> Question:
@@ -90,7 +96,6 @@ def along_a_grid(question: Question) -> Question:
     fitted, design = question.fitted, question.fitted.model.design
     for name in (name for name in question.by if name not in [*question.at, *question.within]):
         if not is_discrete(fitted, name):
-            lowest, highest = design.columns[name].span
-            grid = np.linspace(lowest, highest, POINTS_OF_A_CURVE)
+            grid = design.columns[name].grid(POINTS_OF_A_CURVE)
             return replace(question, at={**question.at, name: grid})
     return question

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from stanreg._design.design import MEAN
+from stanreg._design.table.calendar import among
 from stanreg._design.terms.censoring import SIDES
 from stanreg._errors import listing
 from stanreg._families.censoring import BETWEEN, LEFT, RIGHT
@@ -98,6 +99,8 @@ def notes(model: Model) -> list[str]:
                 'A prior marked "about" is that of a sum of standardised coefficients, such as '
                 "the difference between two levels."
             )
+    for name, calendar in among(model.design.calendars, model.design.predictors).items():
+        lines.append(f"{name} counts the years since {calendar.origin}.")
     if any(group.is_centred.any() for group in model.groups):
         lines.append(
             'A prior marked "centred" holds at the predictors\' means. Its estimate is for where '
@@ -218,6 +221,8 @@ def held(
     """Where the other predictors stay while some vary, and which grouping factors are typical."""
     others = {n: model.design.columns[n] for n in model.design.predictors if n not in varied}
     values = {name: c.typical for name, c in others.items() if c.discrete} | dict(at)
+    for name, calendar in among(model.design.calendars, values).items():
+        values[name] = calendar.labels([calendar.read(name, values[name])])[0]
     made_up = model.design.outcomes and model.design.outcomes.column
     parts = as_settings({name: value for name, value in values.items() if name != made_up})
     if others.keys() - values.keys():

@@ -1,6 +1,6 @@
 """The figures of a fit that show its data."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,10 +11,10 @@ from stanreg._errors import ArgumentError, check_integer
 from stanreg._model.blocks.groups import GroupBlock
 from stanreg._model.draws import evenly_spaced
 from stanreg._model.model import Model
-from stanreg._plots import style
+from stanreg._plots import style, ticks
 from stanreg._plots.groups import plot_groups
 from stanreg._plots.level_lines import MOST_COLOURED, plot_level_lines
-from stanreg._plots.lines import Points, plot_lines
+from stanreg._plots.lines import Points, name_categories, plot_lines
 from stanreg._plots.surface import plot_surface
 from stanreg._post.checks.residuals import observation_rows
 from stanreg._post.fitted import Fitted
@@ -49,7 +49,8 @@ class LinesFigure:
             raise ArgumentError(
                 f"{panels!r} makes the panels, so it cannot also be the axis, or in by or at."
             )
-        return _in_panels(self.fitted, in_panel, self.at, panels, ax)
+        axes = _in_panels(self.fitted, in_panel, self.at, panels, ax)
+        return _marked(self.fitted, axes, [self.predictor])
 
     def _alone(self, rows: Array | None, ax: Any) -> Any:
         fitted, predictor, at, model = self.fitted, self.predictor, self.at, self.fitted.model
@@ -206,7 +207,18 @@ def surface(
             )
         return axes
 
-    return _in_panels(fitted, in_panel, at, None, ax)
+    return _marked(fitted, _in_panels(fitted, in_panel, at, None, ax), names)
+
+
+def _marked(fitted: Fitted, axes: Any, names: Sequence[str]) -> Any:
+    """`names` are the predictors along the horizontal axis, and perhaps the vertical."""
+    for panel in np.ravel(np.asarray(axes, dtype=object)):
+        for axis, name in zip([panel.xaxis, panel.yaxis], names, strict=False):
+            if not is_discrete(fitted, name):
+                ticks.mark(axis, fitted.model.design.calendars.get(name))
+            elif calendar := fitted.model.design.calendars.get(name):
+                name_categories(panel, pd.Index(calendar.labels(whole_grid(fitted, name))))
+    return axes
 
 
 def _in_panels(

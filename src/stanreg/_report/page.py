@@ -23,6 +23,7 @@ from stanreg._post.predict.values import is_discrete
 from stanreg._report import check_figures, describe, display, figures, printout
 from stanreg._report.effects import effects_section
 from stanreg._report.stated import stated_model
+from stanreg._text import brief
 from stanreg._types import PathLike
 
 _MOST_LINES, _MOST_BARS, _MOST_FACTORS = 6, 30, 6
@@ -71,7 +72,9 @@ def write_report(
                     "effects_figures": {n: _picture(draw()) for n, draw in effects.figures.items()},
                 }
     loader = jinja2.PackageLoader("stanreg._report", "templates")
-    template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
+    environment = jinja2.Environment(loader=loader, autoescape=True)
+    environment.filters["brief"] = brief
+    template = environment.get_template("report.html")
     write_atomically(path, template.render(page).encode(errors="replace"))
 
 

@@ -12,7 +12,12 @@ from stanreg._model.residuals.free_covariance import FreeCovariance
 from stanreg._model.residuals.residuals import Residuals
 from stanreg._model.residuals.serial import Serial
 from stanreg._storage import priors
-from stanreg._storage.variables import read_variable, write_variable
+from stanreg._storage.variables import (
+    read_calendars,
+    read_variable,
+    write_calendars,
+    write_variable,
+)
 from stanreg._types import Json
 
 
@@ -25,7 +30,7 @@ def write_residuals(residuals: Residuals) -> Json:
         "visits": list(series.visits),
         "hyperparameters": list(map(priors.write_hyperparameter, residuals.hyperparameters)),
         "chosen": priors.write_distributions(residuals.chosen),
-    }
+    } | write_calendars(series.calendars)
     if isinstance(residuals, FreeCovariance):
         saved |= {"unit": residuals.unit, "default": priors.write_distribution(residuals.default)}
     return saved
@@ -33,7 +38,9 @@ def write_residuals(residuals: Residuals) -> Json:
 
 def read_residuals(saved: Json) -> Residuals:
     clock = _read_clock(saved["clock"]) if saved["clock"] else None
-    series = Series(saved["time"], tuple(saved["within"]), clock, tuple(saved["visits"]))
+    series = Series(
+        saved["time"], tuple(saved["within"]), clock, tuple(saved["visits"]), read_calendars(saved)
+    )
     hyperparameters = tuple(map(priors.read_hyperparameter, saved["hyperparameters"]))
     shared = series, hyperparameters, priors.read_distributions(saved["chosen"])
     if clock:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from stanreg._design.design import MEAN, Column, Design
+from stanreg._design.table.calendar import Calendar
 from stanreg._design.table.roles import Roles
 from stanreg._design.terms.nesting import Nesting
 from stanreg._families.baseline import Baseline
@@ -156,7 +157,7 @@ def _write_column(column: Column) -> Json:
         "span": column.span,
         "discrete": column.discrete,
         "true_false": column.true_false,
-    }
+    } | ({"origin": column.calendar.origin} if column.calendar else {})
 
 
 def _read_column(saved: Json) -> Column:
@@ -166,6 +167,7 @@ def _read_column(saved: Json) -> Column:
         span=saved["span"],
         discrete=saved["discrete"],
         true_false=saved["true_false"],
+        calendar=Calendar(saved["origin"]) if "origin" in saved else None,
     )
 
 

@@ -7,7 +7,12 @@ from stanreg._design.terms.population import Population
 from stanreg._design.terms.smooth import Smooth
 from stanreg._errors import DataError
 from stanreg._storage.dependence import read_across, write_across
-from stanreg._storage.variables import read_variable, write_variable
+from stanreg._storage.variables import (
+    read_calendars,
+    read_variable,
+    write_calendars,
+    write_variable,
+)
 from stanreg._types import Json
 
 
@@ -49,7 +54,7 @@ def write_groups(groups: GroupTerms) -> Json:
         "terms": write_population(groups.terms),
         "parts": [list(part) for part in groups.parts],
         "across": groups.across and write_across(groups.across),
-    }
+    } | write_calendars(groups.calendars)
 
 
 def read_groups(saved: Json) -> GroupTerms:
@@ -61,6 +66,7 @@ def read_groups(saved: Json) -> GroupTerms:
         parts=tuple(map(tuple, saved["parts"])),
         across=read_across(saved["across"], len(saved["levels"])) if saved["across"] else None,
         is_multiple=bool(saved["across"]) and saved["across"]["kind"] == Across.kind,
+        calendars=read_calendars(saved),
     )
 
 

@@ -8,6 +8,7 @@ from stanreg._design.bases.splines import EXTRAPOLATIONS, BSpline, CubicSpline, 
 from stanreg._design.bases.transforms import OrthogonalPolynomial, RawPolynomial, Scaling
 from stanreg._design.formula import expression
 from stanreg._design.formula.expression import Transform
+from stanreg._design.table.calendar import Calendar, Calendars
 from stanreg._design.terms.variable import Variable
 from stanreg._types import Json
 
@@ -19,7 +20,16 @@ def write_variable(variable: Variable) -> Json:
         "transforms": [_write_transform(transform) for transform in variable.transforms],
         "levels": None if variable.levels is None else list(variable.levels),
         "contrasts": None if variable.contrasts is None else write_contrasts(variable.contrasts),
-    }
+    } | write_calendars(variable.calendars)
+
+
+def write_calendars(calendars: Calendars) -> Json:
+    """The entry is there only if there are dates."""
+    return {"origins": {n: each.origin for n, each in calendars.items()}} if calendars else {}
+
+
+def read_calendars(saved: Json) -> Calendars:
+    return {name: Calendar(origin) for name, origin in saved.get("origins", {}).items()}
 
 
 def read_variable(saved: Json) -> Variable:
@@ -35,6 +45,7 @@ def read_variable(saved: Json) -> Variable:
             transforms=tuple(map(_read_transform, calls, saved["transforms"])),
             levels=None if levels is None else list(levels),
             contrasts=None if contrasts is None else _read_contrasts(contrasts, levels or []),
+            calendars=read_calendars(saved),
         )
     except KeyError as missing:
         raise ValueError(f"a saved variable lacks {missing}") from None

@@ -16,7 +16,9 @@ from stanreg._tables.formats import CATALOG, KINDS, OPTIONS, AnyPath, Sheet, cat
 
 _OTHER_ARCHIVES = {".tar", ".tgz", ".7z", ".rar", ".zst"}
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^./]|~\$|Thumbs\.db$|desktop\.ini$)")
-_NOTES = re.compile(r"(read[\W_]?me|licen[cs]e|citation|code[\W_]?book)(\.\w+)?", re.IGNORECASE)
+_NOTES = re.compile(
+    r"(?i)(read[\W_]?me|licen[cs]e|citation|code[\W_]?book)(\.\w+)?|(.*[\W_])?meta_?data[\W_].*"
+)
 
 
 @contextmanager
@@ -83,7 +85,7 @@ def _member(names: list[str], sheet: Sheet) -> tuple[str, Sheet]:
         if isinstance(sheet, str) and sheet.startswith(name + "/"):
             return name, sheet.removeprefix(name + "/")
     paths = {name: _plain_name(PurePosixPath(name)) for name in names}
-    paths = {name: path for name, path in paths.items() if not _NOTES.fullmatch(path.name)}
+    paths = {name: path for name, path in paths.items() if not _NOTES.fullmatch(path.name)} or paths
     tables = [name for name, path in paths.items() if path.suffix.lower() in KINDS]
     tables = tables or [name for name, path in paths.items() if not path.suffix]
     if not tables:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from stanreg import _numerals as numerals
 from stanreg._errors import DataError, listing, warn
 from stanreg._numerals import DOUBTFUL_GAPS, GAPS, are_numbers, matches
+from stanreg._parallel import map_blocks
 from stanreg._types import Array
 
 PADDING = " \t\r\n\xa0\u2007\u2009\u200b\u202f\u3000\ufeff\x1a"
@@ -63,23 +64,26 @@ def convert(
     columns: dict[str, pa.Array], lines: Array, decimal: str, levels: Levels
 ) -> pd.DataFrame:
     """Give each column its type. Empties `columns`, so that their memory is freed as it goes."""
-    typed: dict[str, pa.Array] = dict.fromkeys(columns)
     gap_marks: set[str] = set()
-    for name in typed:
-        cells = columns[name]
+
+    def unless_text(name: str) -> pa.Array | None:
+        cells, values = columns[name], None
         if name.casefold() in levels:
-            typed[name] = _known(cells, levels[name.casefold()], decimal)
-        if typed[name] is None:
-            typed[name] = _plain_numbers(cells, decimal)
-        if typed[name] is None:
+            values = _known(cells, levels[name.casefold()], decimal)
+        if values is None and (values := _plain_numbers(cells, decimal)) is None:
             gaps = _among(cells, GAPS)
-            typed[name] = _numbers(_without(cells, gaps), gaps, lines, decimal)
-            if typed[name] is None and (gaps | _among(cells, {"true", "false"})).all():
-                typed[name] = pa.array(_among(cells, {"true"}), mask=gaps)
-            if typed[name] is not None:
-                gap_marks.update(cells.filter(gaps).unique().to_pylist())
-        if typed[name] is not None:
-            del columns[name]
+            values = _numbers(_without(cells, gaps), gaps, lines, decimal)
+            if values is None and (gaps | _among(cells, {"true", "false"})).all():
+                values = pa.array(_among(cells, {"true"}), mask=gaps)
+            if values is None:
+                return None
+            gap_marks.update(cells.filter(gaps).unique().to_pylist())
+        del columns[name]
+        return values
+
+    names = list(columns)
+    each = map_blocks if len(lines) > _MANY_ROWS else map
+    typed: dict[str, pa.Array] = dict(zip(names, each(unless_text, names), strict=True))
     typed |= {name: _levels(name, columns.pop(name), gap_marks) for name in list(columns)}
     frame = pa.table(typed).to_pandas()
     for name, cells in typed.items():
@@ -132,9 +136,8 @@ def _plain_numbers(cells: pa.Array, decimal: str) -> pa.Array | None:
 
 def _would_merge(cells: pa.Array, values: pa.Array) -> bool:
     """Whether floats could make one of two codes: 1.1 and 1.10, 1E2 and 10E1, or long ones."""
-    largest = pc.max(pc.abs(values)).as_py() or 0
-    if largest >= numerals.EXACT_INTEGERS and pc.all(pc.ascii_is_decimal(cells)).as_py():
-        return True
+    if not may_contain(cells[:1], b".") and pc.all(pc.ascii_is_decimal(cells)).as_py():
+        return bool(pc.max(values).as_py() >= numerals.EXACT_INTEGERS)
     if len(values) > _MANY_ROWS and len(values[:_MANY_ROWS].unique()) > 0.99 * _MANY_ROWS:
         return False
     spellings = cells.unique()
@@ -150,14 +153,16 @@ def _numbers(cells: pa.Array, gaps: Array, lines: Array, decimal: str) -> pa.Arr
     """Numbers, or text if a few words are among them. None if the column is mostly words."""
     if (values := _plain_numbers(cells, decimal)) is not None:
         return values
+    if not are_numbers(cells.unique(), decimal, accounting=False).any():
+        return None
     valid = are_numbers(cells, decimal, accounting=False)
     # Brackets and a last minus are signs only among plain numbers. Beside 2+, 2- is a grade.
-    if valid.any() and ((signed := are_numbers(cells, decimal)) | gaps).all():
+    if ((signed := are_numbers(cells, decimal)) | gaps).all():
         valid = signed
     dotted = np.zeros_like(valid)
     if decimal == ",":
         dotted = are_numbers(cells, ".") & ~are_numbers(cells, ",")
-    if not valid.any() or not _mostly(valid | dotted, gaps):
+    if not _mostly(valid | dotted, gaps):
         return None
     # Left as text, these could not be told from the numbers that are respelt below.
     if dotted.any():
@@ -173,13 +178,14 @@ def _numbers(cells: pa.Array, gaps: Array, lines: Array, decimal: str) -> pa.Arr
 def _levels(name: str, cells: pa.Array, gap_marks: set[str]) -> pa.Array:
     """Text. A mark that may be a level is a gap only if it also marks gaps among numbers."""
     # An accent saved as a separate character would make a second level that looks the same.
-    if matches(cells, r"(?s).*\p{Mn}.*").any():
+    if matches(cells.unique(), r"(?s).*\p{Mn}.*").any():
         cells = pa.array([unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()])
     gaps = _among(cells, GAPS)
     marks, others = set(cells.filter(gaps).unique().to_pylist()), cells.filter(~gaps)
     doubtful = {mark for mark in marks if mark.lower() in DOUBTFUL_GAPS}
     # North America among EU and AS, or sodium among K and Ca.
-    if matches(others, r"\p{Lu}\pL?").all() and matches(others, r"\p{Lu}\pL").any():
+    words = others.unique()
+    if matches(words, r"\p{Lu}\pL?").all() and matches(words, r"\p{Lu}\pL").any():
         doubtful |= marks & {"NA", "Na"}
     if lost := doubtful & gap_marks:
         warn(

@@ -18,8 +18,8 @@ _SUFFIXES = {
 KINDS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes}
 # The options of `read_table` that mean something for each kind.
 OPTIONS = {
-    "text": {"sep", "decimal", "encoding", "header_row"},
-    "workbook": {"sheet", "decimal", "header_row"},
+    "text": {"sep", "decimal", "encoding", "header_row", "data_row"},
+    "workbook": {"sheet", "decimal", "header_row", "data_row"},
     "Parquet": set(),
     "Stata": {"encoding"},
     "SPSS": {"encoding"},

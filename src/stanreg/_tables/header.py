@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
+from stanreg._dates import is_date
 from stanreg._errors import DataError, listing
 from stanreg._numerals import GAPS, is_number
 from stanreg._tables.cells import PADDING
@@ -16,6 +18,10 @@ Row: TypeAlias = tuple[int, list[str]]  # a line number and its cells
 
 _BODY_ROWS = 50
 _RULE = re.compile(r"[-=:+|]{3,}")  # as drawn under the names in Markdown and by databases
+_YEAR = re.compile(r"(1[7-9]|2[01])\d\d")
+_QUESTION = re.compile(r"\w+ .+\?")
+# Of Qualtrics and SurveyMonkey.
+_SURVEY_MARK = re.compile(r"""\{["']ImportId["']:.*|(Open-Ended )?Response""")
 _NEAR_NUMBER = re.compile(r"[-+<>≤≥~$€£(]* ?[.,]?\d[^/]*")  # <0.5 or 3+, but not the unit 1/s
 
 
@@ -25,8 +31,16 @@ class Header(NamedTuple):
     last_line: int  # the rows begin after this line
 
 
-def find_header(head: list[Row], header_row: int | None) -> Header:
+class Start(NamedTuple):
+    """The lines of the names and of the first observation, if the user gives them."""
+
+    header_row: int | None
+    data_row: int | None
+
+
+def find_header(head: list[Row], start: Start) -> Header:
     """Find the names among the first rows that are not empty."""
+    header_row, data_row = start
     if not head:
         raise DataError("it is empty.")
     if header_row is None:
@@ -34,30 +48,38 @@ def find_header(head: list[Row], header_row: int | None) -> Header:
     elif (position := next((i for i, row in enumerate(head) if row[0] == header_row), -1)) < 0:
         raise DataError(f"line {header_row} is empty or past the end, so it is not the header.")
     (line, names), below = head[position], head[position + 1 :]
-    last_line = line
-    if below and _is_rule(below):
-        last_line = below.pop(0)[0]
-    if header_row is None and any(map(is_number, names)):
+    if header_row is None and any(map(is_number, names)) and position != _row_of_years(head):
         raise DataError(
             f"line {line} ({listing(names, 4)}) looks like data, not column names. Add a header, "
             f"or if these are the names, pass {HEADER_ROW_OPTION.format(line)}."
         )
+    if data_row is not None:
+        if not line < data_row <= head[-1][0]:
+            raise DataError(
+                f"data_row (--data-row) must be a line soon after the header's, {line}."
+            )
+        return Header(line, names, data_row - 1)
+    last_line = line
+    for _ in range(_count_of_captions(names, below)):
+        last_line = below.pop(0)[0]
     if header_row is None and below and below[0][1] != names and _is_second_header(below):
         last = 0
         while last + 1 < len(below) and _is_second_header(below[last + 1 :]):
             last += 1
         second, cells = below[last]
         raise DataError(
-            f"line {line} and line {second} ({listing(cells, 4)}) both look like headers. Delete "
-            f"the lines that hold units or titles. Or pass {HEADER_ROW_OPTION.format(second)} if "
-            f"the names are on line {second}, or {HEADER_ROW_OPTION.format(line)} if that line "
-            "is an observation."
+            f"line {line} and line {second} ({listing(cells, 4)}) both look like headers. If the "
+            f"names are on line {second}, pass {HEADER_ROW_OPTION.format(second)}. If that line "
+            f"holds units or wording, pass data_row={second + 1} (--data-row {second + 1}). If it "
+            f"is an observation, pass {HEADER_ROW_OPTION.format(line)}."
         )
     return Header(line, names, last_line)
 
 
 def header_position(head: list[Row]) -> int:
     """The position of the first row that is no title or comment."""
+    if (of_years := _row_of_years(head)) is not None:
+        return of_years
     rows, body = [cells for _, cells in head], body_rows(head)
     usual_length = Counter(map(len, body)).most_common(1)[0][0] if body else 0
     counts = Counter(i for row in body for i, cell in enumerate(row) if cell)
@@ -93,7 +115,13 @@ def header_position(head: list[Row]) -> int:
             return False
         return not spans(row) and filled <= max(2, len(used) / 2)
 
-    return next((position for position in range(len(rows) - 1) if not is_title(position)), 0)
+    first = next((position for position in range(len(rows) - 1) if not is_title(position)), 0)
+    # Notes may be as wide as the table. An empty or a short line then sets them apart from it.
+    if first < (last := first_data - 1) and fits(rows[last]) and _is_second_header(head[last:]):
+        is_apart = head[last][0] - head[last - 1][0] > head[last + 1][0] - head[last][0]
+        if is_apart or (first < last - 1 and not spans(rows[last - 1])):
+            return last
+    return first
 
 
 def body_rows(head: list[Row]) -> list[list[str]]:
@@ -121,6 +149,37 @@ def clean_names(names: Sequence[object]) -> list[str]:
     if twice := [name for name, count in Counter(clean).items() if name and count > 1]:
         raise DataError(f"duplicate column names: {listing(twice)}. Rename or delete the copies.")
     return clean
+
+
+def _row_of_years(head: list[Row]) -> int | None:
+    """The header of a table with a column for each year, if it is the first row that wide."""
+
+    def has_years(cells: list[str]) -> bool:
+        years = [int(cell) if _YEAR.fullmatch(cell) else 0 for cell in filter(is_number, cells)]
+        return len(years) > 2 and all(0 < abs(b - a) <= 10 for a, b in pairwise(years))
+
+    widths = [named_width(cells) for _, cells in head]
+    first = next(i for i, width in enumerate(widths) if 2 * width > max(widths))
+    is_only = has_years(head[first][1]) and not any(has_years(row[1]) for row in head[first + 1 :])
+    return first if is_only else None
+
+
+def _count_of_captions(names: list[str], below: list[Row]) -> int:
+    """The rows under the names that are surely no data: a rule, or a survey's wording."""
+    for count, (_, cells) in enumerate(below[:2], 1):
+        if all(map(_SURVEY_MARK.fullmatch, filter(None, cells))) and sum(map(bool, cells)) > 1:
+            return count
+    if not below or below[0][1] == names:
+        return 0
+    if _is_rule(below):
+        return 1
+    # As "Start Date" stands under StartDate.
+    wording, later = below[0][1], {cell for _, cells in below[1:] for cell in cells}
+    respelt = (
+        a != b and a.lower() == b.replace(" ", "").lower()
+        for a, b in zip(names, wording, strict=False)
+    )
+    return int(any(respelt) and _is_words(wording) and later.isdisjoint(filter(None, wording)))
 
 
 def _is_words(cells: list[str]) -> bool:
@@ -153,6 +212,11 @@ def _is_second_header(below: list[Row]) -> bool:
     numeric = set(_numeric_columns(rest))
     filled = {i: cell for i, cell in enumerate(first) if cell.lower() not in GAPS}
     seen_below = {i for row in rest for i, cell in filled.items() if row[i : i + 1] == [cell]}
+    dated = (i for i, cell in filled.items() if not is_date(cell) and i not in seen_below)
+    if any(rest and all(i < len(row) and is_date(row[i]) for row in rest) for i in dated):
+        return _is_words(first)
+    if any(_QUESTION.fullmatch(cell) for cell in first) and "?" not in "".join(map("".join, rest)):
+        return True
     words = [
         cell
         for i, cell in filled.items()

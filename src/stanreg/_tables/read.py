@@ -7,17 +7,18 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
 
+from stanreg._dates import in_stated_order
 from stanreg._errors import ArgumentError, DataError, check_choice, check_integer
 from stanreg._tables import limits
 from stanreg._tables.archive import unpacked
 from stanreg._tables.cells import convert
 from stanreg._tables.delimited import read_delimited
 from stanreg._tables.formats import CATALOG, ENCODING_REMEDY, OPTIONS, Sheet, kind_of
+from stanreg._tables.header import Start
 from stanreg._tables.parquet import read_parquet
 from stanreg._tables.stata_spss_sas import read_stata_spss_sas
 from stanreg._tables.totals import check_totals
@@ -37,6 +38,8 @@ def read_table(
     encoding: str | None = None,
     sheet: str | int | None = None,
     header_row: int | None = None,
+    data_row: int | None = None,
+    day_first: bool | None = None,
     levels: Mapping[str, Collection[str]] | None = None,
     keep_totals: bool = False,
 ) -> pd.DataFrame:
@@ -57,13 +60,17 @@ def read_table(
     decimal
         The decimal mark, "." or ",". The other is then a thousands separator.
     encoding
-        The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252, or of a
+        The encoding of a text file that is not in UTF-8, UTF-16, Windows-1252 or -1250, or of a
         Stata, SPSS, SAS or R file that does not state the right one.
     sheet
         The name of a sheet, of a file in a zip archive, or of a table in an R or .xpt file, or
         its position counted from 1.
     header_row
         The line of the file or row of the sheet that holds the names, counted from 1.
+    data_row
+        The line of the first observation, if units or the wording of questions come before it.
+    day_first
+        Whether 01/02/2024 is the first of February. Columns of such text then become dates.
     levels
         Categories by column, such as `Fit.levels`. They stay text even where they look like
         numbers or gaps, as `1.10` and `NA` do. An empty list marks a column of categories that
@@ -102,34 +109,27 @@ def read_table(
     file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises on Excel's ~$lock files)
     kind = kind_of(file)
     sep = _SEPARATORS.get(str(sep), sep)
-    _check_values(sep=sep, decimal=decimal, encoding=encoding, header_row=header_row)
+    start = Start(header_row, data_row)
+    options = {"sep": sep, "decimal": decimal, "encoding": encoding, **start._asdict()}
+    _check_values(**options, day_first=day_first)
     known = {name.casefold(): list(map(str, texts)) for name, texts in (levels or {}).items()}
     try:
         _check_file(file)
         with unpacked(file, sheet) as (plain, sheet):
             _check_file(plain)
             kind = kind_of(plain)
-            _check_apply(
-                kind,
-                sep=sep,
-                decimal=decimal,
-                encoding=encoding,
-                sheet=sheet,
-                header_row=header_row,
-            )
+            _check_apply(kind, **options, sheet=sheet)
             if kind in ("text", "workbook"):
                 if kind == "workbook":
-                    grid = read_workbook(plain, sheet, decimal, header_row)
+                    grid = read_workbook(plain, sheet, decimal, start)
                 else:
-                    grid = read_delimited(plain, sep, decimal, encoding, header_row)
+                    grid = read_delimited(plain, sep, decimal, encoding, start)
                 frame = convert(grid.columns, grid.lines, grid.decimal, known)
-                places, noun = grid.lines, "line"
+                if not keep_totals:
+                    check_totals(frame, grid.lines)
             else:
                 frame = _read_typed(plain, kind, sheet, encoding)
-                places, noun = np.arange(1, len(frame) + 1), "row"
-        if not keep_totals:
-            check_totals(frame, places, noun)
-        return frame
+        return frame if day_first is None else in_stated_order(frame, day_first)
     except DataError as error:
         reason = str(error)
     except UnicodeError as error:
@@ -176,7 +176,11 @@ def _check_values(**options: object) -> None:
     if not (isinstance(sep, str) and len(sep) == 1 and sep.isascii() and sep not in '"\r\n\0'):
         raise ArgumentError(f'sep (--sep) must be one character, "tab" or "space", not {sep!r}.')
     check_choice("decimal (--decimal)", given.get("decimal", "."), [".", ","])
-    check_integer("header_row (--header-row)", given.get("header_row", 1), 1, limits.MAX_CELLS)
+    if not isinstance(given.get("day_first", True), bool):
+        raise ArgumentError("day_first (--day-first) must be True or False.")
+    for name in Start._fields:
+        flag = name.replace("_", "-")
+        check_integer(f"{name} (--{flag})", given.get(name, 1), 1, limits.MAX_CELLS)
     try:
         "".encode(str(given.get("encoding", "utf-8")))
     except (LookupError, ValueError):

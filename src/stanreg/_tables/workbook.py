@@ -14,14 +14,12 @@ from stanreg._numerals import is_number
 from stanreg._tables import limits
 from stanreg._tables.cells import PADDING, find_decimal
 from stanreg._tables.choice import choose
-from stanreg._tables.header import HEAD, find_header
+from stanreg._tables.header import HEAD, Start, find_header
 from stanreg._tables.layout import Grid, trim
 from stanreg._tables.sheet_xml import Merge, check_excel_formulas, open_document_merges
 
 
-def read_workbook(
-    path: Path, sheet: str | int | None, decimal: str | None, header_row: int | None
-) -> Grid:
+def read_workbook(path: Path, sheet: str | int | None, decimal: str | None, start: Start) -> Grid:
     parts = _parts(path)  # the content tells the format, because suffixes are often wrong
     open_document = "content.xml" in parts
     with path.open("rb") as file:
@@ -32,8 +30,8 @@ def read_workbook(
     merges = open_document_merges(path, page.name) if open_document else page.merged_cell_ranges
     rows = page.to_python(skip_empty_area=False)
     spelt = ((n, [_spell(cell) for cell in row]) for n, row in enumerate(rows, 1))
-    head = (row for row in spelt if any(row[1]) and row[0] >= (header_row or 1))
-    header = find_header(list(islice(head, HEAD)), header_row)
+    head = (row for row in spelt if any(row[1]) and row[0] >= (start.header_row or 1))
+    header = find_header(list(islice(head, HEAD)), start)
     _fill_down(rows, [merge for merge in merges if merge[0][0] >= header.last_line])
     lines = np.arange(header.last_line, len(rows)) + 1
     body = [[row[i] for row in rows[header.last_line :]] for i in range(len(header.names))]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from stanreg._dates import parse
 from stanreg._errors import DataError
 from stanreg._types import Array
 
@@ -59,10 +60,12 @@ def gaps_of(earlier: Array, later: Array) -> Array:
 def _values(column: pd.Series) -> Array | pd.DatetimeIndex:
     if column.dtype.kind == "f":
         return column.to_numpy()
+    if column.dtype.kind == "M":
+        return pd.DatetimeIndex(column)
     codes, labels = pd.factorize(np.asarray(column))
     if not np.isnan(numbers := np.asarray(pd.to_numeric(labels, errors="coerce"), float)).any():
         return numbers[codes]
-    dates = pd.to_datetime(labels, format="ISO8601", errors="coerce", utc=False)
+    dates = parse(labels.tolist(), column.name)
     if dates.isna().any():
         raise DataError(
             f"The times in {column.name!r} must be numbers, or dates such as 2024-01-31, and one "
@@ -76,4 +79,4 @@ def _counted(values: Array | pd.DatetimeIndex, counts: str) -> Array:
         return values
     if counts == "months":
         return np.asarray(12.0 * values.year + values.month)
-    return np.asarray((values - pd.Timestamp(0, tz=values.tz)).total_seconds())
+    return np.asarray((values - pd.Timestamp(0)).total_seconds())

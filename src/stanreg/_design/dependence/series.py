@@ -1,12 +1,13 @@
 """The series within which residuals are correlated, and each row's time in its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from stanreg._design.dependence.clock import Clock
 from stanreg._design.dependence.stated import AR1, Dependence
+from stanreg._design.table.calendar import Calendars, among, in_dates, labelled
 from stanreg._design.table.columns import row_name
 from stanreg._design.table.ids import combinations
 from stanreg._errors import DataError, listing
@@ -22,6 +23,7 @@ class Series:
     within: tuple[str, ...]
     clock: Clock | None  # of AR(1) residuals
     visits: tuple[str, ...] = ()  # of unstructured ones
+    calendars: Calendars = field(default_factory=dict)  # of the time, if it counts years
 
     @property
     def columns(self) -> list[str]:
@@ -30,8 +32,8 @@ class Series:
     def times(self, frame: pd.DataFrame) -> Array:
         """In steps, or as positions among the visits. An unknown visit is NaN."""
         if self.clock:
-            return self.clock.read(frame[self.time])
-        codes, found = combinations(frame, (self.time,))
+            return self.clock.read(in_dates(frame[[self.time]], self.calendars)[self.time])
+        codes, found = combinations(labelled(frame, self.calendars), (self.time,))
         places = [self.visits.index(v) if v in self.visits else np.nan for (v,) in found]
         return np.array([*places, np.nan])[codes]
 
@@ -52,7 +54,7 @@ class Series:
     def refuse_repeats(self, frame: pd.DataFrame) -> None:
         keys = pd.DataFrame({"series": self.codes(frame), "time": self.times(frame)})
         if (again := keys.duplicated().to_numpy()).any():
-            second = int(np.argmax(again))
+            frame, second = labelled(frame, self.calendars), int(np.argmax(again))
             first = int(np.argmax((keys == keys.iloc[second]).all(axis=1)))
             where = f"of one {' and '.join(self.within)}" if self.within else "of the one series"
             raise DataError(
@@ -62,12 +64,15 @@ class Series:
             )
 
 
-def learn_series(dependence: Dependence, frame: pd.DataFrame) -> Series:
+def learn_series(dependence: Dependence, frame: pd.DataFrame, calendars: Calendars) -> Series:
     time, within = dependence.columns[0], dependence.within
+    calendars = among(calendars, [time])
     if isinstance(dependence.residuals, AR1):
-        series = Series(time, within, Clock.learn(frame[time], _codes(within, (frame,))))
+        clock = Clock.learn(in_dates(frame[[time]], calendars)[time], _codes(within, (frame,)))
+        series = Series(time, within, clock, (), calendars)
     else:
-        series = Series(time, within, None, tuple(v for (v,) in combinations(frame, (time,))[1]))
+        visits = combinations(labelled(frame, calendars), (time,))[1]
+        series = Series(time, within, None, tuple(v for (v,) in visits), calendars)
         check_visits(series, frame, f"visits in {time!r}", "subjects")
     series.refuse_repeats(frame)
     return series

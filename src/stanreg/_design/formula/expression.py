@@ -86,13 +86,31 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
-_FROM_R = {
+_OF_OTHER_TOOLS = {
     "offset": "Pass offset='column' or offset='log(column)' (--offset).",
     "Surv": CENSORING_ADVICE,
     **dict.fromkeys(["factor", "as.factor"], "Write C(x) for categories."),
     "ns": "Write s(x) for a smooth curve, or cr(x, df=4, constraints='center') for a fixed basis.",
     **dict.fromkeys(
         ["te", "ti", "t2"], "Write s(x, z) for a surface, or s(x, by=g) for a category g."
+    ),
+    **dict.fromkeys(
+        ["ar", "ar1", "arma", "corAR1"], "Pass residuals=sr.AR1(time, within) (--residuals)."
+    ),
+    **dict.fromkeys(
+        ["unstr", "us", "cosy"], "Pass residuals=sr.Unstructured(visit, within) (--residuals)."
+    ),
+    "gr": "Write (1|g), and pass any covariance as structure={'g': sr.Covariance(matrix)}.",
+    "car": "Write (1|area), and pass structure={'area': sr.Neighbours(pairs)} (--structure).",
+    "hsgp": "Write gp(x) for a Gaussian process.",
+    "mi": "Write the column alone, and pass missing='impute' (--missing impute).",
+    "cluster": "Pass cluster='column' (--cluster).",
+    "S": "Write C(x, contr.sum) for sum-to-zero categories, or s(x) for a smooth curve.",
+    "T": "Write C(x, contr.treatment('level')) to choose the reference level.",
+    **dict.fromkeys(
+        ["lag", "lead", "diff", "shift"],
+        "A term sees one row at a time. Compute it as a column first, as with "
+        "data.groupby('id')['x'].shift().",
     ),
 }
 _COLUMN = re.compile(r"""\bQ\(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\)""")
@@ -159,6 +177,10 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                 raise FormulaError(
                     f"In {name}, write &, | and ~ for and, or and not, as in (a > 0) & ~(b > 0)."
                 )
+            case ast.Call(function) if (
+                called := spelt(_function_name(function))
+            ) in _OF_OTHER_TOOLS:
+                raise FormulaError(f"A formula cannot call {called!r}. {_OF_OTHER_TOOLS[called]}")
             case ast.Call(function, [first, *rest], keywords):
                 called = spelt(_function_name(function))
                 if called in _ELEMENTWISE and not keywords:
@@ -172,10 +194,8 @@ def canonical(source: str, columns: Collection[str]) -> tuple[str, str]:
                         f"A smooth is added on its own, and cannot be part of {name}. Put any "
                         "function inside it, as in s(log(x))."
                     )
-                if called in _FROM_R:
-                    raise FormulaError(f"A formula cannot call {called!r}. {_FROM_R[called]}")
                 if called not in _FUNCTIONS:
-                    hint = suggestion(called, [*_FUNCTIONS, *functions()])
+                    hint = suggestion(called, known := [*_FUNCTIONS, *functions()], len(known))
                     raise FormulaError(f"A formula cannot call {called!r}. {hint}")
         raise FormulaError(
             f"A formula cannot contain {spelt(ast.unparse(node))!r}. It takes columns, numbers, "

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from stanreg import _dates as dates
 from stanreg import _numerals as numerals
 from stanreg._design.table.spelling import bare_word
 from stanreg._errors import DataError, suggestion
@@ -26,12 +27,8 @@ _MOST_NUMERIC_LEVELS = 12
 _LEAST_ROWS_PER_LEVEL = 3
 _LEAST_SHARE_OF_A_WORD = 0.05
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(\d{{1,4}}([-/.])\d{{1,2}}\2\d{{1,4}}|\d{{4}}-(0\d|1[0-2])|\d\d?:\d\d(:\d\d)?"
-    rf"|(\d\d?[-. ]+)?{_MONTH}[- ]+(\d\d?,? )?\d{{2,4}})([ T].*)?",
-    re.IGNORECASE,
-)
+# A time of day, or a date whose month is named in another language.
+_OTHER_TIME = re.compile(r"\d\d?:\d\d(:\d\d)?( .*)?|\d\d?[-. ]+[^\W\d]{3,}\.?[- ][12]\d{3}")
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?id|id[\W_].*|index|row([\W_]?(no|num|number))?|unnamed: \d+)|.*[a-z](ID|Id)"
 )
@@ -47,7 +44,7 @@ def level_name(value: Any) -> str:
         return str(int(value))
     if isinstance(value, numbers.Real | Decimal):
         return repr(float(value) + 0.0).removesuffix(".0")
-    return str(value)
+    return dates.spelt(value) if isinstance(value, datetime.datetime) else str(value)
 
 
 def row_name(index: pd.Index, position: int) -> str:
@@ -69,12 +66,14 @@ def interpret(column: pd.Series, declared_category: bool) -> Array | pd.Categori
         return as_numbers(column)
     if column.dtype.kind in "iuf":
         return _numeric_codes(column)
+    if not declared and holds_dates(column):
+        return as_dates(column)
     if not declared:
         codes, distinct = _distinct(column)
         values = [value for value in distinct if value is not None]
         counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
         counts = counts[[value is not None for value in distinct]]
-        _refuse_dates(column, values)
+        _refuse_times(column, values)
         if _holds_numbers(column, values, counts):
             return as_numbers(column)
         if len(values) >= 10 and len(values) > 0.8 * counts.sum():
@@ -108,6 +107,23 @@ def as_numbers(column: pd.Series) -> Array:
     return values
 
 
+def holds_dates(column: pd.Series) -> bool:
+    if column.dtype.kind in "biufM":
+        return column.dtype.kind == "M"
+    return dates.are_dates([value for value in _distinct(column)[1] if value is not None])
+
+
+def as_dates(column: pd.Series) -> Array:
+    """With NaT for a gap."""
+    if column.dtype.kind == "M":
+        return pd.DatetimeIndex(column).tz_localize(None).to_numpy("datetime64[us]")
+    codes, distinct = _distinct(column)
+    parsed = dates.parse(distinct, column.name)
+    is_bad = np.append(parsed.isna() & pd.notna(np.array(distinct, object)), False)
+    refuse_rows(column, is_bad[codes], "should hold dates, such as 2024-01-31")
+    return np.append(parsed, np.datetime64("NaT"))[codes]
+
+
 def as_categories(column: pd.Series) -> pd.Categorical:
     """Levels by `level_name`, in the column's own order if it has one, and otherwise sorted."""
     codes, distinct = _distinct(column)
@@ -116,6 +132,8 @@ def as_categories(column: pd.Series) -> pd.Categorical:
         levels = list(dict.fromkeys(map(level_name, column.dtype.categories)))
     else:
         levels = numerals.sort_levels({name for name in names if name is not None})
+        if (moments := dates.if_all_dates(levels)) is not None:
+            levels = [levels[position] for position in moments.argsort()]
     recode = pd.Index(levels, dtype=object).get_indexer(pd.Index([*names, None], dtype=object))
     return pd.Categorical.from_codes(recode[codes], pd.Index(levels, dtype=object))
 
@@ -125,6 +143,8 @@ def match_levels(column: pd.Series, levels: list[str], needed: Array | bool = Tr
     found, place = as_categories(column), {level: i for i, level in enumerate(levels)}
     if column.dtype.kind in "iuf":
         place = _places_by_value(column, found, levels)
+    elif not place.keys() >= set(found.categories):
+        place = _places_by_date(list(found.categories), levels) | place
     places = [place.get(name, -1) for name in found.categories]
     codes = np.array([*places, -1])[found.codes]
     if (unseen := (codes < 0) & (found.codes >= 0) & needed).any():
@@ -188,6 +208,14 @@ def _places_by_value(column: pd.Series, found: pd.Categorical, levels: list[str]
     return {name: positions[0] for name, positions in places.items()}
 
 
+def _places_by_date(names: list[str], levels: list[str]) -> dict[str, int]:
+    """A date is the same level in any spelling."""
+    fitted = dates.if_all_dates(levels)
+    if fitted is None or not fitted.is_unique or (new := dates.if_all_dates(names)) is None:
+        return {}
+    return dict(zip(names, fitted.get_indexer(new).tolist(), strict=True))
+
+
 def _parse(values: Sequence[Any]) -> tuple[Array, Array]:
     """The values as floats, and which of them are numbers or gaps."""
     texts = numerals.as_texts(values)
@@ -244,15 +272,15 @@ def _not_a_number(column: pd.Series, value: Any) -> DataError:
     )
 
 
-def _refuse_dates(column: pd.Series, values: list[Any]) -> None:
-    kinds = datetime.date | datetime.time | datetime.timedelta | pd.Period
-    sample = values[:1000]
-    dates = [v for v in sample if isinstance(v, kinds) or _DATE.fullmatch(str(v).strip())]
-    if 2 * len(dates) > len(sample):
+def _refuse_times(column: pd.Series, values: list[Any]) -> None:
+    kinds, sample = datetime.time | datetime.timedelta, values[:1000]
+    times = [v for v in sample if isinstance(v, kinds) or _OTHER_TIME.fullmatch(str(v).strip())]
+    if 2 * len(times) > len(sample):
+        name = in_formula(column.name)
         raise DataError(
-            f"Column {column.name!r} holds dates or times, such as {str(dates[0])!r}. Turn them "
-            f"into numbers (days since a start, say), leave them out with "
-            f"`- {in_formula(column.name)}`, or write C({in_formula(column.name)}) for categories."
+            f"Column {column.name!r} holds times, durations or dates that cannot be read, such as "
+            f"{str(times[0])!r}. Turn them into numbers or into dates like 2024-01-31, leave them "
+            f"out with `- {name}`, or write C({name}) for categories."
         )
 
 

@@ -4,7 +4,6 @@ import os
 import sys
 from typing import Any
 
-import narwhals as nw
 import pandas as pd
 import pyarrow as pa
 
@@ -39,8 +38,7 @@ def _to_pandas(data: Any) -> pd.DataFrame:
     if isinstance(data, dict):
         return pd.DataFrame({name: _arrow_column(column) for name, column in data.items()})
     if not isinstance(data, pd.DataFrame | pd.Series) and hasattr(data, "__arrow_c_stream__"):
-        table = nw.from_native(data, eager_only=True, pass_through=True)
-        return to_frame(table.to_arrow() if isinstance(table, nw.DataFrame) else pa.table(data))
+        return to_frame(pa.table(data))
     frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
     for position, dtype in enumerate(frame.dtypes):
         if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):

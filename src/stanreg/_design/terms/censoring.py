@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stanreg._design.formula import expression
+from stanreg._design.table.calendar import Calendars
 from stanreg._design.table.columns import row_name
 from stanreg._design.table.roles import Roles
 from stanreg._design.terms.variable import Variable
@@ -30,9 +31,12 @@ def condition_sources(roles: Roles, columns: Collection[str]) -> dict[str, str]:
 
 
 def learn_conditions(
-    sources: Mapping[str, str], roles: Roles, frame: pd.DataFrame
+    sources: Mapping[str, str], roles: Roles, frame: pd.DataFrame, calendars: Calendars
 ) -> dict[str, Variable]:
-    conditions = {role: Variable.learn(roles.given[role], s, frame) for role, s in sources.items()}
+    conditions = {
+        role: Variable.learn(roles.given[role], s, frame, calendars=calendars)
+        for role, s in sources.items()
+    }
     sides = censored_sides(conditions, frame)
     for role, condition in conditions.items():
         if sides is not None and not (sides == SIDES[role]).any():

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from stanreg._algebra.rank import ROUNDING, ColumnSpace
 from stanreg._design.dependence.across import Across, learn_across
 from stanreg._design.dependence.stated import Structure, check_levels
 from stanreg._design.formula.special_terms import GroupRequest
+from stanreg._design.table.calendar import Calendars, among, labelled
 from stanreg._design.table.ids import combinations
 from stanreg._design.terms.population import Population, Product, population_of
 from stanreg._design.terms.targets import positions_for_targets
@@ -42,6 +43,7 @@ class GroupTerms:
     parts: tuple[tuple[int, ...], ...]
     across: Across | None = None  # None if the levels are independent, and a row has one
     is_multiple: bool = False  # each of the columns `by` names a level of the row
+    calendars: Calendars = field(default_factory=dict)  # of those of `by` that count years
 
     def __post_init__(self) -> None:
         if sorted(j for part in self.parts for j in part) != list(range(len(self.terms.names))):
@@ -74,12 +76,12 @@ class GroupTerms:
 
     def codes(self, frame: pd.DataFrame) -> Array:
         """Each row's position in `levels`, or -1 for an unseen level or a gap."""
-        rows, found = combinations(frame, self.by)
+        rows, found = combinations(labelled(frame, self.calendars), self.by)
         return np.array([*(self._positions.get(level_label(ids), -1) for ids in found), -1])[rows]
 
     def labels(self, frame: pd.DataFrame) -> Array:
         """Each row's level, seen or not, spelt as in `levels`. A gap is None."""
-        rows, found = combinations(frame, self.by)
+        rows, found = combinations(labelled(frame, self.calendars), self.by)
         return np.array([*map(level_label, found), None], dtype=object)[rows]
 
     @cached_property
@@ -108,6 +110,7 @@ def learn_groups(
     variables: Mapping[str, Variable],
     frame: pd.DataFrame,
     structures: Mapping[str, Structure],
+    calendars: Calendars,
 ) -> list[GroupTerms]:
     """One block for each grouping factor. `variables` has the slopes' expressions, by source."""
     by_factor = defaultdict(list)
@@ -119,8 +122,8 @@ def learn_groups(
         name = ":".join(f"`{column}`" if ":" in column else column for column in by)
         name = f"mm({', '.join(by)})" if is_multiple else name
         terms, parts = _side_by_side(name, same_factor, variables)
-        rows, found = combinations(frame, by)
-        group = GroupTerms(name, by, list(map(level_label, found)), terms, parts)
+        rows, found = combinations(labelled(frame, dated := among(calendars, by)), by)
+        group = GroupTerms(name, by, list(map(level_label, found)), terms, parts, calendars=dated)
         if is_multiple or name in structures:
             group = _structured(group, structures.get(name), found, rows)
         groups.append(group)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from stanreg import _numerals as numerals
 from stanreg._design.formula import expression
+from stanreg._design.table.calendar import Calendars
 from stanreg._design.table.columns import as_categories
 from stanreg._design.terms.variable import (
     Variable,
@@ -34,17 +35,25 @@ def learn_outcome(
     table: pd.DataFrame,
     frame: pd.DataFrame,
     counts: Array | None,
+    calendars: Calendars,
 ) -> Variable:
     """`table` has the columns as the user gave them."""
     # The points of a declared scale stay, whether or not any row has them.
     tree = expression.parse(source)
     bare = bare_column(tree)
+    if bare in calendars:
+        raise DataError(
+            f"The outcome {name!r} holds dates. Model a length of time, such as "
+            f"I({in_formula(bare)} - start), which is in years."
+        )
     ordered = bare is not None and getattr(table[bare].dtype, "ordered", False)
     ordinal = kind is Outcome.ORDERED_CATEGORIES and (ordered or names_its_levels(tree))
     if ordinal and not names_its_levels(tree):
         scale = as_categories(table[bare]).categories
         frame = pd.DataFrame({bare: as_categories(frame[bare]).set_categories(scale)})
-    outcome = Variable.learn(name, source, frame, counts, kind is not Outcome.NUMBERS, ordinal)
+    outcome = Variable.learn(
+        name, source, frame, counts, kind is not Outcome.NUMBERS, ordinal, calendars
+    )
     if bare and is_declared_category(tree):
         outcome = replace(outcome, name=bare)  # the list of levels would crowd every label
     if outcome.basis:

@@ -283,7 +283,7 @@ def _as_category(
                 f"is a measurement, write s({variable.name}) + {by.name} + "
                 f"{variable.name}:{by.name}."
             )
-        by = Variable.learn(by.name, f"C({by.source})", frame, counts)
+        by = Variable.learn(by.name, f"C({by.source})", frame, counts, calendars=by.calendars)
     if (curves := len(by.levels or [])) > MOST_CURVES:
         raise DataError(
             f"{by.name} has {curves:,} levels, and a smooth's by takes up to {MOST_CURVES}. Merge "

@@ -3,7 +3,7 @@
 import ast
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,8 +15,10 @@ from stanreg._design.bases.contrasts import CONTRASTS, MOST_POLY_LEVELS, Contras
 from stanreg._design.bases.transforms import Scaling
 from stanreg._design.formula import expression
 from stanreg._design.formula.conditions import check_conditions
+from stanreg._design.formula.dated import InYears
 from stanreg._design.formula.expression import Learned, Transform
 from stanreg._design.formula.powers import degrees, raised
+from stanreg._design.table.calendar import Calendars, among
 from stanreg._design.table.columns import LARGEST, as_categories, level_name, match_levels, row_name
 from stanreg._errors import DataError, FormulaError, listing, suggestion
 from stanreg._types import Array
@@ -31,6 +33,7 @@ class Variable:
     transforms: tuple[Transform, ...]  # one for each of `expression.transform_calls`
     levels: list[str] | None  # of a category
     contrasts: Contrasts | None  # of a category
+    calendars: Calendars = field(default_factory=dict)  # of its columns of dates
 
     def __post_init__(self) -> None:
         if len(self.transforms) != len(expression.transform_calls(self.tree)):
@@ -47,12 +50,14 @@ class Variable:
         weights: Array | None = None,
         as_category: bool = False,
         keep_unused: bool = False,
+        calendars: Calendars | None = None,
     ) -> "Variable":
         """A weight counts its row that many times. `as_category` is as if it were inside C().
 
         `keep_unused` keeps the levels that are declared, but that no row has.
         """
-        tree = expression.parse(source)
+        calendars = among(calendars, expression.columns_of([source]))
+        tree = _tree_of(source, calendars)
         if not expression.columns_in(tree):
             raise FormulaError(f"The term {name} uses no column.")
         if weights is not None and not (weights > 0).all():
@@ -63,19 +68,19 @@ class Variable:
         transforms = tuple(learned[call] for call in expression.transform_calls(tree))
         value = _evaluate(name, tree, frame, learned)
         if not (as_category or isinstance(value, pd.Categorical) or is_declared_category(tree)):
-            return cls(name, source, transforms, None, None)
-        levels = _learn_levels(name, tree, value, keep_unused)
+            return cls(name, source, transforms, None, None, calendars)
+        levels = _learn_levels(name, tree, _as_levels(tree, value, calendars), keep_unused)
         contrasts = named_contrasts(name, tree, levels)
         if contrasts.kind == "poly" and len(levels) > MOST_POLY_LEVELS:
             raise DataError(
                 f"{name} has {len(levels):,} levels, and contr.poly takes {MOST_POLY_LEVELS}. "
                 "Number the levels, and use poly() or a spline."
             )
-        return cls(name, source, transforms, levels, contrasts)
+        return cls(name, source, transforms, levels, contrasts, calendars)
 
     @cached_property
     def tree(self) -> ast.expr:
-        return expression.parse(self.source)
+        return _tree_of(self.source, self.calendars)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -95,7 +100,7 @@ class Variable:
         fields = self.levels or self.basis
         if reduced and self.levels and self.contrasts:
             fields = self.contrasts.labels(self.levels)
-        return [self.name] if fields is None else [f"{self.name}[{field}]" for field in fields]
+        return [self.name] if fields is None else [f"{self.name}[{each}]" for each in fields]
 
     def coding(self, reduced: bool) -> Array:
         """A category's levels by its columns."""
@@ -120,6 +125,7 @@ class Variable:
         value = _evaluate(self.name, self.tree, frame, learned)
         if not self.levels:
             return np.asarray(value, float)
+        value = _as_levels(self.tree, value, self.calendars)
         return match_levels(pd.Series(value, frame.index, name=self.name), self.levels)
 
     def encode(self, frame: pd.DataFrame, reduced: bool) -> Array:
@@ -127,6 +133,16 @@ class Variable:
         if not self.levels:
             return self.values(frame).reshape(len(frame), self.width(reduced))
         return self.coding(reduced)[self.values(frame)]
+
+
+def _tree_of(source: str, calendars: Calendars) -> ast.expr:
+    tree = expression.parse(source)
+    return InYears(calendars).visit(tree) if calendars else tree
+
+
+def _as_levels(tree: ast.expr, value: Any, calendars: Calendars) -> Any:
+    calendar = calendars.get(bare_column(tree) or "")
+    return calendar.labels(value) if calendar else value
 
 
 def is_declared_category(tree: ast.expr) -> bool:

@@ -45,6 +45,7 @@ class Loo:
     _fitted: Fitted
     _in_sample: Array  # the log predictive density of each row with no row left out
     _refitted: Array = field(default_factory=lambda: np.zeros(0, dtype=int))  # positions
+    _tried: int = 0  # so many of the worst rows, with those whose refit failed
     _groups: Array | None = None  # each row's, if whole groups were left out
     _folds: int | None = None  # None if single rows were left out
 
@@ -85,10 +86,14 @@ class Loo:
     def caution(self) -> str:
         if not len(worst := self.pareto_k.index[self.worst_rows()]):
             return ""
+        advice = "Use kfold (--kfold), or let loo refit more rows."
+        if (failed := self._tried - len(self._refitted)) == len(worst):
+            advice = "Refits without them gave no score to trust. Check those rows for errors."
+        elif failed:
+            advice += f" {failed} of the refits gave no score to trust."
         return (
             f"Pareto k is above {self.k_limit:.2f} in {len(worst):,} of {len(self.weights):,} rows "
-            f"({listing(worst)}) that were not refitted, so their scores may be too high. Use "
-            "kfold() (--kfold), or let loo refit more rows."
+            f"({listing(worst)}), so their scores may be too high. {advice}"
         )
 
     def __repr__(self) -> str:

@@ -65,7 +65,7 @@ class Question:
         """From arguments as users give them. A table may lack the columns that are `compared`."""
         if not isinstance(at, Mapping | None):
             raise ArgumentError("at is a dictionary from columns to values, as in {'age': 50}.")
-        design, at = fitted.model.design, at or {}
+        design, at = fitted.model.design, fitted.model.design.in_years(at or {})
         by, within = _column_names(fitted, by), _column_names(fitted, within)
         table, only_ids = (
             None,

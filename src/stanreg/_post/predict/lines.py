@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanreg._design.table.calendar import among, labelled
 from stanreg._design.table.columns import level_name
 from stanreg._design.table.ids import combinations
 from stanreg._design.terms.groups import level_ids, level_label
@@ -19,7 +20,7 @@ from stanreg._post.fitted import Fitted
 from stanreg._post.predict.prediction import category_axis, predict, predict_draws
 from stanreg._post.predict.rows import row_blocks
 from stanreg._post.predict.scales import Scale
-from stanreg._post.predict.values import GRID_POINTS, is_discrete, quartiles, whole_grid
+from stanreg._post.predict.values import GRID_POINTS, is_discrete, quartiles, shown, whole_grid
 from stanreg._types import Array
 
 _SURFACE_DRAWS = 500
@@ -126,13 +127,20 @@ def split_by(fitted: Fitted, by: str) -> Split:
     if by not in [*factors, *categories]:  # a row goes with the nearest quartile
         values = np.array(quartiles(fitted, by))
         nearest = np.abs(fitted.data[by].to_numpy()[:, None] - values).argmin(axis=1)
-        return Split(columns, [(f"{value:.10g}",) for value in values], nearest)
+        return Split(columns, [(shown(fitted, by, value),) for value in values], nearest)
     if frame is not None:
-        codes, ids = combinations(frame, columns)
+        codes, ids = combinations(labelled(frame, among(design.calendars, columns)), columns)
         return Split(columns, ids, codes)
     if by in factors:
         return Split(columns, [level_ids(each, len(columns)) for each in factors[by].levels], None)
-    return Split(columns, [(level_name(value),) for value in design.columns[by].span], None)
+    return Split(
+        columns,
+        [
+            (shown(fitted, by, v) if by in design.calendars else level_name(v),)
+            for v in design.columns[by].span
+        ],
+        None,
+    )
 
 
 def lines_by_level(
@@ -156,14 +164,14 @@ def lines_by_level(
     given = {**at, **dict(zip(split.columns, ids.T, strict=True))}
     given_rows = given | {predictor: np.concatenate(grids)}
     frame = model.design.typical_rows(given_rows | of_the_groups(fitted, given_rows))
-    shown = evenly_spaced(count(fitted.draws), n)
+    kept = evenly_spaced(count(fitted.draws), n)
     means = np.full((len(frame), *category_axis(scale)), np.nan)
-    draws = np.full((len(shown), *means.shape), np.nan)
+    draws = np.full((len(kept), *means.shape), np.nan)
     grouping = grouping_at(fitted, predictor, given)
     as_seen = model.design.with_typical_noise(frame)
     for block in row_blocks(model, fitted.draws, frame, False, grouping, as_seen):
         values = scale.mean(block.at).T
-        means[block.positions], draws[:, block.positions] = values.mean(axis=0), values[shown]
+        means[block.positions], draws[:, block.positions] = values.mean(axis=0), values[kept]
     ends = np.cumsum(list(map(len, grids)))[:-1]
     bands = (
         np.split(ribbon.ends(scale, frame, grouping), ends, axis=1)

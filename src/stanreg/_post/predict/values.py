@@ -19,8 +19,8 @@ def is_discrete(fitted: Fitted, predictor: str) -> bool:
 
 
 def whole_grid(fitted: Fitted, predictor: str) -> Any:
-    span = fitted.model.design.columns[predictor].span
-    return span if is_discrete(fitted, predictor) else np.linspace(span[0], span[1], GRID_POINTS)
+    column = fitted.model.design.columns[predictor]
+    return column.span if is_discrete(fitted, predictor) else column.grid(GRID_POINTS)
 
 
 def values_of(fitted: Fitted, name: str, reference_first: bool = False) -> list[Any]:
@@ -39,12 +39,16 @@ def quartiles(fitted: Fitted, name: str) -> list[float]:
     span = fitted.model.design.columns[name].span
     if not np.ptp(found):
         return span
+    if name in fitted.model.design.calendars:
+        return np.unique(found).tolist()
     decimals = 2 - int(np.floor(np.log10(np.ptp(found))))
     return np.unique(np.clip([round(float(value), decimals) for value in found], *span)).tolist()
 
 
 def shown(fitted: Fitted, name: str, value: Any) -> str:
     column = fitted.model.design.columns.get(name)
+    if column and column.calendar:
+        return column.calendar.labels([column.calendar.read(name, value)])[0]
     if column and column.true_false and not column.text:
         return str(bool(value))
     return f"{value:.10g}" if isinstance(value, float) else level_name(value)
