@@ -3,7 +3,7 @@ BIN := .venv/bin
 RUN := .venv/run.stamp
 DEV := .venv/dev.stamp
 
-.PHONY: help diabetes tutorial test test-all lint manual validate calibrate bench wheel
+.PHONY: help diabetes tutorial test test-all lint manual validate calibrate bench docs wheel
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -39,9 +39,15 @@ calibrate: $(RUN) ## Simulation-based calibration; ARGS=--help lists the options
 bench: $(DEV) ## Speed beside the peers; ARGS=--help lists the options
 	@$(BIN)/python benchmarks/speed.py $(if $(REFERENCE),--reference "$(REFERENCE)") $(ARGS)
 
-wheel: $(RUN) ## A Linux wheel with every program compiled, into results/wheel
-	$(BIN)/python -m pip install -q build patchelf wheel
-	$(BIN)/python tools/build_wheel.py results/wheel
+docs: $(RUN) ## The manual as a site, into results/site
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[docs]'
+	$(BIN)/mkdocs build
+
+wheel: $(RUN) ## A wheel with every program compiled, into results/wheel
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[wheel]'
+	rm -rf results/plain-wheel
+	$(BIN)/python -m build --wheel --outdir results/plain-wheel
+	$(BIN)/python tools/build_wheel.py results/plain-wheel/*.whl results/wheel
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

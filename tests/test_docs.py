@@ -41,7 +41,7 @@ def test_command_line_examples(page, tmp_path):
     assert lines
     for line in lines:
         run = command(*shlex.split(line), cwd=tmp_path)
-        assert run.returncode == 0, (line, run.stderr)
+        assert run.returncode == (4 if "FAILS" in run.stdout else 0), (line, run.stderr)
 
 
 def test_the_programs_shown_are_the_programs():

@@ -55,6 +55,8 @@ def test_sample_weights_are_counts_even_if_fractional():
     X, y, weights = data[["a", "b"]], data["y"], np.full(40, 100.5)
     heavy = BayesianRegressor(random_state=1).fit(X, y, sample_weight=weights)
     assert "counted as 4,020 observations" in str(heavy.fit_)
+    shares = BayesianRegressor(random_state=1).fit(X, y, sample_weight=weights / weights.sum())
+    np.testing.assert_allclose(shares.fit_.data["weight"], 1)
 
 
 def test_any_feature_name_works():

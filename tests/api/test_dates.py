@@ -153,6 +153,7 @@ def test_a_saved_fit_answers_in_dates(tmp_path):
     expected = fit.draws["Intercept"] + slope * 731 / 365.25
     np.testing.assert_allclose(fit.predict_draws(new, "mean", groups="typical")[:, 0], expected)
     assert fit.lines("date").columns[[0, -1]].tolist() == WEEKS[[0, -1]].tolist()
+    assert "with date = 2024-01-01" in str(fit.means(at={"date": "Jan 2024"}))
     ax = fit.plot_lines("date")
     assert "Jan\n2024" in [label.get_text() for label in ax.get_xticklabels()]
     plt.close(ax.figure)

@@ -138,6 +138,8 @@ def test_the_order_of_first_appearance_is_no_choice(levels, step, tmp_path):
     arrow = pa.table({"g": pa.array(values).dictionary_encode()})
     for data in (
         *(polars, arrow, arrow.to_batches()[0], {"g": polars["g"]}, {"g": arrow["g"]}),
+        *(pa.table(polars), pa.table(polars).to_reader()),
+        SimpleNamespace(__arrow_c_stream__=polars.__arrow_c_stream__),
         arrow.to_pandas(types_mapper=pd.ArrowDtype),
         through_parquet(polars, tmp_path),
         through_parquet(arrow, tmp_path),
@@ -152,7 +154,7 @@ def test_a_chosen_order_stays(tmp_path):
     arrow = pa.table({"g": dictionary(values, levels, ordered=True)})
     pandas = pd.DataFrame({"g": pd.Categorical(values, levels)})
     for data in (
-        *(polars, arrow, pandas, pa.table(pandas), {"g": polars["g"]}),
+        *(polars, arrow, pandas, pa.table(pandas), pa.table(polars), {"g": polars["g"]}),
         arrow.to_pandas(types_mapper=pd.ArrowDtype),
         *(through_parquet(table, tmp_path) for table in (polars, arrow, pandas)),
     ):

@@ -112,6 +112,10 @@ def test_a_formula_runs_no_code(term, tmp_path):
         ("y ~ 0", "neither an intercept nor a predictor"),
         ("y ~ x + offset(k)", "offset='column'"),
         ("y ~ factor(k)", r"Write C\(x\)"),
+        ("y ~ S(k)", r"C\(x, contr.sum\)"),
+        ("y ~ lag(x)", "as a column first"),
+        ("y ~ ar(p=1)", "sr.AR1"),
+        ("y ~ hsgp(x)", r"gp\(x\)"),
         ("y ~ x / 1000", r"I\(x / 1000\)"),
     ],
 )

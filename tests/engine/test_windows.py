@@ -48,7 +48,7 @@ def test_conda_forges_tools_are_found_under_library(tmp_path, make):
         "model.exe",
     ]
     assert {str(programs), str(prefix / "Library/usr/bin")} <= set(path_of(command.env))
-    assert str(programs) in path_of(toolchain.run_environment())
+    assert str(programs) in path_of(toolchain.run_environment(tmp_path / "model.exe"))
 
 
 @pytest.mark.parametrize("make", ["make", "mingw32-make"])
@@ -58,6 +58,14 @@ def test_the_users_cmdstan_builds_with_rtools_and_finds_its_tbb(tmp_path, monkey
     command = toolchain.find_toolchain().make("name", "model.exe", tmp_path)
     assert command.arguments == [make, "model.exe"]
     tbb = home / "stan" / "lib" / "stan_math" / "lib" / "tbb"
-    assert path_of(toolchain.run_environment()) == [str(tbb), os.environ["PATH"]]
+    assert path_of(toolchain.run_environment(tmp_path / "model.exe")) == [
+        str(tbb),
+        os.environ["PATH"],
+    ]
     monkeypatch.setenv("STAN_TBB", "elsewhere")
-    assert path_of(toolchain.run_environment())[0] == "elsewhere"
+    assert path_of(toolchain.run_environment(tmp_path / "model.exe"))[0] == "elsewhere"
+
+
+def test_a_program_of_the_wheel_finds_its_own_libraries():
+    env = toolchain.run_environment(toolchain.PRECOMPILED / "key" / "model.exe")
+    assert path_of(env) == [str(toolchain.PRECOMPILED / "lib"), os.environ["PATH"]]

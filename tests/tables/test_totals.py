@@ -65,6 +65,12 @@ def test_subtotals(below, grand):
     assert pd.concat(parts)["name"].iloc[row] in ("合計", "全体")
 
 
+def test_a_stack_of_summaries():
+    data = sample()
+    with pytest.raises(DataError, match="line 12 holds"):
+        check(data, *(summary(data, how, how[::-1]) for how in ("mean", "std", "min")))
+
+
 def test_a_total_need_not_fill_every_column():
     data = sample().assign(rate=np.linspace(0.1, 0.9, 12) ** 2, year=2024)
     with pytest.raises(DataError, match="line 12 holds the totals"):
@@ -106,6 +112,7 @@ ORDINARY = {
         np.r_[np.random.default_rng(2).integers(1, 6, (200, 20)), [[3] * 20]]
     ),
     "one sum by chance": pd.DataFrame({"grant": [125, 81, 44, 0, 0], "age": [44, 51, 39, 35, 47]}),
+    "a slow series": pd.DataFrame({"year": 1875 + STEPS, "level": 579 + NOISE[:, 0] / 10}),
     "South Dakota": pd.DataFrame({"state": ["AL", "NY", "SD"], "y": [1.5, 9.2, 3.3]}),
 }
 

@@ -137,6 +137,10 @@ def _by_draw(variables: Mapping[str, Array], shape: tuple[int, ...]) -> xr.Datas
 def for_installed_arviz(groups: Mapping[str, xr.Dataset]) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces 1.0 on import
-        import arviz
+        try:
+            import arviz
+        except ModuleNotFoundError as error:
+            error.add_note("to_arviz() needs stanreg's extra `arviz`: pip install arviz")
+            raise
     tree = xr.DataTree.from_dict(dict(groups))
     return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree

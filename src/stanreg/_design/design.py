@@ -147,6 +147,11 @@ class Design:
         dated = among(self.calendars, values).items()
         return {**values, **{name: calendar.read(name, values[name]) for name, calendar in dated}}
 
+    def in_dates(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """One value by column, with any date spelt out."""
+        dated = among(self.calendars, values).items()
+        return {**values, **{n: each.labels([each.read(n, values[n])])[0] for n, each in dated}}
+
     @property
     def has_one_sigma(self) -> bool:
         """Whether a family's sigma would be unknown, and the same for all rows."""

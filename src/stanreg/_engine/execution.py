@@ -106,7 +106,7 @@ def _commands(source: Path, executable: Path, run: Run) -> list[Command]:
     )
     # CmdStan splits file names at commas, so it gets plain ones, relative to the workspace.
     arguments.data = "data.json"
-    env = run_environment()
+    env = run_environment(executable)
     return [
         Command(f"chain {chain + 1}", arguments.compose_command(chain, f"{chain}.csv"), env=env)
         for chain in range(run.chains)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from stanreg._engine.cache import folder_size, locked
@@ -17,6 +18,7 @@ from stanreg._engine.progress import progress_bar
 from stanreg._engine.settings import cache_folder, downloads_allowed
 from stanreg._engine.workspace import Command, CommandFailed, workspace
 from stanreg._errors import EngineError
+from stanreg._resources import PRECOMPILED
 
 OLDEST = (2, 37)
 MANAGED = "2.39"
@@ -54,6 +56,12 @@ class Toolchain:
             return []
         folders = ["Library/bin", "Library/usr/bin", "Library/mingw-w64/bin"] if WINDOWS else []
         return [prefix / folder for folder in [*folders, "bin"]]
+
+    @property
+    def library_folders(self) -> list[Path]:
+        """Where Windows has TBB and the compiler's other DLLs."""
+        tbb = os.environ.get("STAN_TBB") or self.home / "stan/lib/stan_math/lib/tbb"
+        return [Path(tbb), *self.conda_folders]
 
     def make(self, name: str, target: str, scratch: Path) -> Command:
         """The command that builds `target`, a path relative to CmdStan's folder."""
@@ -111,16 +119,18 @@ def _system_make() -> str:
     return os.environ.get("MAKE", usual)
 
 
-def run_environment() -> dict[str, str] | None:
+def run_environment(executable: Path) -> dict[str, str] | None:
     """The environment of a compiled program, where it differs from ours.
 
-    Windows looks for TBB and the compiler's other DLLs on the PATH.
+    Windows looks for its DLLs on the PATH.
     """
-    if not (WINDOWS and (toolchain := find_toolchain())):
+    if not WINDOWS:
         return None
-    tbb = os.environ.get("STAN_TBB") or toolchain.home / "stan/lib/stan_math/lib/tbb"
-    folders = [tbb, *toolchain.conda_folders, os.environ.get("PATH", "")]
-    return os.environ | {"PATH": os.pathsep.join(map(str, folders))}
+    if PRECOMPILED in executable.parents:
+        folders = [PRECOMPILED / "lib"]
+    else:
+        folders = toolchain.library_folders if (toolchain := find_toolchain()) else []
+    return os.environ | {"PATH": os.pathsep.join([*map(str, folders), os.environ.get("PATH", "")])}
 
 
 def inspect(home: Path) -> Toolchain | None:
@@ -160,6 +170,11 @@ def _install(progress: bool | None) -> Toolchain:
         raise EngineError(
             "This program needs compiling, no suitable CmdStan was found, and STANREG_NO_DOWNLOAD "
             f"forbids fetching one. Unset it, or {own}."
+        )
+    if not find_spec("rattler"):
+        raise EngineError(
+            "This program needs compiling, and no suitable CmdStan was found. To have one fetched, "
+            f"install stanreg's extra `compile`, which is py-rattler. Or {own}."
         )
     prefix = managed_prefix()
     with (

@@ -94,7 +94,7 @@ def _averaged(question: Question) -> str:
     elif split := [name for name in question.within if name in question.by]:
         over += f" of each {' and '.join(split)}"
     fixed = {name: value for name, value in question.at.items() if name not in question.by}
-    parts = as_settings(fixed)
+    parts = as_settings(question.fitted.model.design.in_dates(fixed))
     own = [
         name
         for name in model.factors

@@ -221,8 +221,7 @@ def held(
     """Where the other predictors stay while some vary, and which grouping factors are typical."""
     others = {n: model.design.columns[n] for n in model.design.predictors if n not in varied}
     values = {name: c.typical for name, c in others.items() if c.discrete} | dict(at)
-    for name, calendar in among(model.design.calendars, values).items():
-        values[name] = calendar.labels([calendar.read(name, values[name])])[0]
+    values = model.design.in_dates(values)
     made_up = model.design.outcomes and model.design.outcomes.column
     parts = as_settings({name: value for name, value in values.items() if name != made_up})
     if others.keys() - values.keys():

@@ -156,7 +156,8 @@ def _row_of_years(head: list[Row]) -> int | None:
 
     def has_years(cells: list[str]) -> bool:
         years = [int(cell) if _YEAR.fullmatch(cell) else 0 for cell in filter(is_number, cells)]
-        return len(years) > 2 and all(0 < abs(b - a) <= 10 for a, b in pairwise(years))
+        longest = 10 if len(years) > 2 else 1
+        return len(years) > 1 and all(0 < abs(b - a) <= longest for a, b in pairwise(years))
 
     widths = [named_width(cells) for _, cells in head]
     first = next(i for i, width in enumerate(widths) if 2 * width > max(widths))

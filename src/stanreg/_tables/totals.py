@@ -8,7 +8,7 @@ import pandas as pd
 from stanreg._errors import DataError, listing
 from stanreg._types import Array
 
-_MOST_COLUMNS, _LONGEST_GROUP = 20, 5_000
+_MOST_COLUMNS, _LONGEST_GROUP, _FOOT = 20, 5_000, 4
 _ROUNDING = 1e-3  # of a total, whose figures were each rounded
 _LABEL = re.compile(
     r"(All|(?i:(grand |sub-?)?tota(ls?|le|al)|sum|summe|somme|gesamt|overall|mean|average|median))"
@@ -41,11 +41,13 @@ def check_totals(frame: pd.DataFrame, lines: Array) -> None:
 
 
 def _summary_of_all(columns: list[Array]) -> int | None:
-    """Means stand at an end, and totals may stand anywhere."""
-    ends = [len(columns[0]) - 1, 0]
+    """Totals may stand anywhere. Means stand first, or last but for some further summaries."""
+    size = len(columns[0])
     largest = {int(np.argmax(np.nan_to_num(np.abs(values)))) for values in columns[:3]}
-    rows = (row for row in [*ends, *largest] if _sums_up(columns, row, means=row in ends))
-    return next(rows, None) if len(columns[0]) > 3 else None
+    claims = [(row, size, row == 0) for row in [0, *largest] if size > 3]
+    claims += [(row, row + 1, True) for row in range(max(size - _FOOT, 3), size)]
+    found = (row for row, end, means in claims if _sums_up([x[:end] for x in columns], row, means))
+    return next(found, None)
 
 
 def _subtotal(columns: list[Array]) -> int | None:
@@ -72,7 +74,7 @@ def _sums_up(columns: list[Array], row: int, means: bool = False) -> bool:
     telling = 0
     for values in (values for values in columns if np.isfinite(values[row])):
         value, others = values[row], np.delete(values, row)
-        if not len(others := others[np.isfinite(others)]):
+        if len(others := others[np.isfinite(others)]) < 2:
             return False
         is_new, mean = value != 0 and value not in others, others.mean()
         if np.isclose(value, others.sum(), _ROUNDING, 0):

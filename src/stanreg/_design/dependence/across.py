@@ -14,6 +14,7 @@ from scipy import sparse
 from stanreg._design.dependence.clock import Clock
 from stanreg._design.dependence.stated import AR1, Covariance, Neighbours, Structure, check_levels
 from stanreg._design.table.ids import match_ids
+from stanreg._design.table.spelling import bare_word
 from stanreg._errors import DataError, listing, warn
 from stanreg._types import Array
 
@@ -183,15 +184,14 @@ def _areas(structure: Neighbours, name: str, levels: list[str]) -> tuple[list[st
 
 def _refuse_slips(name: str, unknown: Sequence[str], levels: Sequence[str], ratio: float) -> None:
     """Names that differ in a digit are other areas."""
-    by_digits: dict[str, list[str]] = {}
+    by_digits: dict[str, dict[str, str]] = {}
     for level in levels:
-        by_digits.setdefault(re.sub(r"\D", "", level), []).append(level)
+        by_digits.setdefault(re.sub(r"\D", "", level), {})[bare_word(level)] = level
     for label in unknown:
-        if close := difflib.get_close_matches(
-            label, by_digits.get(re.sub(r"\D", "", label), []), 1, ratio
-        ):
+        alike = by_digits.get(re.sub(r"\D", "", label), {})
+        if close := difflib.get_close_matches(bare_word(label), alike, 1, ratio):
             raise DataError(
                 f"The neighbours name {label!r}, which has no rows, and {name!r} has the level "
-                f"{close[0]!r}. Spell them alike if they are one area, or rename one if they are "
-                "two."
+                f"{alike[close[0]]!r}. Spell them alike if they are one area, or rename one if "
+                "they are two."
             )

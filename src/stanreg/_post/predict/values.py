@@ -48,7 +48,7 @@ def quartiles(fitted: Fitted, name: str) -> list[float]:
 def shown(fitted: Fitted, name: str, value: Any) -> str:
     column = fitted.model.design.columns.get(name)
     if column and column.calendar:
-        return column.calendar.labels([column.calendar.read(name, value)])[0]
+        return fitted.model.design.in_dates({name: value})[name]
     if column and column.true_false and not column.text:
         return str(bool(value))
     return f"{value:.10g}" if isinstance(value, float) else level_name(value)
