@@ -33,16 +33,10 @@ def for_linux(binaries: list[Path], libraries: Path, toolchain: Toolchain) -> st
     patchelf, prefix = Path(sys.executable).with_name("patchelf"), managed_prefix()
     (strip,) = prefix.glob("bin/*-conda-*-strip")
     for binary in binaries:  # it grows as libraries are found
-        renames = ["--set-soname", binary.name] * (binary.parent == libraries)
         for name in output(patchelf, "--print-needed", binary).split():
-            if SYSTEM.match(name):
-                continue
-            own = libraries / name.replace(".so", "-stanreg.so")  # never taken for the system's
-            if not own.exists():
-                binaries.append(Path(shutil.copy(prefix / "lib" / name, own)))
-            renames += ["--replace-needed", name, own.name]
+            if not (SYSTEM.match(name) or (libraries / name).exists()):
+                binaries.append(Path(shutil.copy(prefix / "lib" / name, libraries)))
         output(strip, "--strip-unneeded", binary)
-        output(patchelf, *renames, binary)
         output(patchelf, "--force-rpath", "--set-rpath", "$ORIGIN/../lib", binary)
     needed = (re.findall(rb"GLIBC_2\.(\d+)", binary.read_bytes()) for binary in binaries)
     minor = max(17, *(int(version) for versions in needed for version in versions))

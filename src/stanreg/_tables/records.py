@@ -88,8 +88,10 @@ def _strict(text: str, sep: str) -> tuple[str, str]:
     if sep in _RUNS:
         part = rf"(?m)((?<!\S){_QUOTED})|^[ \t]+|[ \t]+$|({_RUNS[sep]})"
         return re.sub(part, lambda found: "\t" if found[2] else found[1] or "", text), "\t"
-    if '"' in text and (f"{sep} " in text or "\n " in text or '" ' in text or text[0] == " "):
-        text = re.sub(rf"(?<![^{re.escape(sep)}\n]) *({_QUOTED}) *", r"\1", text)
+    mark = re.escape(sep)
+    padded = (f'{mark} +"', '\n +"', '" ')  # apart, they are found far sooner
+    if '"' in text and (text[0] == " " or any(re.search(each, text) for each in padded)):
+        text = re.sub(rf"(?<![^{mark}\n]) *({_QUOTED}) *", r"\1", text)
     return text, sep
 
 
