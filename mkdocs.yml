@@ -12,6 +12,7 @@ theme:
   name: material
   font: false
   features: [navigation.sections, content.code.copy]
+extra_css: [wide.css]
 markdown_extensions: [attr_list, tables, pymdownx.highlight, pymdownx.superfences, toc: { permalink: true }]
 plugins:
   - search

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from latex2mathml.converter import convert
 from mkdocs.structure.files import File, Files
 
 import stanreg as sr
@@ -13,6 +14,7 @@ import stanreg as sr
 ROOT = Path(__file__).parents[1]
 _LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#]+")
 _IMAGE = re.compile(r'<img src="([^"]+)"(?: width="(\d+)")? alt="([^"]*)">')
+_STYLE = ".md-grid { max-width: 76rem } .md-typeset td code { word-break: normal }"
 _RETURNED = ["stanreg._post.compare.loo.Loo", "stanreg.sklearn"]
 
 
@@ -23,10 +25,11 @@ def on_files(files: Files, config: Any) -> Files:
             files.remove(old)
         text = source.read_text("utf-8")
         if source.suffix == ".md":
-            text = _linked(text, source, waiting)
+            text = _as_on_github(_linked(text, source, waiting))
         else:
             text = f"# {source.name}\n\n````{source.suffix[1:]}\n{text}\n````\n"
         files.append(File.generated(config, _place(source), content=text))
+    files.append(File.generated(config, "wide.css", content=_STYLE))
     files.append(File.generated(config, "docstrings.md", content=_reference()))
     return files
 
@@ -43,6 +46,12 @@ def _linked(text: str, page: Path, waiting: list[Path]) -> str:
 
     text = _IMAGE.sub(lambda found: f"![{found[3]}]({found[1]}){{width={found[2] or 720}}}", text)
     return _LINK.sub(placed, text)
+
+
+def _as_on_github(text: str) -> str:
+    """With its formulas set, and without the backslash that a bar in a table's code needs there."""
+    text = re.sub(r"(?s)\$\$(.*?)\$\$", lambda tex: convert(tex[1], display="block"), text)
+    return re.sub(r"`[^`\n]*`", lambda code: code[0].replace(r"\|", "|"), text)
 
 
 def _place(file: Path) -> str:

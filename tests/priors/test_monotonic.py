@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,6 +37,8 @@ def test_every_draw_is_monotonic_and_survives_saving(tmp_path):
     data["k"] = pd.Categorical.from_codes(data["k"], ["none", "low", "mid", "high"], ordered=True)
     fit = sr.fit("y ~ mo(k, by=g)", data, seed=1)
     fit.save(tmp_path / "m.nc")
+    fit.report(tmp_path / "m.html")
+    assert re.search(r"excludes zero for [^<]*mo\(k", (tmp_path / "m.html").read_text())
     new = pd.DataFrame({"k": data["k"].cat.categories, "g": "q"})
     steps = np.diff(sr.load(tmp_path / "m.nc").predict_draws(new), axis=1)
     assert ((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)).all()
