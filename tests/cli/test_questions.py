@@ -72,11 +72,11 @@ def test_an_unreadable_setting_is_a_mistake(saved, setting, message):
 
 
 @pytest.mark.slow
-def test_a_failed_check_is_a_finding_and_no_error(tmp_path):
+def test_a_failed_check_has_a_status_of_its_own(tmp_path):
     fit = sr.fit("y ~ a + b", simulate("negative_binomial", 300), family="poisson", seed=1)
     fit.save(tmp_path / "m.nc")
     run = command("check", tmp_path / "m.nc", "--format", "json")
-    assert run.returncode == 0
+    assert run.returncode == 4
     assert json.loads(run.stdout) == fit.check().reset_index().to_dict("records")
     assert not fit.check()["ok"]["spread"]
 

@@ -170,7 +170,7 @@ def test_a_saved_fit_is_the_same_fit(kind, tmp_path):
 def test_the_report_and_arviz_take_it(kind, tmp_path):
     fit = fitted(kind)
     fit.report(tmp_path / "report.html")
-    assert "Differences in the mean" in (tmp_path / "report.html").read_text()
+    assert "<h2>Effects</h2>" in (tmp_path / "report.html").read_text()
     assert set(fit.parameters) <= set(fit.to_arviz().posterior.data_vars)
 
 
