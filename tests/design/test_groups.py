@@ -229,3 +229,10 @@ def test_standard_errors_are_precisions():
         learn("x", se="my z")
     with pytest.raises(sr.ArgumentError, match="cannot be combined"):
         Roles(weights="g", se="age")
+
+
+def test_a_neighbour_in_wide_letters_is_no_other_area():
+    data = {"y": np.arange(12.0) ** 2, "area": ["North", "South", "East"] * 4}
+    pairs = sr.Neighbours([("North", "South"), ("Ｎｏｒｔｈ", "East")])
+    with pytest.raises(sr.DataError, match="has the level 'North'"):
+        sr.fit("y ~ (1|area)", data, structure={"area": pairs})
