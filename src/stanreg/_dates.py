@@ -20,7 +20,7 @@ _MONTH = (
 )
 _DAY, _YEAR, _SHORT = r"(\d\d?)(?:st|nd|rd|th)?", r"([12]\d{3})", r"(\d\d)"
 _CLOCK = re.compile(
-    r"(?i)(?:,? +|[T:])(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?"
+    r"(?i)(?:,? +|[T:])([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?|60))? ?([ap]m)?"
     r" ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?$"
 )
 # A spelling, and the format of its groups. The fields 1 and 2 are the day and month, in some order.
@@ -147,6 +147,13 @@ def _is_day_first(fields: dict[str, list[str]], name: object) -> bool:
             f"Column {name!r} has the day first in {by_day!r}, and the month first in "
             f"{by_month!r}. Write all its dates in one way."
         )
+    if by_day and all(len(year) == 2 and 1 <= int(year) <= 31 for *_, year in fields.values()):
+        firsts, _, lasts = map(set, zip(*fields.values(), strict=True))
+        if len(lasts) > len(firsts):  # as days do, and years seldom
+            raise DataError(
+                f"In column {name!r}, {by_day!r} may have the day or the year first. Read the file "
+                "with day_first=True (--day-first), or write dates as 2024-01-31."
+            )
     unsure = (
         text for text, (a, b, _) in fields.items() if int(a) != int(b) and "." not in text[:3]
     )

@@ -120,6 +120,8 @@ def test_categories_follow_time_and_match_in_any_spelling(more):
         ("y ~ date", ["01/02/2024", "01/03/2024"], "day or the month first.*--day-first"),
         ("y ~ date", ["13/02/2024", "02/13/2024"], "day first in '13/02/2024'"),
         ("y ~ date", ["2024-02-01", "2024-02-30"], "row 1 has 2024-02-30"),
+        ("y ~ date", ["24/01/05", "24/01/06"], "day or the year first"),
+        ("y ~ date", ["2024-01-01 10:00", "2024-01-02 10:00", "2024-01-03 99:99"], "row 2 has"),
         ("y ~ date", ["1 mai 2024", "2 juin 2024"], "cannot be read"),
         ("y ~ I(date > 2024)", ["2023-02-01", "2025-02-01"], "in quotes"),
         ("date ~ y", ["2023-02-01", "2025-02-01"], "outcome 'date' holds dates"),
@@ -127,7 +129,7 @@ def test_categories_follow_time_and_match_in_any_spelling(more):
 )
 def test_refusals(formula, days, message):
     with pytest.raises(sr.StanregError, match=message):
-        matrix(formula, pd.DataFrame({"date": days, "y": [1.0, 2.0]}))
+        matrix(formula, pd.DataFrame({"date": days, "y": 1.0 + np.arange(len(days))}))
 
 
 @pytest.mark.parametrize(("day_first", "first"), [(True, "2024-02-01"), (False, "2024-01-02")])

@@ -302,8 +302,25 @@ def test_a_column_for_each_year(read, years):
     assert len(read(f"who,a,b,c\nAnn,{names}\nBob,1990,1950,1970\n")) == 2
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\nResponse,Response\nStable,Response\nResponse,Stable\n",
+        "a,b\nStable,Stable\nResponse,Response\nResponse,Stable\n",
+        "treatment,who\nTreatment,Ann\nControl,Bob\nControl,Cy\n",
+        "said,y\nWhy is it?,1\nfine,2\ngood,3\n",
+    ],
+)
+def test_a_row_that_only_resembles_wording_stays(read, text):
+    assert len(read(text)) == 3
+
+
 def test_wording_that_may_be_data_takes_an_option(read):
-    for top in ("V1,V2\nWho,Do you smoke?\n", "V1,V2\nStarted,Smokes\n"):
+    for top in (
+        "V1,V2\nWho,Do you smoke?\n",
+        "V1,V2\nStarted,Smokes\n",
+        "V1,V2\nResponse,Response\n",
+    ):
         text = top + "2024-03-01,no\n2024-03-02,yes\n"
         with pytest.raises(DataError, match="--data-row 3"):
             read(text)

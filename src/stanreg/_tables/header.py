@@ -20,8 +20,8 @@ _BODY_ROWS = 50
 _RULE = re.compile(r"[-=:+|]{3,}")  # as drawn under the names in Markdown and by databases
 _YEAR = re.compile(r"(1[7-9]|2[01])\d\d")
 _QUESTION = re.compile(r"\w+ .+\?")
-# Of Qualtrics and SurveyMonkey.
-_SURVEY_MARK = re.compile(r"""\{["']ImportId["']:.*|(Open-Ended )?Response""")
+_IMPORT_ID = re.compile(r"""\{["']ImportId["']:.*""")  # Qualtrics
+_RESPONSE, _OPEN_RESPONSE = "Response", "Open-Ended Response"  # SurveyMonkey
 _NEAR_NUMBER = re.compile(r"[-+<>≤≥~$€£(]* ?[.,]?\d[^/]*")  # <0.5 or 3+, but not the unit 1/s
 
 
@@ -168,19 +168,18 @@ def _row_of_years(head: list[Row]) -> int | None:
 def _count_of_captions(names: list[str], below: list[Row]) -> int:
     """The rows under the names that are surely no data: a rule, or a survey's wording."""
     for count, (_, cells) in enumerate(below[:2], 1):
-        if all(map(_SURVEY_MARK.fullmatch, filter(None, cells))) and sum(map(bool, cells)) > 1:
+        if all(map(_IMPORT_ID.fullmatch, filter(None, cells))):
             return count
     if not below or below[0][1] == names:
         return 0
-    if _is_rule(below):
+    if _is_rule(below) or set(below[0][1]) - {"", _RESPONSE} == {_OPEN_RESPONSE}:
         return 1
-    # As "Start Date" stands under StartDate.
     wording, later = below[0][1], {cell for _, cells in below[1:] for cell in cells}
-    respelt = (
-        a != b and a.lower() == b.replace(" ", "").lower()
-        for a, b in zip(names, wording, strict=False)
-    )
-    return int(any(respelt) and _is_words(wording) and later.isdisjoint(filter(None, wording)))
+    pairs = zip(names, wording, strict=False)
+    respelt = [b for a, b in pairs if a != b and a.lower() == b.replace(" ", "").lower()]
+    # "Start Date" under StartDate is no value, but Treatment under treatment may be one.
+    is_sure = " " in "".join(respelt) or (bool(respelt) and _is_second_header(below))
+    return int(is_sure and _is_words(wording) and later.isdisjoint(filter(None, wording)))
 
 
 def _is_words(cells: list[str]) -> bool:
@@ -217,6 +216,8 @@ def _is_second_header(below: list[Row]) -> bool:
     if any(rest and all(i < len(row) and is_date(row[i]) for row in rest) for i in dated):
         return _is_words(first)
     if any(_QUESTION.fullmatch(cell) for cell in first) and "?" not in "".join(map("".join, rest)):
+        return _is_words(first)
+    if set(filled.values()) == {_RESPONSE} and len(filled) > 1 and not seen_below:
         return True
     words = [
         cell
