@@ -62,7 +62,7 @@ def declare(metadata: str, folder: Path, toolchain: Toolchain) -> str:
     """Write the licences and a list of the sources into `folder`, and name them in the metadata."""
     prefix, lines = (
         managed_prefix(),
-        ["The compiled programs hold or load these, built from unchanged sources.", ""],
+        ["The compiled programs hold or load these.", ""],
     )
     for name, part in PARTS.items():
         (folder / name).mkdir()

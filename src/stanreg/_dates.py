@@ -75,8 +75,8 @@ def parse(values: Sequence[Any], name: object, day_first: bool | None = None) ->
         if isinstance(value, _KINDS):
             moment = value.start_time if isinstance(value, pd.Period) else pd.Timestamp(value)
             found[place] = moment.tz_localize(None).to_datetime64()
-        elif isinstance(value, str) and (spelt := _fields(value)):
-            by_format.setdefault(spelt[0], []).append((place, *spelt[1:]))
+        elif isinstance(value, str) and (fields := _fields(value)):
+            by_format.setdefault(fields[0], []).append((place, *fields[1:]))
     if day_first is None:
         open_order = (row for form, rows in by_format.items() if form[0] == "1" for row in rows)
         day_first = _is_day_first({values[place]: parts for place, parts, _ in open_order}, name)
@@ -103,8 +103,8 @@ def in_stated_order(frame: pd.DataFrame, day_first: bool) -> pd.DataFrame:
     """With dates in place of the columns of text in which the order matters."""
     for name in (name for name in frame if pd.api.types.infer_dtype(frame[name]) == "string"):
         codes, texts = pd.factorize(frame[name])
-        spelt = (_fields(text) for text in texts[:_GLANCE])
-        if are_dates(texts) and any(each and each[0][0] == "1" for each in spelt):
+        fields = (_fields(text) for text in texts[:_GLANCE])
+        if are_dates(texts) and any(each and each[0][0] == "1" for each in fields):
             if (dates := parse(texts.tolist(), name, day_first)).hasnans:
                 raise DataError(
                     f"column {name!r} has {texts[dates.isna().argmax()]!r}, which is no date with "

@@ -44,27 +44,23 @@ def overview(
       stanreg predict trial.nc new-patients.csv --format csv
 
     Exit status: 0 success, 1 Stan could not run, 2 a mistake in the command or the data, 3 results
-    were written but the sampling is unreliable.
+    were written but the sampling is unreliable, 4 a check of the model failed.
     """
 
 
 for command in (
-    *(
-        fitting.fit,
-        fitting.update,
-        questions.summary,
-        questions.effects,
-        questions.means,
-        questions.predict,
-    ),
-    *(
-        questions.derive,
-        plotting.plot,
-        questions.check,
-        questions.sensitivity,
-        questions.compare,
-        questions.select,
-    ),
+    fitting.fit,
+    fitting.update,
+    questions.summary,
+    questions.effects,
+    questions.means,
+    questions.predict,
+    questions.derive,
+    plotting.plot,
+    questions.check,
+    questions.sensitivity,
+    questions.compare,
+    questions.select,
 ):
     app.command()(with_records(command))
 

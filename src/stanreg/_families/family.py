@@ -145,6 +145,10 @@ class Family:
         return [each.name for each in self.parameters if each.code == JOINT]
 
     @property
+    def has_dispersion(self) -> bool:
+        return len(self.parameters) > len(self.joint)
+
+    @property
     def joint_map(self) -> Array:
         """Times the joint parameters and a last 1, it gives the cuts or heights that Stan takes."""
         return np.zeros((0, 1))

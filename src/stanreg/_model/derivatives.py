@@ -183,8 +183,8 @@ class Derivatives:
         """The plainer models with a sigma have exact checks of their own, in identification.py."""
         problem = self.problem
         plain = problem.additive and problem.sigma and problem.uncensored.all()
-        has_scatter = len(problem.family.parameters) > len(problem.family.joint)
-        if problem.family.discrete or plain or problem.model.design.roles.se or not has_scatter:
+        has_noise = problem.family.has_dispersion and not problem.family.discrete
+        if plain or problem.model.design.roles.se or not has_noise:
             return
         has_sigma = SIGMA in problem.family.parameters
         noiseless = self.mean_information > (_NOISELESS_WITH_SIGMA if has_sigma else _NOISELESS)

@@ -34,7 +34,7 @@ def partial_fits(
     fitted = (block.matrix(problem.frame) @ coefficients * problem.unit_of(block)).reshape(
         residuals.shape
     )
-    has_dispersion = len(problem.family.parameters) > len(problem.family.joint)
+    has_dispersion = problem.family.has_dispersion
     has_dispersion &= not problem.model.design.roles.se or bool(len(rows.free))
     fits = []
     for some, x in block.terms.rows_by_curve(problem.frame):

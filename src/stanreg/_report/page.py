@@ -5,14 +5,12 @@ import warnings
 from typing import Any
 
 import jinja2
-import numpy as np
 import pandas as pd
 
 from stanreg._design.design import MEAN
 from stanreg._draws import intervals
 from stanreg._errors import DataWarning
 from stanreg._files import write_atomically
-from stanreg._model.blocks.monotonic import MonotonicBlock
 from stanreg._plots import style
 from stanreg._plots.diagram import plot_diagram
 from stanreg._plots.intervals import plot_intervals
@@ -62,7 +60,7 @@ def write_report(
         warnings.simplefilter("ignore", DataWarning)  # the fit has already given them
         slopes, clearest = _slopes(fitted)
         page |= slopes | _lines(fitted, clearest)
-        page["clear"] = page.get("clear", []) + _clear_totals(fitted)
+        page["clear"] = _clear_slopes(fitted)
         page["groups"] = {
             name: _picture(figures.sorted_effects(fitted, factor_named(model, name)))
             for name in list(model.factors)[:_MOST_FACTORS]
@@ -98,20 +96,19 @@ def _slopes(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
     page = {
         "intervals": _picture(bars),
         "hidden": len(table) - len(clearest),
-        "clear": list(table.index[table["lower"] * table["upper"] > 0]),
     }
     return page, [column for name in clearest for column in terms.sources[name]]
 
 
-def _clear_totals(fitted: Fitted) -> list[str]:
-    """Of the monotonic terms, those whose interval excludes zero."""
+def _clear_slopes(fitted: Fitted) -> list[str]:
+    """Those whose interval excludes zero."""
     model = fitted.model
-    blocks = (b for b in model.smooths if isinstance(b, MonotonicBlock) and b.parameter == MEAN)
-    names = [name for block in blocks for name in block.parameters]
-    totals = fitted.values[..., [model.parameters.index(name) for name in names]]
-    return [
-        n for k, n in enumerate(names) if np.quantile(totals[..., k], [0.025, 0.975]).prod() > 0
-    ]
+    if not (names := model.slopes_of(MEAN)):
+        return []
+    place = {name: k for k, name in enumerate(model.parameters)}
+    slopes = fitted.values[..., [place[name] for name in names]].reshape(-1, len(names))
+    table = intervals.describe(slopes, names, 0.95, "eti")
+    return list(table.index[table["lower"] * table["upper"] > 0])
 
 
 def _lines(fitted: Fitted, clearest: list[str]) -> dict[str, Any]:

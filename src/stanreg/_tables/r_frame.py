@@ -15,10 +15,10 @@ from rdata.parser import CharFlags, RObject, RObjectType
 from stanreg._errors import DataError, listing, warn
 from stanreg._numerals import EXACT_INTEGERS
 from stanreg._tables import limits
-from stanreg._tables.variables import DAY, Calendar, StoredColumn
+from stanreg._tables.variables import DAY, Epoch, StoredColumn
 
 _VECTORS = {RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.STR}
-_CALENDARS = {"Date": Calendar("1970-01-01", DAY), "POSIXct": Calendar("1970-01-01", 1, True)}
+_EPOCHS = {"Date": Epoch("1970-01-01", DAY), "POSIXct": Epoch("1970-01-01", 1, True)}
 _INTEGER64_NA = np.iinfo(np.int64).min
 
 
@@ -133,10 +133,8 @@ def _variables(name: str, column: RValue) -> list[StoredColumn]:
             StoredColumn(f"{name}.{part}", values[i * rows : (i + 1) * rows].reset_index(drop=True))
             for i, part in enumerate(parts)
         ]
-    calendar = next((_CALENDARS[each] for each in column.classes if each in _CALENDARS), None)
-    return [
-        StoredColumn(name, _without_declared(values, column), _labels(column), calendar=calendar)
-    ]
+    epoch = next((_EPOCHS[each] for each in column.classes if each in _EPOCHS), None)
+    return [StoredColumn(name, _without_declared(values, column), _labels(column), epoch=epoch)]
 
 
 def _series(column: RValue) -> pd.Series:

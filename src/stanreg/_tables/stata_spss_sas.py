@@ -12,21 +12,21 @@ from typing import Any
 from stanreg._errors import DataError, listing, warn
 from stanreg._tables.archive import catalog_beside
 from stanreg._tables.formats import Sheet, kind_of
-from stanreg._tables.variables import DAY, Calendar, StoredColumn
+from stanreg._tables.variables import DAY, Epoch, StoredColumn
 
 # A date is a number whose display format says so. SAS and SPSS end a format with its width.
 _STATA_DATES = {
-    r"%-?t?d.*": Calendar("1960-01-01", DAY),
-    r"%-?t[cC].*": Calendar("1960-01-01", 0.001),
+    r"%-?t?d.*": Epoch("1960-01-01", DAY),
+    r"%-?t[cC].*": Epoch("1960-01-01", 0.001),
 }
-_SPSS_DATES = {r"([AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR)[\d.]*": Calendar("1582-10-14", 1)}
+_SPSS_DATES = {r"([AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR)[\d.]*": Epoch("1582-10-14", 1)}
 _SAS_DATES = {
     r"(DATE(TIME|AMPM)|DT[A-Z]+|MDYAMPM|EURDFDT|NLDATM[A-Z]*|(B|E|IS)8601(D[NTXZ]|LX))[\d.]*": (
-        Calendar("1960-01-01", 1)
+        Epoch("1960-01-01", 1)
     ),
     r"(DATE|(WEEK|WORD)DAT[EX]|MONYY|YYMON|JUL(IAN|DAY)|(B|E|IS)8601DA|EURDF[A-Z]+|NLDATE[A-Z]*"
     r"|(DDMMYY|MMDDYY|YYMMDD|YYMM|MMYY|YYQR?)[BCDNPS]?|(YY)?WEEK[UVW]|YEAR|QTRR?|MONTH|MONNAME"
-    r"|(WEEK)?DAY|DOWNAME|MINGUO|NENGO|H(EB)?DATE)[\d.]*": Calendar("1960-01-01", DAY),
+    r"|(WEEK)?DAY|DOWNAME|MINGUO|NENGO|H(EB)?DATE)[\d.]*": Epoch("1960-01-01", DAY),
 }
 _DATES = {"Stata": _STATA_DATES, "SPSS": _SPSS_DATES, "SAS": _SAS_DATES}
 
@@ -45,13 +45,13 @@ def read_stata_spss_sas(path: Path, sheet: Sheet, encoding: str | None) -> list[
             column,
             label_sets.get(name),
             nominal=about.variable_measure.get(name) == "nominal",
-            calendar=_calendar(about.original_variable_types.get(name) or "", kind),
+            epoch=_epoch(about.original_variable_types.get(name) or "", kind),
         )
         for name, column in frame.items()
     ]
 
 
-def _calendar(display_format: str, kind: str) -> Calendar | None:
+def _epoch(display_format: str, kind: str) -> Epoch | None:
     patterns = _DATES[kind.split()[0]].items()
     return next((found for form, found in patterns if re.fullmatch(form, display_format)), None)
 

@@ -13,11 +13,11 @@ from stanreg._tables.header import clean_names
 from stanreg._tables.labels import apply_labels
 
 DAY = 86_400  # seconds
-_FARTHEST_DATE = 10_000 * 365 * DAY  # from a calendar's origin
+_FARTHEST_DATE = 10_000 * 365 * DAY  # from an epoch
 _COLUMNS_NAMED = 50  # in a warning, which has to show whether a model's columns are among them
 
 
-class Calendar(NamedTuple):
+class Epoch(NamedTuple):
     """How numbers stand for dates."""
 
     origin: str
@@ -32,7 +32,7 @@ class StoredColumn(NamedTuple):
     values: pd.Series
     labels: Mapping[Any, str] | None = None
     nominal: bool = False  # the file says that the codes have no order
-    calendar: Calendar | None = None
+    epoch: Epoch | None = None
 
 
 def to_table(variables: Sequence[StoredColumn]) -> pd.DataFrame:
@@ -51,8 +51,8 @@ def to_table(variables: Sequence[StoredColumn]) -> pd.DataFrame:
             column, examples = apply_labels(column, variable.labels, variable.nominal)
             for message, example in examples.items():
                 doubts[message][name] = example
-        if variable.calendar and column.dtype.kind in "iuf":
-            column = _as_dates(column, variable.calendar)
+        if variable.epoch and column.dtype.kind in "iuf":
+            column = _as_dates(column, variable.epoch)
         columns[name] = column
     for message, examples in doubts.items():  # once for a file, however many columns it has
         (first, example), *others = examples.items()
@@ -71,10 +71,10 @@ def _tidy(column: pd.Series) -> pd.Series:
     return texts.mask(texts == "")
 
 
-def _as_dates(column: pd.Series, calendar: Calendar) -> pd.Series:
-    seconds = column.to_numpy(float) * calendar.unit
+def _as_dates(column: pd.Series, epoch: Epoch) -> pd.Series:
+    seconds = column.to_numpy(float) * epoch.unit
     if (np.abs(seconds) > _FARTHEST_DATE).any():  # then they are no dates, whatever the format
         return column
     elapsed = np.round(seconds * 1e6).astype("timedelta64[us]")
-    dates = pd.Series(np.datetime64(calendar.origin, "us") + elapsed)
-    return dates.dt.tz_localize("UTC") if calendar.in_utc else dates
+    dates = pd.Series(np.datetime64(epoch.origin, "us") + elapsed)
+    return dates.dt.tz_localize("UTC") if epoch.in_utc else dates

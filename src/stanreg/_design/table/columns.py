@@ -66,11 +66,13 @@ def interpret(column: pd.Series, declared_category: bool) -> Array | pd.Categori
         return as_numbers(column)
     if column.dtype.kind in "iuf":
         return _numeric_codes(column)
-    if not declared and holds_dates(column):
+    if not declared and column.dtype.kind == "M":
         return as_dates(column)
     if not declared:
         codes, distinct = _distinct(column)
         values = [value for value in distinct if value is not None]
+        if dates.are_dates(values):
+            return as_dates(column)
         counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
         counts = counts[[value is not None for value in distinct]]
         _refuse_times(column, values)
